@@ -1,0 +1,22 @@
+/* Files and folders, read without stdio or malloc, and the clock. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Reads a whole file and terminates it. Its length, -EFBIG if it does not fit, or -errno. A FIFO
+ * that nobody writes is empty. */
+ssize_t files_read(int folder, const char *path, char *buffer, size_t size);
+
+typedef void files_visit(const char *name, void *context);
+/* Calls `visit` for each name that does not begin with a dot. 0 or -errno. */
+int files_list(int folder, const char *path, files_visit *visit, void *context);
+
+/* What an errno means, in English whatever the locale: strerror may allocate and load catalogues.
+ */
+const char *files_error(int error);
+
+#define NS_PER_MS INT64_C(1000000)
+/* Monotonic nanoseconds. */
+int64_t files_now(void);

@@ -1,0 +1,19 @@
+/* Host, worker or helper. docs/roles.md gives the order of the evidence. */
+#pragma once
+
+#include "plan/facts.h"
+
+/* What kind of threads the library of this file name starts. */
+enum origin roles_library(const char *file_name);
+/* The same by a thread's name, for threads whose start was not seen. */
+enum origin roles_thread_name(const char *name);
+/* Whether the file is an OpenMP runtime. */
+bool roles_is_openmp(const char *file_name);
+
+/* Gives a thread the role that follows from its own facts, without a look at the others. */
+void roles_assign(struct facts *thread);
+/* Gives every thread its role. True if the threads show the process to be an engine. */
+bool roles_decide(struct facts *threads);
+
+const char *roles_name(enum role role);
+const char *roles_explain(const struct facts *thread);

@@ -1,0 +1,21 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c hooks/*.S)
+add_library(place SHARED ${sources})
+target_compile_options(place PRIVATE ${PRODUCT_WARNINGS} -fasynchronous-unwind-tables
+                       -ftls-model=initial-exec)
+target_link_libraries(place PRIVATE plan pthread ${CMAKE_DL_LIBS})
+set_target_properties(place PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
+# Bound at load: a lazy binding would enter the loader from inside a hook, and needs a large stack.
+target_link_options(place PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map
+  LINKER:-z,now LINKER:-z,nodelete LINKER:--gc-sections LINKER:--as-needed)
+
+# With an unwinder of our own, the system's libgcc_s is not loaded ahead of the newer one that an
+# engine may bring. That fails where the compiler is newer than the C library that it builds for.
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-libgcc)
+set(CMAKE_REQUIRED_LIBRARIES pthread)
+check_c_source_compiles("#include <unwind.h>
+  int main(void) { return (int)_Unwind_Backtrace(0, 0); }" HAVE_STATIC_UNWINDER)
+if(HAVE_STATIC_UNWINDER)
+  target_link_options(place PRIVATE -static-libgcc)
+endif()

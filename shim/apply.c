@@ -1,0 +1,140 @@
+#include "shim/apply.h"
+
+#include "shim/bounds.h"
+#include "shim/decide.h"
+#include "shim/kernel.h"
+#include "shim/log.h"
+#include "shim/report.h"
+#include "shim/state.h"
+
+#include <errno.h>
+
+/* Static, since a hook may run on a 16 KiB stack. */
+static struct cpuset wanted_mask, present_mask;
+
+bool apply_read(pid_t tid, struct cpuset *mask) {
+    cpuset_clear(mask);
+    return KERNEL(SYS_sched_getaffinity, tid, sizeof *mask, mask) > 0;
+}
+
+static long write_mask(pid_t tid, const struct cpuset *mask) {
+    return KERNEL(SYS_sched_setaffinity, tid, sizeof *mask, mask);
+}
+
+bool apply_verify(const struct thread *thread) {
+    return !apply_read(thread->tid, &present_mask) || cpuset_equal(&present_mask, &thread->mask);
+}
+
+static void move(struct thread *thread, const struct cpuset *mask) {
+    /* One that does not report its end may be gone, and its tid another process's. */
+    if (!thread->hooked && kernel_thread_time(thread->tid) < 0)
+        return;
+    thread->ever_moved = true;
+    long result = write_mask(thread->tid, mask);
+    if (!result) {
+        thread->mask = *mask;
+        thread->changes++;
+    } else if (result == -EINVAL) {
+        bounds_doubt(); /* the CPUs may have gone since we last looked */
+    } else if (result != -ESRCH) {
+        log_warn_once("cannot set a thread's CPUs (%s); such threads stay where they are",
+                      files_error((int)result));
+    }
+    thread->moved = !cpuset_equal(&thread->mask, &thread->facts.own);
+}
+
+static void settle(struct thread *thread, bool verified) {
+    if (thread->hands_off || thread->probation)
+        return;
+    struct decision decision = decide_thread(thread);
+    bool same = decision.kind == thread->kind && decision.seat == thread->seat &&
+                decision.epoch == thread->epoch;
+    unsigned changes = thread->changes;
+    if (!same || thread->stale) {
+        masks_make(&wanted_mask, decision.layout, &thread->facts, decision.kind);
+        if (!cpuset_equal(&wanted_mask, &thread->mask)) {
+            if (!verified && !apply_verify(thread)) {
+                thread->stale = true;
+                bounds_disturbed(thread);
+                return;
+            }
+            move(thread, &wanted_mask);
+        }
+        thread->stale = false;
+        thread->kind = decision.kind;
+        thread->seat = decision.seat;
+        thread->epoch = decision.epoch;
+        thread->facts.narrowed = decision.kind == MASK_SPARE;
+    }
+    report_thread(thread, changes != thread->changes);
+}
+
+void apply_thread(struct thread *thread) {
+    settle(thread, false);
+}
+
+void apply_verified(struct thread *thread) {
+    settle(thread, true);
+}
+
+void apply_own_changed(struct thread *thread, bool chosen) {
+    struct facts *facts = &thread->facts;
+    int pin = chosen ? cpuset_single(&facts->own) : -1;
+    if (pin != facts->pin) {
+        facts->pin_lasting = false;
+        thread->pinned_since = files_now();
+    }
+    facts->pin = pin;
+    facts->chosen = chosen;
+    thread->stale = true;
+    thread->moved = !cpuset_equal(&thread->mask, &facts->own);
+}
+
+/* A mask that another thread has was most likely inherited from it, be it ours or the engine's. */
+void apply_adopt(struct thread *thread) {
+    if (!apply_read(thread->tid, &thread->mask))
+        thread->mask = *bounds_allowed();
+    const struct thread *like = NULL;
+    threads_each (other)
+        if (other != thread && (!like || (other->moved && !like->moved)) &&
+            cpuset_equal(&other->mask, &thread->mask))
+            like = other;
+    bool all = cpuset_within(bounds_allowed(), &thread->mask);
+    thread->facts.own = like && !all ? like->facts.own : thread->mask;
+    apply_own_changed(thread, !like && !all && !thread->facts.main);
+    thread->ever_moved = thread->moved;
+}
+
+void apply_to_sweeper(pid_t tid, const struct cpuset *wanted, struct cpuset *got) {
+    write_mask(tid, wanted);
+    apply_read(tid, got);
+}
+
+/* A vfork child shares its parent's memory, so it may read the record but must write nothing. */
+static void restore_in_child(void) {
+    const struct thread *self = local.self;
+    if (self && self->ever_moved && local.chose_in != kernel_pid())
+        write_mask(0, &self->facts.own);
+}
+
+void apply_lend(void) {
+    if (!state_enter()) {
+        if (state_active() && state_foreign())
+            restore_in_child();
+        return;
+    }
+    struct thread *self = threads_self();
+    if (self && !self->hands_off++ && self->moved && apply_verify(self)) {
+        move(self, &self->facts.own);
+        self->stale = true;
+    }
+    state_leave();
+}
+
+void apply_reclaim(void) {
+    if (!state_enter())
+        return;
+    if (local.self && local.self->hands_off && !--local.self->hands_off)
+        apply_thread(local.self);
+    state_leave();
+}

@@ -1,0 +1,97 @@
+/* Every way to start a program, each of which would pass our mask on. glibc's calls among these go
+ * round the hooks, so each needs its own. fork has handlers, in state.c. */
+#include "shim/apply.h"
+#include "shim/real.h"
+
+#include <errno.h>
+#include <stdarg.h>
+
+#define WITH_OWN_MASK(type, name, ...)                                                             \
+    apply_lend();                                                                                  \
+    type result = REAL(name)(__VA_ARGS__);                                                         \
+    apply_reclaim();                                                                               \
+    return result
+
+EXPORT int execve(const char *path, char *const argv[], char *const envp[]) {
+    WITH_OWN_MASK(int, execve, path, argv, envp);
+}
+
+EXPORT int execv(const char *path, char *const argv[]) {
+    WITH_OWN_MASK(int, execv, path, argv);
+}
+
+EXPORT int execvp(const char *file, char *const argv[]) {
+    WITH_OWN_MASK(int, execvp, file, argv);
+}
+
+EXPORT int execvpe(const char *file, char *const argv[], char *const envp[]) {
+    WITH_OWN_MASK(int, execvpe, file, argv, envp);
+}
+
+EXPORT int fexecve(int fd, char *const argv[], char *const envp[]) {
+    WITH_OWN_MASK(int, fexecve, fd, argv, envp);
+}
+
+EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
+                    int flags) {
+    if (!REAL(execveat)) {
+        errno = ENOSYS;
+        return -1;
+    }
+    WITH_OWN_MASK(int, execveat, folder, path, argv, envp, flags);
+}
+
+enum list_form { FORM_L, FORM_LP, FORM_LE };
+
+/* The vector is on the stack, as glibc's is: a vfork child must not allocate. */
+static int exec_list(enum list_form form, const char *path, const char *first, va_list args) {
+    va_list counting;
+    size_t count = 0;
+    va_copy(counting, args);
+    for (const char *argument = first; argument; argument = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+    char *argv[count + 1];
+    argv[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        argv[i] = va_arg(args, char *);
+    if (form == FORM_LE)
+        return execve(path, argv, va_arg(args, char *const *));
+    return form == FORM_LP ? execvp(path, argv) : execv(path, argv);
+}
+
+#define EXEC_LIST(name, form)                                                                      \
+    EXPORT int name(const char *path, const char *first, ...) {                                    \
+        va_list args;                                                                              \
+        va_start(args, first);                                                                     \
+        int result = exec_list(form, path, first, args);                                           \
+        va_end(args);                                                                              \
+        return result;                                                                             \
+    }
+EXEC_LIST(execl, FORM_L)
+EXEC_LIST(execlp, FORM_LP)
+EXEC_LIST(execle, FORM_LE)
+
+EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                       const posix_spawnattr_t *attributes, char *const argv[],
+                       char *const envp[]) {
+    WITH_OWN_MASK(int, posix_spawn, pid, path, actions, attributes, argv, envp);
+}
+
+EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const argv[],
+                        char *const envp[]) {
+    WITH_OWN_MASK(int, posix_spawnp, pid, file, actions, attributes, argv, envp);
+}
+
+EXPORT int system(const char *command) {
+    WITH_OWN_MASK(int, system, command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode) {
+    WITH_OWN_MASK(FILE *, popen, command, mode);
+}
+
+EXPORT int wordexp(const char *words, wordexp_t *expansion, int flags) {
+    WITH_OWN_MASK(int, wordexp, words, expansion, flags);
+}

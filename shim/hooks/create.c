@@ -1,0 +1,25 @@
+/* pthread_create. */
+#include "shim/life.h"
+#include "shim/real.h"
+#include "shim/sweeper.h"
+
+#include <errno.h>
+
+EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument) {
+    struct birth birth;
+    if (!life_expect(&birth, start, argument, __builtin_return_address(0)))
+        return REAL(pthread_create)(handle, attributes, start, argument);
+    int error = REAL(pthread_create)(handle, attributes, life_begin, birth.child);
+    /* Under a limit on threads, ours may have taken the last place. */
+    bool paused = error == EAGAIN && sweeper_pause();
+    if (paused)
+        error = REAL(pthread_create)(handle, attributes, life_begin, birth.child);
+    if (error)
+        life_stillborn(&birth);
+    else
+        life_born(&birth, *handle, attributes);
+    if (paused)
+        sweeper_resume();
+    return error;
+}

@@ -1,0 +1,22 @@
+/* System calls that pass through no hook, ours or another's, and leave errno alone. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+/* The result, or -errno. In hooks/entries.S. */
+long kernel_call(long number, long a, long b, long c, long d, long e, long f);
+
+#define KERNEL_CALL_(number, a, b, c, d, e, f, ...)                                                \
+    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define KERNEL(...) KERNEL_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+pid_t kernel_pid(void);
+pid_t kernel_tid(void);
+/* A thread's CPU time in nanoseconds. Negative unless `tid` is a live thread of this very process.
+ */
+int64_t kernel_thread_time(pid_t tid);
+/* The tid inside a CPU clock's id, as pthread_getcpuclockid gives it. */
+pid_t kernel_clock_tid(clockid_t clock);
+void kernel_nap(int64_t nanoseconds);

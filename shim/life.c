@@ -1,0 +1,152 @@
+#include "shim/life.h"
+
+#include "plan/roles.h"
+#include "shim/apply.h"
+#include "shim/bounds.h"
+#include "shim/decide.h"
+#include "shim/kernel.h"
+#include "shim/state.h"
+#include "shim/sweeper.h"
+
+#include <linux/futex.h>
+#include <stdatomic.h>
+
+enum { GATE_CLOSED, GATE_WAITING, GATE_OPEN };
+
+static bool make_pin_last(struct thread *thread) {
+    bool news = thread->facts.pin >= 0 && !thread->facts.pin_lasting;
+    thread->facts.pin_lasting = thread->facts.pin >= 0;
+    return news;
+}
+
+bool life_expect(struct birth *birth, void *(*start)(void *), void *argument, void *caller) {
+    if (!state_step_in())
+        return false;
+    birth->site = sites_identify(start, argument, caller);
+    state_lock();
+    struct thread *self = threads_self();
+    if ((birth->child = self ? threads_reserve() : NULL)) {
+        birth->child->start = start;
+        birth->child->argument = argument;
+        birth->creator_changes = self->changes;
+        state.births_begun++;
+    }
+    state_leave();
+    return birth->child;
+}
+
+/* The creator sets the mask, not the thread itself: it would overwrite what its creator sets next,
+ * and would first need a turn on the spinning host's CPU. A sanitizer in front of us has not met
+ * this thread yet, so nothing that it intercepts may be called here. */
+void *life_begin(void *child) {
+    struct thread *thread = child;
+    uint32_t closed = GATE_CLOSED;
+    atomic_compare_exchange_strong(&thread->gate, &closed, GATE_WAITING);
+    while (thread->gate != GATE_OPEN)
+        KERNEL(SYS_futex, &thread->gate, FUTEX_WAIT_PRIVATE, GATE_WAITING);
+    threads_bind(thread);
+    return thread->start(thread->argument);
+}
+
+/* glibc answers with every bit set if the attributes hold no mask. */
+static bool has_mask(const pthread_attr_t *attributes) {
+    static struct cpuset mask;
+    return attributes &&
+           !pthread_attr_getaffinity_np(attributes, sizeof mask, (cpu_set_t *)&mask) &&
+           ~mask.words[CPUSET_WORDS - 1];
+}
+
+static void inherit(struct thread *child, struct thread *creator, const struct birth *birth,
+                    const pthread_attr_t *attributes) {
+    if (!apply_read(child->tid, &child->mask))
+        child->mask = creator->mask;
+    if (has_mask(attributes)) {
+        child->facts.own = child->mask;
+        apply_own_changed(child, !cpuset_within(bounds_allowed(), &child->mask) &&
+                                     !decide_is_shown(&child->mask));
+        make_pin_last(child);
+        return;
+    }
+    if (birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask)) {
+        /* Someone changed the creator from outside. Once that is understood, it holds for both. */
+        bounds_disturbed(creator);
+        child->mask = creator->mask;
+        child->hands_off = !apply_verify(child);
+    }
+    child->facts.own = creator->facts.own;
+    apply_own_changed(child, false);
+    child->ever_moved = creator->ever_moved;
+}
+
+void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
+    struct thread *child = birth->child, *creator = local.self;
+    if (!state_enter())
+        return; /* we are the child of a fork from a signal handler, where the new thread is not */
+    threads_insert(child, threads_tid_of(handle), birth->site, creator);
+    threads_mark_hooked(child, handle);
+    bool news = make_pin_last(creator);
+    inherit(child, creator, birth, attributes);
+    roles_assign(&child->facts);
+    bool verified = !child->hands_off;
+    child->hands_off = 0;
+    if (news || facts_pinned(&child->facts) ||
+        (state.engine && (seats_wanted(&child->facts) || !decide_is_current())))
+        decide_all();
+    else
+        (verified ? apply_verified : apply_thread)(child);
+    state.births_done++;
+    bool adjust = sweeper_needs_adjusting();
+    state_leave();
+
+    /* The record may serve another thread by the time of the wake, which then checks and sleeps
+     * again. */
+    if (atomic_exchange(&child->gate, GATE_OPEN) == GATE_WAITING)
+        KERNEL(SYS_futex, &child->gate, FUTEX_WAKE_PRIVATE, 1);
+    /* An allocator starts its threads with its own locks held, and ours would call it. */
+    if (adjust && birth->site->facts.origin != ORIGIN_SERVICE)
+        sweeper_adjust();
+}
+
+void life_stillborn(const struct birth *birth) {
+    if (!state_enter())
+        return;
+    threads_release(birth->child);
+    state.births_done++;
+    state_leave();
+}
+
+void life_end(void *record) {
+    struct thread *thread = record;
+    if (thread != local.self)
+        return;
+    int64_t run = kernel_thread_time(thread->tid), now = files_now();
+    local.launches = &local.unwatched_launches;
+    if (!state_enter())
+        return;
+    bool seated = thread->facts.seat >= 0;
+    facts_observe_exit(&thread->facts, now, now - thread->born, run);
+    threads_remove(thread);
+    local.self = NULL;
+    local.ended = true;
+    if (seated && !settings.sweep_ms)
+        decide_all();
+    bool adjust = sweeper_needs_adjusting();
+    state_leave();
+    if (adjust)
+        sweeper_adjust();
+}
+
+void life_launch(void) {
+    local.launches = &local.unwatched_launches;
+    if (!state_enter())
+        return;
+    struct thread *self = threads_self();
+    if (self) {
+        local.launches = &self->launches;
+        self->facts.launched = self->facts.launching = true;
+        make_pin_last(self);
+        decide_all();
+    }
+    state_leave();
+    sweeper_adjust();
+}

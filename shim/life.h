@@ -1,0 +1,22 @@
+/* The events of a thread's life that hooks see. Call without the lock. */
+#pragma once
+
+#include "shim/threads.h"
+
+struct birth {
+    struct thread *child;
+    struct site *site;
+    unsigned creator_changes;
+};
+
+/* Before the real pthread_create. False if the call is to pass through. */
+bool life_expect(struct birth *birth, void *(*start)(void *), void *argument, void *caller);
+/* The start routine to use, with birth->child for its argument. It waits for life_born. */
+void *life_begin(void *child);
+void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes);
+void life_stillborn(const struct birth *birth);
+/* The thread key's destructor. */
+void life_end(void *thread);
+
+/* The calling thread's first launch, or its first since it pinned itself. */
+void life_launch(void);

@@ -1,0 +1,47 @@
+/* The functions that our hooks stand in front of. */
+#pragma once
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+#define EXPORT __attribute__((visibility("default")))
+/* For code that a sanitizer calls while it is still starting. Such code calls nothing that a
+ * sanitizer intercepts. */
+#define BARE __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* Not declared before glibc 2.34. */
+int execveat(int folder, const char *path, char *const argv[], char *const envp[],
+             int flags); // NOLINT
+
+// clang-format off
+#define REAL_FUNCTIONS(ROW) \
+    ROW(pthread_create) ROW(dlclose) ROW(syscall) ROW(unshare) ROW(setns) \
+    ROW(sched_getaffinity) ROW(sched_setaffinity) ROW(pthread_getaffinity_np) ROW(pthread_setaffinity_np) \
+    ROW(sysconf) ROW(get_nprocs) \
+    ROW(execve) ROW(execv) ROW(execvp) ROW(execvpe) ROW(fexecve) ROW(execveat) \
+    ROW(posix_spawn) ROW(posix_spawnp) ROW(system) ROW(popen) ROW(wordexp)
+// clang-format on
+
+#define REAL_INDEX(name) REAL_##name,
+enum real_function { REAL_FUNCTIONS(REAL_INDEX) REAL_COUNT };
+
+#define REAL(name) ((__typeof__(&name))real_find(REAL_##name))
+
+/* Looks the function up if that has not been done. */
+void *real_find(enum real_function function);
+/* NULL if it has not been looked up. */
+void *real_known(enum real_function function);
+/* Done at load, since a later look-up would erase a pending dlerror, or run in a vfork child. */
+void real_find_all(void);
+
+/* The dlsym that ours hands on to, which may be another library's hook. */
+void *real_next_dlsym(void);
+/* The C library's dlsym, or its dlvsym if there is a `version`, called from inside this library. */
+void *real_lookup(void *handle, const char *name, const char *version);

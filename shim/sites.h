@@ -1,0 +1,31 @@
+/* Call sites: the identity of a thread, the same from run to run. */
+#pragma once
+
+#include "plan/facts.h"
+
+enum { SITE_LIMIT = 1024, SITE_PATH_SIZE = 256 };
+
+/* An address as its object was linked. */
+struct location {
+    char path[SITE_PATH_SIZE];
+    uint64_t offset;
+};
+
+struct site {
+    struct site_facts facts; /* first, so that one pointer serves for both */
+    uint64_t key;
+    uint64_t matches; /* of PLACE_RULES */
+    char name[80];
+    struct location code, creator; /* what the thread runs, and who asked for it */
+};
+
+/* The site of a call of pthread_create that returns to `caller`. Call inside, without the lock. */
+struct site *sites_identify(void *(*start)(void *), void *argument, void *caller);
+
+/* The rest need the lock. */
+struct site *sites_of_main(void);
+/* For threads whose start was not seen. */
+struct site *sites_unknown(void);
+/* After an unload, an address may come to mean something else. */
+void sites_forget_addresses(void);
+void sites_forget(void);

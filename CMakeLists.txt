@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.16)
+project(libplace VERSION 0.1.0 LANGUAGES C ASM
+        DESCRIPTION "Places the threads of an unmodified inference engine")
+
+option(BUILD_TESTING "Build the tests; needs Check and a C++ compiler" ON)
+option(PLACE_WERROR "Make warnings errors" OFF)
+set(PLACE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -ffunction-sections -fdata-sections)
+if(PLACE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PLACE_SANITIZE)
+  add_compile_options(-fsanitize=${PLACE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${PLACE_SANITIZE})
+endif()
+set(PRODUCT_WARNINGS -Wconversion -Wmissing-prototypes -Wstrict-prototypes)
+
+add_subdirectory(plan)
+add_subdirectory(shim)
+add_subdirectory(shim/ctl)
+
+install(TARGETS place LIBRARY DESTINATION lib)
+install(TARGETS placectl RUNTIME DESTINATION bin)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,30 @@
+#include "shim/ctl/cli.h"
+#include "shim/ctl/preload.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: placectl run -- COMMAND [ARGUMENT]...\n"
+    "Becomes COMMAND, with libplace preloaded. PLACE_AUX_CPUS, PLACE_HOST_CPUS and\n"
+    "PLACE_WORKER_CPUS are auto unless they are set. LD_PRELOAD keeps what it has.\n"
+    "\n"
+    "Examples:\n"
+    "  placectl run -- ./engine --model model.gguf\n"
+    "  PLACE_HOST_CPUS=off PLACE_LOG=info placectl run -- python3 serve.py\n";
+
+static int run(int argc, char **argv) {
+    static const struct option options[] = {CLI_OPTIONS_END};
+    while (cli_option(argc, argv, options, true) != -1)
+        continue;
+    if (optind == argc)
+        cli_fail(EXIT_USAGE, "run needs a command; see placectl run --help");
+    preload_check(argv[optind]);
+    preload_add_library();
+    preload_default_to_auto();
+    execvp(argv[optind], argv + optind);
+    /* A shell's statuses for these. */
+    cli_fail(errno == ENOENT ? 127 : 126, "cannot run %s: %m", cli_safe(argv[optind]));
+}
+
+const struct command command_run = {"run", "run a command under the library", help, run};

@@ -1,0 +1,32 @@
+#include "shim/ctl/cli.h"
+#include "shim/ctl/engine.h"
+
+#include <stdlib.h>
+
+static const char help[] =
+    "Usage: placectl on PID\n"
+    "       placectl off PID\n"
+    "Switches placement in a running process, and returns once the masks are set.\n"
+    "off gives each thread the mask that it would have had without libplace. If the\n"
+    "process has all three _CPUS variables off, on means PLACE_AUX_CPUS=auto.\n"
+    "\n"
+    "Examples:\n"
+    "  placectl off 4242\n"
+    "  placectl on 4242\n";
+
+static int run(int argc, char **argv) {
+    static const struct option options[] = {CLI_OPTIONS_END};
+    while (cli_option(argc, argv, options, false) != -1)
+        continue;
+    pid_t pid = cli_pid(argv[optind++]);
+    cli_no_more_arguments(argc, argv);
+    struct engine engine;
+    engine_demand(&engine, pid, cli_command->name);
+    if (cli_command == &command_on && !engine.enabled)
+        cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", pid);
+    engine_free(&engine);
+    return EXIT_SUCCESS;
+}
+
+const struct command command_on = {"on", "switch placement on in a running process", help, run};
+const struct command command_off = {"off", "switch it off, and give the masks back", help, run};

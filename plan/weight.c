@@ -2,8 +2,6 @@
 
 #define LIGHT_PROOF (180 * NS_PER_MS)
 #define FIRST_HOLD (2000 * NS_PER_MS)
-/* A shorter sample is within one time slice, and shows a light thread's wake as a full load. */
-#define SHORTEST_SAMPLE (10 * NS_PER_MS)
 /* Narrowing threads that compute this long delays whoever waits for them, however rarely they come.
  */
 #define REAL_WORK (2 * NS_PER_MS)

@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* A shorter sample is within one time slice, and shows a light thread's wake as a full load. */
+#define SHORTEST_SAMPLE (10 * NS_PER_MS)
+
 /* What a thread did between two sweeps. */
 struct sample {
     int64_t span, run, wait;

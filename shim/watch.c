@@ -73,8 +73,9 @@ static int open_wake(void) {
 }
 
 static void sweep_until_stopped(int wake, bool (*keep_going)(bool), bool (*has_work)(void)) {
-    int64_t period = settings.sweep_ms * NS_PER_MS, last_work = files_now(),
-            next = last_work + period;
+    int64_t period = settings.sweep_ms * NS_PER_MS;
+    period = period > SHORTEST_SAMPLE ? period : SHORTEST_SAMPLE;
+    int64_t last_work = files_now(), next = last_work + period;
     sweep_adopt(false);
     for (listening = true; !stopping;) {
         control_wait(wake, next);

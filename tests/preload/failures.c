@@ -1,0 +1,127 @@
+/* When something of the library's own fails, the program goes on and one line says so. */
+#include "tests/preload/harness.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+enum { CALL_CLOSE_RANGE = 436, CALL_PIDFD_GETFD = 438 };
+
+/* For this thread and those that it starts. */
+static void forbid(unsigned call, unsigned action) {
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, action),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}))
+        skip("no seccomp here");
+}
+
+static void hide(const char *folder) {
+    if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+        mount("none", folder, "tmpfs", 0, NULL))
+        skip("a mount namespace is not allowed here");
+}
+
+static void expect_left_alone(void) {
+    set_mask(0, A);
+    struct actor *helper = actor_start(LIGHT);
+    work_sleep(500000);
+    cpu_set_t set = to_cpu_set(0), pin = to_cpu_set(A);
+    EXPECT(syscall(SYS_sched_getaffinity, helper->tid, sizeof set, &set) > 0 &&
+           CPU_EQUAL(&set, &pin));
+}
+
+CASE(kernel_refuses_masks, AUX " PLACE_PROCESS=* PLACE_SWEEP_MS=0 PLACE_RULES=helper:sym=act",
+     .says = "operation not permitted") {
+    forbid(SYS_sched_setaffinity, SECCOMP_RET_ERRNO | EPERM);
+    for (int i = 0; i < 3; i++)
+        EXPECT(actor_start(LIGHT)->first_mask == BOTH);
+}
+
+CASE(no_proc, AUX, .says = "/proc is not mounted") {
+    hide("/proc");
+    expect_left_alone();
+}
+
+CASE(no_sys, AUX, .says = "cannot read the machine") {
+    hide("/sys");
+    expect_left_alone();
+}
+
+CASE(old_kernel_without_close_range, AUX " PLACE_LOG=info", .any_stderr = true) {
+    int pipes[2];
+    char byte;
+    EXPECT(!pipe(pipes));
+    forbid(CALL_CLOSE_RANGE, SECCOMP_RET_ERRNO | ENOSYS);
+    forbid(CALL_PIDFD_GETFD, SECCOMP_RET_ERRNO | ENOSYS);
+    set_mask(0, A);
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+    EXPECT(!close(pipes[1]) && !read(pipes[0], &byte, 1));
+}
+
+CASE(no_table_of_our_own, AUX, .says = "cannot watch the threads") {
+    forbid(CALL_CLOSE_RANGE, SECCOMP_RET_ERRNO | ENOSYS);
+    forbid(SYS_unshare, SECCOMP_RET_ERRNO | EPERM);
+    expect_left_alone();
+}
+
+CASE(no_sweep_suits_a_strict_filter, AUX " PLACE_SWEEP_MS=0") {
+    set_mask(0, A);
+    actor_start(LIGHT);
+    forbid(SYS_getdents64, SECCOMP_RET_KILL_PROCESS);
+    EXPECT(actor_start(LIGHT)->first_mask == BOTH);
+    work_sleep(300000);
+}
+
+static void *nothing(void *unused) {
+    return unused;
+}
+
+CASE(no_memory, AUX " PLACE_SWEEP_MS=0", .says = "out of memory") {
+    pthread_t thread;
+    actor_end(actor_start(ASLEEP)); /* leaves a stack in glibc's cache */
+    EXPECT(!setrlimit(RLIMIT_AS, &(struct rlimit){1, 1}));
+    set_mask(0, A);
+    EXPECT(!pthread_create(&thread, NULL, nothing, NULL) && !pthread_join(thread, NULL));
+}
+
+CASE(last_place_under_a_thread_limit_is_the_programs, AUX, .says = "cannot start a thread") {
+    if (setuid(61000 + (uid_t)getpid() % 1000))
+        skip("needs root, to become a user who has no other process");
+    EXPECT(!setrlimit(RLIMIT_NPROC, &(struct rlimit){2, 2}));
+    set_mask(0, A);
+    EXPECT(count_threads() == 2);
+    EXPECT_MASK(actor_start(LIGHT)->tid, A);
+}
+
+/* Each path down this tree of calls is a site of its own. */
+#define WAY(n)                                                                                     \
+    case n:                                                                                        \
+        descend(depth - 1, path / 8, thread);                                                      \
+        __asm__ volatile("# way " #n);                                                             \
+        break;
+
+__attribute__((noinline)) static void descend(int depth, int path, pthread_t *thread) {
+    if (!depth) {
+        EXPECT(!pthread_create(thread, NULL, nothing, NULL));
+        return;
+    }
+    switch (path % 8) { WAY(0) WAY(1) WAY(2) WAY(3) WAY(4) WAY(5) WAY(6) WAY(7) }
+}
+
+CASE(full_site_table, AUX, .says = "call sites") {
+    pthread_t thread;
+    set_mask(0, A);
+    for (int path = 0; path < 8 * 8 * 8 * 8; path++) {
+        descend(4, path, &thread);
+        EXPECT(!pthread_join(thread, NULL));
+    }
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}

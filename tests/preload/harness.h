@@ -1,0 +1,112 @@
+/* Runs each case in a process of its own, under the real library, on two CPUs of different cores.
+ * Masks are read from /proc: the kernel's answer, which no hook can change. */
+#pragma once
+
+#include "tests/stub/work.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { EXIT_SKIP = 77 };
+
+struct test_case {
+    const char *name;
+    void (*run)(void);
+    /* VARIABLE=VALUE words. {A} and {B} stand for the two CPUs, and {BUILD} for the build folder.
+     */
+    const char *environment;
+    const char *says;  /* stderr must be one line that holds this; without it, empty */
+    const char *after; /* a library to preload after ours */
+    bool any_stderr, whole_machine;
+    int seconds;
+    struct test_case *next;
+};
+
+void harness_add(struct test_case *test);
+
+#define CASE(name_, ...)                                                                           \
+    static void name_(void);                                                                       \
+    __attribute__((constructor)) static void add_##name_(void) {                                   \
+        static struct test_case test = {.name = #name_, .run = name_, .environment = __VA_ARGS__}; \
+        harness_add(&test);                                                                        \
+    }                                                                                              \
+    static void name_(void)
+
+#define AUX "PLACE_AUX_CPUS=auto"
+#define ALL_AUTO "PLACE_AUX_CPUS=auto PLACE_HOST_CPUS=auto PLACE_WORKER_CPUS=auto"
+
+_Noreturn void fail(const char *file, int line, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+_Noreturn void skip(const char *why);
+#define EXPECT(condition)                                                                          \
+    ((condition) ? (void)0 : fail(__FILE__, __LINE__, "%s (errno %d)", #condition, errno))
+#define EVENTUALLY(condition)                                                                      \
+    for (int64_t deadline = work_now() + 15000000000; !(condition); work_sleep(5000))              \
+        if (work_now() > deadline)                                                                 \
+    fail(__FILE__, __LINE__, "never: %s", #condition)
+
+/* Masks are words, so the tests use the first 64 CPUs. */
+typedef uint64_t mask_t;
+#define CPU(number) ((mask_t)1 << (number))
+extern mask_t A, B, BOTH;
+
+pid_t own_tid(void);
+mask_t mask_of(pid_t tid);
+mask_t mask_in(const char *status_path);
+cpu_set_t to_cpu_set(mask_t mask);
+void set_mask(pid_t tid, mask_t mask);
+/* As taskset would: from another process, unseen by any hook. */
+void set_mask_from_outside(pid_t tid, mask_t mask);
+/* What sched_getaffinity tells the calling thread. */
+mask_t told_mask(void);
+int count_threads(void);
+/* 0 if no thread has that name. */
+pid_t find_thread(const char *name);
+/* Sends the library's control socket a request, and returns the answer. */
+const char *control(const char *request);
+/* The role that the library gives a thread, and "heavy" for a heavy helper. */
+const char *role_of(pid_t tid);
+/* A file in the build folder. */
+const char *built(const char *name);
+bool is_emulated(void);
+
+void expect_mask(const char *file, int line, pid_t tid, mask_t mask, int hold_ms);
+/* The thread gets this mask within seconds. */
+#define EXPECT_MASK(tid, mask) expect_mask(__FILE__, __LINE__, tid, mask, -1)
+/* It has it now, and keeps it for so long. */
+#define EXPECT_KEEPS(tid, mask, ms) expect_mask(__FILE__, __LINE__, tid, mask, ms)
+#define EXPECT_ROLE(tid, role) EVENTUALLY(!strcmp(role_of(tid), role))
+
+/* A thread that does as it is told. */
+enum activity { ASLEEP, LIGHT, BUSY, ENDED };
+struct actor {
+    pthread_t handle;
+    _Atomic pid_t tid;
+    mask_t first_mask; /* at its first instruction */
+    _Atomic enum activity activity;
+    void (*_Atomic each_turn)(void);
+    void (*_Atomic job)(void *);
+    void *job_argument;
+    _Atomic uint32_t nudges;
+};
+
+/* Each place that this is called from is a call site of its own. */
+struct actor *actor_start(enum activity activity);
+struct actor *actor_start_with(enum activity activity, const pthread_attr_t *attributes);
+void actor_set(struct actor *actor, enum activity activity);
+/* Runs `job` on the actor's thread, and waits for it. */
+void actor_do(struct actor *actor, void (*job)(void *), void *argument);
+void actor_pin(struct actor *actor, mask_t mask);
+void actor_end(struct actor *actor);
+/* Keeps the calling thread busy. */
+void spin_for(int milliseconds);
+/* A process that spins on `mask`, and dies with this one. */
+pid_t start_rival(mask_t mask);
+void end_rival(pid_t rival);

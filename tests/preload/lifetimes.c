@@ -1,0 +1,89 @@
+/* Threads that start and end in unusual ways. */
+#include "tests/preload/harness.h"
+#include "tests/stub/gpu.h"
+
+#include <limits.h>
+
+static void *wait_for_cancel(void *unused) {
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void *leave_early(void *value) {
+    pthread_exit(value);
+}
+
+CASE(cancelled_and_exited_workers_free_their_seat,
+     "PLACE_WORKER_CPUS={B} PLACE_RULES=worker:lib=preload-*") {
+    pthread_t thread;
+    void *result;
+    set_mask(0, A);
+    EXPECT(!pthread_create(&thread, NULL, wait_for_cancel, NULL) && !pthread_cancel(thread));
+    EXPECT(!pthread_join(thread, &result) && result == PTHREAD_CANCELED);
+    EXPECT(!pthread_create(&thread, NULL, leave_early, &A) && !pthread_join(thread, &result) &&
+           result == &A);
+    EXPECT(actor_start(ASLEEP)->first_mask == B);
+}
+
+static _Atomic bool reached;
+
+static void *use_hooks(void *unused) {
+    pthread_t child;
+    set_mask(0, A);
+    bool fine = !pthread_create(&child, NULL, leave_early, NULL) && !pthread_detach(child);
+    reached = fine && !cuGraphLaunch(&(struct gpu_job){0}, NULL) && told_mask() == A;
+    return unused;
+}
+
+static void *use_hooks_while_cancelled(void *unused) {
+    pthread_cancel(pthread_self());
+    return use_hooks(unused);
+}
+
+CASE(hooks_are_no_cancellation_points, ALL_AUTO " PLACE_LOG=debug", .any_stderr = true) {
+    pthread_t thread;
+    EXPECT(!pthread_create(&thread, NULL, use_hooks_while_cancelled, NULL) &&
+           !pthread_join(thread, NULL) && reached);
+}
+
+CASE(hooks_fit_the_smallest_stack, ALL_AUTO " PLACE_LOG=debug PLACE_RULES=keep:sym=none",
+     .any_stderr = true) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    EXPECT(!pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN));
+    EXPECT(!pthread_create(&thread, &attributes, use_hooks, NULL) && !pthread_join(thread, NULL) &&
+           reached);
+}
+
+CASE(errno_and_environment_are_untouched, ALL_AUTO) {
+    pthread_t thread;
+    char **before = environ;
+    int count = 0;
+    while (environ[count])
+        count++;
+    errno = EDOM;
+    use_hooks(NULL);
+    EXPECT(!pthread_create(&thread, NULL, leave_early, NULL) && errno == EDOM && reached);
+    EXPECT(environ == before && !environ[count]);
+}
+
+CASE(failures_are_the_real_calls, AUX) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    cpu_set_t none = to_cpu_set(0);
+    set_mask(0, A);
+    EXPECT(sched_setaffinity(0, sizeof none, &none) == -1 && errno == EINVAL);
+    EXPECT(syscall(SYS_close, -1) == -1 && errno == EBADF);
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof none, &none);
+    EXPECT(pthread_create(&thread, &attributes, leave_early, NULL) == EINVAL);
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}
+
+CASE(pin_by_bare_system_call_is_seen, AUX) {
+    cpu_set_t set = to_cpu_set(B);
+    EXPECT(!syscall(SYS_sched_setaffinity, 0, sizeof set, &set));
+    EXPECT_MASK(actor_start(LIGHT)->tid, A);
+}

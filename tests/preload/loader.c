@@ -1,0 +1,90 @@
+/* dlsym, dlopen and other libraries, in a program that links no GPU library. */
+#include "tests/preload/harness.h"
+#include "tests/stub/gpu.h"
+
+#include <dlfcn.h>
+
+#pragma weak cudaLaunchKernel
+#pragma weak hipLaunchKernel
+
+static void *open_plugin(const char *name, int scope) {
+    void *plugin = dlopen(built(name), RTLD_NOW | scope);
+    EXPECT(plugin);
+    return plugin;
+}
+
+static int launch_in(void *plugin) {
+    return ((int (*)(void))dlsym(plugin, "plugin_launch"))();
+}
+
+CASE(probes_find_no_gpu_where_there_is_none, AUX) {
+    static const char *const names[] = {"cudaLaunchKernel", "cuLaunchKernel", "cuGetProcAddress_v2",
+                                        "hipLaunchKernel"};
+    void *scopes[] = {RTLD_DEFAULT, RTLD_NEXT, dlopen(NULL, RTLD_NOW)};
+    EXPECT(!cudaLaunchKernel && !hipLaunchKernel);
+    for (int i = 0; i < 12; i++)
+        EXPECT(!dlsym(scopes[i % 3], names[i / 3]) && dlerror());
+}
+
+CASE(local_runtime_is_found, "PLACE_HOST_CPUS={B}") {
+    EXPECT(launch_in(open_plugin("libplugin-a.so", RTLD_LOCAL)) == BY_RUNTIME);
+    EXPECT_KEEPS(getpid(), B, 0);
+}
+
+CASE(each_library_keeps_its_own_runtime, AUX) {
+    void *first = open_plugin("libplugin-a.so", RTLD_LOCAL);
+    EXPECT(launch_in(first) == BY_RUNTIME);
+    void *second = open_plugin("libplugin-b.so", RTLD_LOCAL);
+    for (int i = 0; i < 3; i++)
+        EXPECT(launch_in(second) == BY_RUNTIME_COPY && launch_in(first) == BY_RUNTIME);
+}
+
+CASE(global_runtime_comes_first, AUX) {
+    open_plugin("stand-in/libcudart.so.13", RTLD_GLOBAL);
+    EXPECT(launch_in(open_plugin("libplugin-b.so", RTLD_LOCAL)) == BY_RUNTIME);
+}
+
+CASE(unloaded_runtime_is_forgotten, AUX) {
+    for (int i = 0; i < 600; i++) {
+        void *plugin = open_plugin(i % 2 ? "libplugin-b.so" : "libplugin-a.so", RTLD_LOCAL);
+        EXPECT(launch_in(plugin) == (i % 2 ? BY_RUNTIME_COPY : BY_RUNTIME) && !dlclose(plugin));
+    }
+}
+
+CASE(dlsym_still_sees_its_caller, AUX) {
+    void *plugin = open_plugin("libplugin-a.so", RTLD_LOCAL);
+    void *(*find)(void *, const char *) =
+        (void *(*)(void *, const char *))dlsym(plugin, "plugin_find");
+    EXPECT(!dlsym(RTLD_DEFAULT, "plugin_launch") && find(RTLD_DEFAULT, "plugin_launch"));
+    EXPECT(!find(RTLD_NEXT, "plugin_launch") && find(RTLD_NEXT, "cudaGraphLaunch"));
+    EXPECT(!dlsym(RTLD_DEFAULT, "cudaGraphLaunch") && find(RTLD_DEFAULT, "cudaGraphLaunch") &&
+           !dlerror());
+    EXPECT(dlsym(RTLD_NEXT, "pthread_create") == dlsym(RTLD_DEFAULT, "pthread_create"));
+}
+
+CASE(constructor_may_wait_for_a_thread, AUX) {
+    set_mask(0, A);
+    EXPECT(launch_in(open_plugin("libplugin-c.so", RTLD_LOCAL)) == BY_RUNTIME);
+}
+
+CASE(thread_start_keeps_dlerror, AUX) {
+    set_mask(0, A);
+    EXPECT(!dlopen("libnothing.so", RTLD_NOW));
+    actor_start(ASLEEP);
+    EXPECT(dlerror());
+}
+
+CASE(later_hooks_are_still_called, AUX, .after = "libneighbour.so") {
+    const int *creates = dlsym(RTLD_DEFAULT, "only_the_neighbour_knows");
+    EXPECT(creates);
+    set_mask(0, A);
+    int before = *creates;
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+    EXPECT(*creates == before + 1);
+}
+
+CASE(pin_before_our_constructor, AUX " TEST_BIND_EARLY=1", .after = "libneighbour.so") {
+    EXPECT(*(const int *)dlsym(RTLD_DEFAULT, "neighbour_early_cpus") == 2 &&
+           mask_of(getpid()) == A);
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}

@@ -1,0 +1,133 @@
+/* Our own pins: the host's, the workers', what the engine is told of them, and when they are
+ * dropped. */
+#include "tests/preload/harness.h"
+#include "tests/stub/gpu.h"
+
+#include <sys/sysinfo.h>
+
+static void launch(void) {
+    EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
+}
+
+CASE(host_is_pinned_at_its_first_launch, "PLACE_HOST_CPUS={B}") {
+    launch();
+    EXPECT_KEEPS(getpid(), B, 0);
+    EXPECT(actor_start(LIGHT)->first_mask == BOTH);
+}
+
+CASE(host_and_worker_swap, "PLACE_HOST_CPUS={B}") {
+    struct actor *worker = actor_start(LIGHT);
+    actor_pin(worker, B);
+    set_mask(0, A);
+    EXPECT_MASK(getpid(), B);
+    EXPECT_MASK(worker->tid, A);
+    EXPECT(told_mask() == A);
+    control("off");
+    EXPECT(mask_of(getpid()) == A && mask_of(worker->tid) == B);
+}
+
+CASE(our_pin_is_invisible, "PLACE_HOST_CPUS={A}") {
+    cpu_set_t set, both = to_cpu_set(BOTH);
+    launch();
+    EXPECT(mask_of(getpid()) == A && told_mask() == BOTH);
+    EXPECT(!pthread_getaffinity_np(pthread_self(), sizeof set, &set) && CPU_EQUAL(&set, &both));
+    EXPECT(!sched_setaffinity(0, sizeof set, &set));
+    EXPECT_KEEPS(getpid(), A, 0);
+    EXPECT(sched_getaffinity(0, 1, &set) == -1 && errno == EINVAL);
+}
+
+static void get_then_set(void *unused) {
+    set_mask(0, unused ? 0 : told_mask());
+}
+
+CASE(get_then_set_is_no_pin, AUX) {
+    set_mask(0, A);
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT_MASK(helper->tid, B);
+    actor_do(helper, get_then_set, NULL);
+    EXPECT_KEEPS(helper->tid, B, 300);
+}
+
+CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
+    struct actor *worker = actor_start(BUSY);
+    for (int tries = 0; (mask_of(getpid()) ^ mask_of(worker->tid)) != BOTH; tries++) {
+        EXPECT(tries < 150);
+        spin_for(100);
+    }
+    EXPECT_ROLE(worker->tid, "worker");
+    EXPECT_ROLE(getpid(), "host");
+}
+
+CASE(slot_is_used_again,
+     "PLACE_HOST_CPUS={A} PLACE_WORKER_CPUS={A},{B} PLACE_RULES=worker:sym=act") {
+    launch();
+    struct actor *first = actor_start(LIGHT), *second = actor_start(LIGHT);
+    EXPECT(first->first_mask == B && second->first_mask == BOTH);
+    actor_end(first);
+    EXPECT_MASK(second->tid, B);
+}
+
+CASE(too_many_workers_get_advice, "PLACE_WORKER_CPUS=auto PLACE_RULES=worker:sym=act",
+     .says = "give it 2 threads") {
+    set_mask(0, A);
+    struct actor *first = actor_start(LIGHT), *second = actor_start(LIGHT);
+    EXPECT_KEEPS(first->tid, B, 500);
+    EXPECT_KEEPS(second->tid, BOTH, 0);
+}
+
+CASE(each_gpu_has_its_host, "PLACE_HOST_CPUS={B},{A}") {
+    struct actor *first = actor_start(LIGHT), *second = actor_start(LIGHT);
+    first->each_turn = launch;
+    EXPECT_MASK(first->tid, B);
+    second->each_turn = launch;
+    EXPECT_MASK(second->tid, A);
+    EXPECT_KEEPS(first->tid, B, 0);
+}
+
+CASE(launching_prefill_thread_is_no_host, "PLACE_HOST_CPUS={B},{A}") {
+    struct actor *host = actor_start(LIGHT), *prefill = actor_start(LIGHT);
+    host->each_turn = launch;
+    work_sleep(2000000);
+    prefill->each_turn = launch;
+    EXPECT_KEEPS(prefill->tid, BOTH, 700);
+    EXPECT_KEEPS(host->tid, B, 0);
+}
+
+CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}") {
+    launch();
+    struct actor *host = actor_start(LIGHT);
+    host->each_turn = launch;
+    EXPECT_MASK(host->tid, B);
+    EXPECT_MASK(getpid(), A);
+}
+
+CASE(starving_pin_is_dropped_and_comes_back, "PLACE_HOST_CPUS={A}") {
+    struct actor *host = actor_start(BUSY);
+    host->each_turn = launch;
+    EXPECT_MASK(host->tid, A);
+    pid_t rival = start_rival(A);
+    EXPECT_MASK(host->tid, BOTH);
+    end_rival(rival);
+    EXPECT_MASK(host->tid, A);
+}
+
+CASE(forked_ranks_part, "PLACE_HOST_CPUS=auto", .seconds = 60) {
+    pid_t parent = getpid(), child = fork();
+    if (child) {
+        for (int tries = 0; (mask_of(parent) ^ mask_of(child)) != BOTH; tries++) {
+            EXPECT(tries < 500);
+            launch();
+            spin_for(100);
+        }
+        end_rival(child);
+    }
+    while (!child && getppid() == parent)
+        launch();
+}
+
+CASE(worker_count_sizes_the_pool, "PLACE_WORKER_COUNT=0") {
+    EXPECT(told_mask() == A || told_mask() == B);
+    EXPECT(sysconf(_SC_NPROCESSORS_ONLN) == 1 && get_nprocs() == 1 &&
+           sysconf(_SC_NPROCESSORS_CONF) >= 2);
+    EXPECT_KEEPS(getpid(), BOTH, 0);
+}

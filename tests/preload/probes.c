@@ -1,0 +1,126 @@
+/* Asking the kernel, and the library, about threads. */
+#include "shim/protocol.h"
+#include "tests/preload/harness.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+pid_t own_tid(void) {
+    return (pid_t)syscall(SYS_gettid);
+}
+
+static bool read_file(const char *path, char *buffer, size_t size) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+    buffer[length > 0 ? length : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+    return length > 0;
+}
+
+mask_t mask_in(const char *status_path) {
+    char status[4096];
+    char *at =
+        read_file(status_path, status, sizeof status) ? strstr(status, "Cpus_allowed:") : NULL;
+    mask_t mask = 0;
+    for (at = at ? strchr(at, ':') : NULL; at && *at != '\n';)
+        mask = mask << 32 | strtoull(at + 1, &at, 16);
+    return mask;
+}
+
+mask_t mask_of(pid_t tid) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/status", tid);
+    return mask_in(path);
+}
+
+cpu_set_t to_cpu_set(mask_t mask) {
+    cpu_set_t set = {{0}};
+    memcpy(&set, &mask, sizeof mask);
+    return set;
+}
+
+void set_mask(pid_t tid, mask_t mask) {
+    cpu_set_t set = to_cpu_set(mask);
+    EXPECT(!sched_setaffinity(tid, sizeof set, &set));
+}
+
+void set_mask_from_outside(pid_t tid, mask_t mask) {
+    int status;
+    pid_t child = fork();
+    if (!child) {
+        set_mask(tid, mask);
+        _exit(0);
+    }
+    EXPECT(waitpid(child, &status, 0) == child && !status);
+}
+
+mask_t told_mask(void) {
+    cpu_set_t set;
+    mask_t mask;
+    EXPECT(!sched_getaffinity(0, sizeof set, &set));
+    memcpy(&mask, &set, sizeof mask);
+    return mask;
+}
+
+int count_threads(void) {
+    struct stat tasks;
+    EXPECT(!stat("/proc/self/task", &tasks));
+    return (int)tasks.st_nlink - 2;
+}
+
+pid_t find_thread(const char *name) {
+    DIR *tasks = opendir("/proc/self/task");
+    pid_t found = 0;
+    EXPECT(tasks);
+    for (const struct dirent *entry; !found && (entry = readdir(tasks));) {
+        char path[300], comm[32];
+        snprintf(path, sizeof path, "/proc/self/task/%s/comm", entry->d_name);
+        if (read_file(path, comm, sizeof comm) && !strcmp(strtok(comm, "\n"), name))
+            found = (pid_t)strtol(entry->d_name, NULL, 10);
+    }
+    closedir(tasks);
+    return found;
+}
+
+const char *control(const char *request) {
+    static char answer[1 << 20];
+    struct stat space;
+    struct sockaddr_un address;
+    EXPECT(!stat("/proc/thread-self/ns/pid", &space));
+    socklen_t size = protocol_address(&address, space.st_ino, getpid());
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    EVENTUALLY(!connect(fd, (struct sockaddr *)&address, size));
+    dprintf(fd, "%s\n", request);
+    size_t length = 0;
+    for (ssize_t got; (got = read(fd, answer + length, sizeof answer - 1 - length)) > 0;)
+        length += (size_t)got;
+    answer[length] = '\0';
+    close(fd);
+    return answer;
+}
+
+const char *role_of(pid_t tid) {
+    static char role[16];
+    char key[32], heavy = '0';
+    int length = snprintf(key, sizeof key, "thread\t%d\t", tid);
+    const char *line = strstr(control("status"), key);
+    if (!line || sscanf(line + length, "%15s %c", role, &heavy) != 2)
+        return "";
+    return heavy == '1' ? "heavy" : role;
+}
+
+void expect_mask(const char *file, int line, pid_t tid, mask_t mask, int hold_ms) {
+    bool waiting = hold_ms < 0;
+    for (int64_t end = work_now() + (waiting ? 15000 : hold_ms) * 1000000LL;; work_sleep(10000)) {
+        mask_t found = mask_of(tid);
+        bool late = work_now() >= end;
+        if (found != mask && (late || !waiting))
+            fail(file, line, "thread %d has mask %lx, not %lx\n%s", tid, found, mask,
+                 find_thread("libplace") ? control("status") : "");
+        if (found == mask && (late || waiting))
+            return;
+    }
+}

@@ -1,0 +1,23 @@
+# The stand-ins have the real libraries' names, so they get a folder of their own.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
+
+add_library(cuda SHARED driver.c)
+set_target_properties(cuda PROPERTIES SOVERSION 1)
+target_link_libraries(cuda PRIVATE pthread)
+target_link_options(cuda PRIVATE LINKER:-Bsymbolic)
+
+function(add_runtime name prefix soversion map served_by)
+  add_library(${name} SHARED runtime.c)
+  set_target_properties(${name} PROPERTIES SOVERSION ${soversion})
+  target_compile_definitions(${name} PRIVATE
+    LAUNCH=${prefix}LaunchKernel GRAPH=${prefix}GraphLaunch SERVED_BY=${served_by})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${map})
+endfunction()
+add_runtime(cudart cuda 13 cudart.map BY_RUNTIME)
+add_runtime(cudart-copy cuda 13 cudart.map BY_RUNTIME_COPY)
+add_runtime(amdhip64 hip 5 hip.map BY_HIP)
+
+if(CMAKE_CXX_COMPILER_LOADED)
+  add_executable(stub-engine engine.cc options.cc)
+  target_link_libraries(stub-engine PRIVATE cuda cudart amdhip64 pthread ${CMAKE_DL_LIBS})
+endif()

@@ -90,7 +90,7 @@ static void compare_with_hosts(struct facts *threads) {
         decoding |= thread->role == ROLE_HOST &&
                     (thread->launched ? thread->launching : thread->busy_for > 0);
     facts_each (thread, decoding ? threads : NULL) {
-        int64_t span = thread->sample.span;
+        int64_t span = thread->role == ROLE_HOST ? 0 : thread->sample.span;
         thread->beside = thread->busy_for ? at_most(thread->beside + span, BESIDE_LIMIT)
                                           : -at_most(span - thread->beside, BESIDE_LIMIT);
     }

@@ -47,6 +47,11 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct f
         cpuset_only(mask, thread->seat);
         return;
     }
+    /* The engine has widened itself past the process's bounds, or these have shrunk without this
+     * thread. Holding busy threads to them could cost any amount. */
+    if (kind != MASK_SPARE && cpuset_single(mask) < 0 &&
+        !cpuset_within(mask, &layout->machine->allowed))
+        return;
     /* An inherited pin is given up; an inherited mask of several CPUs, such as a NUMA node, is a
      * bound. */
     if (thread->chosen || cpuset_single(mask) >= 0)

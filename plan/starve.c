@@ -12,8 +12,8 @@ static bool is_starving(struct sample sample) {
 
 static int64_t pause_needed(const struct starve *starve, uint64_t seed) {
     int64_t pause = FIRST_PAUSE << (starve->drops < 7 ? starve->drops - 1 : 6);
-    return pause +
-           (int64_t)(text_hash(seed, &starve->drops, sizeof starve->drops) % (uint64_t)pause);
+    uint64_t draw = text_hash(TEXT_HASH_START + (uint64_t)starve->drops, &seed, sizeof seed);
+    return pause + (int64_t)(draw % (uint64_t)pause);
 }
 
 void starve_observe(struct starve *starve, struct sample sample, bool pinned, uint64_t seed) {

@@ -25,6 +25,31 @@ bool apply_verify(const struct thread *thread) {
     return !apply_read(thread->tid, &present_mask) || cpuset_equal(&present_mask, &thread->mask);
 }
 
+/* The last few masks that we gave, and what each stood in for. A thread that no hook saw may have
+ * inherited one from a creator that has since moved or ended. */
+static struct gift {
+    uint64_t hash;
+    struct cpuset own;
+} gifts[4];
+
+static struct gift *find_gift(const struct cpuset *mask) {
+    uint64_t hash = cpuset_hash(mask);
+    for (size_t i = 0; i < COUNT_OF(gifts); i++)
+        if (gifts[i].hash == hash)
+            return &gifts[i];
+    return NULL;
+}
+
+static void remember_gift(const struct thread *thread) {
+    static size_t oldest;
+    struct gift *gift = find_gift(&thread->mask);
+    if (!gift) {
+        gift = &gifts[oldest++ % COUNT_OF(gifts)];
+        gift->hash = cpuset_hash(&thread->mask);
+    }
+    gift->own = thread->facts.own;
+}
+
 static void move(struct thread *thread, const struct cpuset *mask) {
     /* One that does not report its end may be gone, and its tid another process's. */
     if (!thread->hooked && kernel_thread_time(thread->tid) < 0)
@@ -41,6 +66,8 @@ static void move(struct thread *thread, const struct cpuset *mask) {
                       files_error((int)result));
     }
     thread->moved = !cpuset_equal(&thread->mask, &thread->facts.own);
+    if (thread->moved)
+        remember_gift(thread);
 }
 
 static void settle(struct thread *thread, bool verified) {
@@ -99,9 +126,11 @@ void apply_adopt(struct thread *thread) {
         if (other != thread && (!like || (other->moved && !like->moved)) &&
             cpuset_equal(&other->mask, &thread->mask))
             like = other;
+    const struct gift *gift = thread->facts.main ? NULL : find_gift(&thread->mask);
+    const struct cpuset *inherited = like ? &like->facts.own : gift ? &gift->own : NULL;
     bool all = cpuset_within(bounds_allowed(), &thread->mask);
-    thread->facts.own = like && !all ? like->facts.own : thread->mask;
-    apply_own_changed(thread, !like && !all && !thread->facts.main);
+    thread->facts.own = inherited && !all ? *inherited : thread->mask;
+    apply_own_changed(thread, !inherited && !all && !thread->facts.main);
     thread->ever_moved = thread->moved;
 }
 

@@ -60,8 +60,9 @@ static void follow_taskset(const struct cpuset *mask) {
         return;
     bounds.limit = *mask;
     set_allowed(mask);
+    /* `taskset -a` leaves no trace on a thread that we had already given this very mask. */
     threads_each (thread)
-        if (thread->moved)
+        if (thread->moved && cpuset_equal(&thread->mask, mask))
             confine_own(thread);
 }
 

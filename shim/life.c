@@ -81,7 +81,7 @@ static void inherit(struct thread *child, struct thread *creator, const struct b
 void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
     struct thread *child = birth->child, *creator = local.self;
     if (!state_enter())
-        return; /* we are the child of a fork from a signal handler, where the new thread is not */
+        return; /* a signal handler has forked, and the new thread is the parent's */
     threads_insert(child, threads_tid_of(handle), birth->site, creator);
     threads_mark_hooked(child, handle);
     bool news = make_pin_last(creator);
@@ -124,7 +124,9 @@ void life_end(void *record) {
     if (!state_enter())
         return;
     bool seated = thread->facts.seat >= 0;
-    facts_observe_exit(&thread->facts, now, now - thread->born, run);
+    /* With no sweep to undo it, a site's lightness must not narrow its next thread. */
+    if (settings.sweep_ms)
+        facts_observe_exit(&thread->facts, now, now - thread->born, run);
     threads_remove(thread);
     local.self = NULL;
     local.ended = true;

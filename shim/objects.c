@@ -2,6 +2,7 @@
 
 #include "shim/kernel.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -11,10 +12,12 @@
 enum { NAP_NS = 50000, NAP_LIMIT = 4000 };
 
 static atomic_int walkers, forks;
+/* Another library's fork handler may start threads, and must not wait for its own fork. */
+static _Thread_local bool forking;
 
 void objects_begin_walk(void) {
     walkers++;
-    for (int naps = 0; forks && naps < NAP_LIMIT; naps++) {
+    for (int naps = 0; forks && !forking && naps < NAP_LIMIT; naps++) {
         walkers--;
         kernel_nap(NAP_NS);
         walkers++;
@@ -26,12 +29,14 @@ void objects_end_walk(void) {
 }
 
 void objects_before_fork(void) {
+    forking = true;
     forks++;
     for (int naps = 0; walkers > 0 && naps < NAP_LIMIT; naps++)
         kernel_nap(NAP_NS);
 }
 
 void objects_after_fork(bool in_child) {
+    forking = false;
     if (in_child)
         walkers = forks = 0;
     else
@@ -62,6 +67,18 @@ static bool holds(struct object object, uintptr_t address) {
     return address >= object.low && address < object.high;
 }
 
+#if __GLIBC_PREREQ(2, 35)
+/* This takes no lock, so it works in a child that was forked while a thread of the program had it.
+ */
+static bool find_holder(struct object *sought) {
+    struct dl_find_object found;
+    if (_dl_find_object((void *)sought->low, &found))
+        return false;
+    *sought = (struct object){found.dlfo_link_map->l_name, found.dlfo_link_map->l_addr,
+                              (uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
+    return true;
+}
+#else
 static int visit_holder(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct object *sought = context, object = describe(info);
@@ -71,9 +88,14 @@ static int visit_holder(struct dl_phdr_info *info, size_t size, void *context) {
     return 1;
 }
 
+static bool find_holder(struct object *sought) {
+    return walk(visit_holder, sought);
+}
+#endif
+
 bool objects_find(struct object *object, uintptr_t address) {
     *object = (struct object){.path = "", .low = address, .high = address + 1};
-    return walk(visit_holder, object);
+    return find_holder(object);
 }
 
 bool objects_is_ours(const void *address) {

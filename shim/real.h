@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <grp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
@@ -25,6 +26,8 @@ int execveat(int folder, const char *path, char *const argv[], char *const envp[
     ROW(pthread_create) ROW(dlclose) ROW(syscall) ROW(unshare) ROW(setns) \
     ROW(sched_getaffinity) ROW(sched_setaffinity) ROW(pthread_getaffinity_np) ROW(pthread_setaffinity_np) \
     ROW(sysconf) ROW(get_nprocs) \
+    ROW(setuid) ROW(setgid) ROW(seteuid) ROW(setegid) ROW(setreuid) ROW(setregid) \
+    ROW(setresuid) ROW(setresgid) ROW(setgroups) ROW(initgroups) \
     ROW(execve) ROW(execv) ROW(execvp) ROW(execvpe) ROW(fexecve) ROW(execveat) \
     ROW(posix_spawn) ROW(posix_spawnp) ROW(system) ROW(popen) ROW(wordexp)
 // clang-format on

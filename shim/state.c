@@ -10,6 +10,7 @@
 #include "shim/sweeper.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 _Thread_local struct local local;
@@ -20,6 +21,12 @@ static _Atomic enum { UNSTARTED, STARTING, INERT, ACTIVE } phase;
 static atomic_bool constructed;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char executable[PATH_LIMIT];
+
+/* A handler that ran with our lock held could call exit, and join a thread that needs the lock to
+ * end. Faults cannot wait, and neither can the two signals that glibc keeps for itself. */
+#define SIGNAL(number) (UINT64_C(1) << ((number)-1))
+static const uint64_t deferred_signals = ~(SIGNAL(SIGSEGV) | SIGNAL(SIGBUS) | SIGNAL(SIGSYS) |
+                                           SIGNAL(SIGTRAP) | SIGNAL(32) | SIGNAL(33));
 
 void state_lock(void) {
     pthread_mutex_lock(&lock);
@@ -40,19 +47,20 @@ bool state_constructed(void) {
 bool state_step_in(void) {
     if (!state_active() || local.inside || state_foreign())
         return false;
+    KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &deferred_signals, &local.saved_signals,
+           sizeof deferred_signals);
     local.inside = true;
-    atomic_signal_fence(memory_order_seq_cst);
     local.saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &local.saved_cancel);
     return true;
 }
 
 void state_step_out(void) {
-    int saved_errno = local.saved_errno, saved_cancel = local.saved_cancel;
-    atomic_signal_fence(memory_order_seq_cst);
+    uint64_t saved_signals = local.saved_signals;
+    errno = local.saved_errno;
     local.inside = false;
-    pthread_setcancelstate(saved_cancel, NULL);
-    errno = saved_errno;
+    pthread_setcancelstate(local.saved_cancel, NULL);
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &saved_signals, NULL, sizeof saved_signals);
 }
 
 bool state_enter(void) {
@@ -88,8 +96,10 @@ static void after_fork_in_parent(void) {
 static void after_fork_in_child(void) {
     int saved_errno = errno;
     objects_after_fork(true);
-    local = (struct local){.inside = local.inside, .saved_cancel = local.saved_cancel};
-    /* A signal handler forked from inside our code, whose frames are still on this stack. */
+    local.launches = NULL;
+    local.self = NULL;
+    local.ended = false;
+    /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
     if (local.inside || phase != ACTIVE) {
         phase = INERT;
         return;

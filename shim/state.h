@@ -20,6 +20,7 @@ struct local {
     bool ended;     /* the thread's record is gone */
     pid_t chose_in; /* the vfork child, sharing this memory, that set a mask of its own */
     int saved_errno, saved_cancel;
+    uint64_t saved_signals;
 };
 extern _Thread_local struct local local;
 
@@ -50,6 +51,7 @@ void state_leave(void);
 /* For a thread that is already inside. */
 void state_lock(void);
 void state_unlock(void);
-/* Being inside, without the lock: hooks pass through, cancellation waits, and errno is put back. */
+/* Being inside, without the lock: hooks pass through, signals and cancellation wait, and errno is
+ * put back. */
 bool state_step_in(void);
 void state_step_out(void);

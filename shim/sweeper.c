@@ -30,7 +30,7 @@ void sweeper_forget(void) {
 }
 
 bool sweeper_is(pid_t tid) {
-    return tid == sweeper.tid;
+    return tid == sweeper.tid && !sweeper.finished;
 }
 
 static bool has_work(void) {
@@ -113,12 +113,13 @@ static void start(void) {
 static void stop(void) {
     state_lock();
     pid_t tid = sweeper.tid;
+    int naps = sweeper.finished ? 10 : 1000; /* by now its tid may be another thread's */
     bounds_set_sweeper(0);
     state_unlock();
     watch_stop(tid);
     pthread_join(sweeper.handle, NULL);
     /* The join returns a moment before the kernel takes the thread out of the process. */
-    for (int naps = 0; naps < 1000 && kernel_thread_time(tid) >= 0; naps++)
+    while (naps-- > 0 && kernel_thread_time(tid) >= 0)
         kernel_nap(10000);
     state_lock();
     sweeper.tid = 0;
@@ -153,10 +154,10 @@ void sweeper_adjust(void) {
     state_step_out();
 }
 
-bool sweeper_pause(void) {
+bool sweeper_pause(bool if_alone) {
     if (!state_enter())
         return false;
-    bool running = sweeper.tid;
+    bool running = sweeper.tid && (!if_alone || threads_hooked_count() == 1);
     sweeper.pauses += running;
     state_unlock();
     adjust(running);

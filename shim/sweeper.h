@@ -12,8 +12,8 @@ bool sweeper_is(pid_t tid);
 
 /* The rest are called without it. Starts or stops the thread, as the process now needs. */
 void sweeper_adjust(void);
-/* Stops the thread for a call that may have failed because of it. False, and no sweeper_resume is
- * due, if there was none. */
-bool sweeper_pause(void);
+/* Stops the thread for a call that may fail because of it; with `if_alone`, only if that leaves the
+ * caller alone. False, and no sweeper_resume is due, if nothing was stopped. */
+bool sweeper_pause(bool if_alone);
 void sweeper_resume(void);
 void sweeper_forget(void);

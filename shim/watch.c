@@ -115,6 +115,7 @@ void watch_run(bool (*keep_going)(bool), bool (*has_work)(void)) {
     } else {
         control_open();
         sweep_until_stopped(wake, keep_going, has_work);
+        listening = false;
         control_close();
     }
     if (wake >= 0)

@@ -6,3 +6,8 @@ endif()
 
 add_subdirectory(stub)
 add_subdirectory(preload)
+add_subdirectory(fuzz)
+if(NOT PLACE_PRELOAD_TESTS_ONLY)
+  add_subdirectory(unit)
+  add_subdirectory(vm)
+endif()

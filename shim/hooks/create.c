@@ -12,7 +12,7 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
         return REAL(pthread_create)(handle, attributes, start, argument);
     int error = REAL(pthread_create)(handle, attributes, life_begin, birth.child);
     /* Under a limit on threads, ours may have taken the last place. */
-    bool paused = error == EAGAIN && sweeper_pause();
+    bool paused = error == EAGAIN && sweeper_pause(false);
     if (paused)
         error = REAL(pthread_create)(handle, attributes, life_begin, birth.child);
     if (error)

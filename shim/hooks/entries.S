@@ -39,7 +39,7 @@ begin dlsym
 end dlsym
 
 begin syscall
-    pick affinity_pick
+    pick syscall_pick
 end syscall
 
     .set route_index, 0

@@ -2,6 +2,7 @@
 #include "tests/preload/harness.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 #include <threads.h>
 
 static void check_helper_leaves(mask_t host, mask_t spare) {
@@ -192,4 +193,43 @@ CASE(switch_gives_masks_back, "PLACE_LOG=warn") {
     EXPECT_KEEPS(between->tid, A, 300);
     control("on");
     EXPECT_KEEPS(before->tid, B, 0);
+}
+
+CASE(engine_that_widens_itself_stays_wide, ALL_AUTO, .any_stderr = true) {
+    int status;
+    if (is_emulated())
+        skip("qemu-user cannot start a thread in a forked child");
+    set_mask(0, A);
+    if (!fork()) {
+        set_mask(0, BOTH);
+        struct actor *worker = actor_start(BUSY);
+        for (int i = 0; i < 10; i++) {
+            spin_for(100);
+            EXPECT_KEEPS(worker->tid, BOTH, 0);
+        }
+        _exit(0);
+    }
+    EXPECT(wait(&status) > 0 && !status);
+}
+
+CASE(outside_pin_of_main_crowds_no_busy_thread, AUX " PLACE_PROCESS=*", .any_stderr = true) {
+    struct actor *busy = actor_start(BUSY);
+    set_mask_from_outside(getpid(), A);
+    EXPECT_KEEPS(busy->tid, BOTH, 700);
+}
+
+static void start_unseen(void *thread) {
+    EXPECT(thrd_create(thread, be_unseen, NULL) == thrd_success);
+}
+
+CASE(our_mask_is_no_pin_after_its_giver_ends, AUX) {
+    thrd_t thread;
+    set_mask(0, A);
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT_MASK(helper->tid, B);
+    actor_do(helper, start_unseen, &thread);
+    actor_end(helper);
+    EVENTUALLY(unseen);
+    control("off");
+    EXPECT_KEEPS(unseen, A, 0);
 }

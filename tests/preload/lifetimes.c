@@ -3,6 +3,8 @@
 #include "tests/stub/gpu.h"
 
 #include <limits.h>
+#include <signal.h>
+#include <sys/time.h>
 
 static void *wait_for_cancel(void *unused) {
     for (;;)
@@ -86,4 +88,20 @@ CASE(pin_by_bare_system_call_is_seen, AUX) {
     cpu_set_t set = to_cpu_set(B);
     EXPECT(!syscall(SYS_sched_setaffinity, 0, sizeof set, &set));
     EXPECT_MASK(actor_start(LIGHT)->tid, A);
+}
+
+static struct actor *joined_at_exit;
+
+static void join_and_leave(int number) {
+    actor_end(joined_at_exit);
+    _exit(number != SIGPROF);
+}
+
+CASE(signal_handler_may_join_a_thread, AUX, .seconds = 10) {
+    set_mask(0, A);
+    signal(SIGPROF, join_and_leave);
+    joined_at_exit = actor_start(ASLEEP);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
+    for (;;)
+        EXPECT(told_mask() == A);
 }

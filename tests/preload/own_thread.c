@@ -2,8 +2,10 @@
 #include "tests/preload/harness.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -38,7 +40,8 @@ CASE(unshare_and_setns_still_work, AUX) {
     if (wait(&status) < 0 || status)
         skip("namespaces are not allowed here");
     become_engine();
-    EXPECT(!setns(mounts, CLONE_NEWNS) && !unshare(CLONE_NEWUSER));
+    EXPECT(!setns(mounts, CLONE_NEWNS) && !syscall(SYS_setns, mounts, CLONE_NEWNS) &&
+           !unshare(CLONE_NEWUSER));
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
 }
 
@@ -118,6 +121,19 @@ CASE(log_stays_out_of_a_file_that_took_stderrs_place, AUX " PLACE_LOG=debug") {
 
 CASE(setuid_reaches_it, AUX) {
     become_engine();
+    struct actor *helper = actor_start(LIGHT);
     EXPECT(!setuid(getuid()));
-    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+    EXPECT_MASK(helper->tid, B);
+}
+
+/* As setpriv does it. */
+CASE(privileges_can_be_dropped_in_steps, AUX) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct caps[2];
+    become_engine();
+    if (prctl(PR_SET_KEEPCAPS, 1) || setresuid(61000, 61000, 61000))
+        skip("needs root");
+    EXPECT(!syscall(SYS_capget, &header, caps));
+    caps->effective = caps->permitted;
+    EXPECT(!syscall(SYS_capset, &header, caps) && !setresgid(61000, 61000, 61000));
 }

@@ -1,4 +1,5 @@
-/* main for a file of cases: PROGRAM [CASE]... runs them, each as PROGRAM --case NAME. */
+/* main for a file of cases: PROGRAM [GLOB]... runs them, each as PROGRAM --case NAME. */
+#include "plan/text.h"
 #include "tests/preload/harness.h"
 
 #include <signal.h>
@@ -138,7 +139,7 @@ static enum outcome run_case(const struct test_case *test, char *program) {
 
 static bool is_named(const struct test_case *test, int count, char **names) {
     while (count-- > 0)
-        if (!strcmp(names[count], test->name))
+        if (text_glob(names[count], test->name))
             return true;
     return false;
 }

@@ -104,3 +104,13 @@ CASE(replica_keeps_to_its_share, ALL_AUTO " PLACE_REPLICA=1/2 PLACE_PROCESS=*",
     EXPECT(actor_start(LIGHT)->first_mask == share);
     EXPECT(told_mask() == BOTH);
 }
+
+CASE(no_sweep_narrows_nothing_that_it_could_not_release, AUX " PLACE_SWEEP_MS=0") {
+    set_mask(0, A);
+    for (int i = 0; i < 50; i++) {
+        struct actor *brief = actor_start(ASLEEP);
+        EXPECT(brief->first_mask == BOTH);
+        actor_end(brief);
+        work_sleep(10000);
+    }
+}

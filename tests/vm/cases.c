@@ -1,0 +1,145 @@
+/* Cases for the emulated machines of run.sh. Emulation inflates CPU time, so the threads are nearly
+ * idle and get their roles by pins and rules. CPUs 2n and 2n+1 share a core. */
+#include "tests/preload/harness.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#define IN_VM .whole_machine = true, .seconds = 120
+#define WORKERS " PLACE_RULES=worker:name=worker*"
+#define GROUP "/sys/fs/cgroup/engine"
+
+static mask_t span(int first, int last) {
+    return (CPU(last) - CPU(first)) | CPU(last);
+}
+
+static void put(const char *path, const char *value) {
+    int fd = open(path, O_WRONLY);
+    EXPECT(dprintf(fd, "%s", value) > 0 && !close(fd));
+}
+
+static struct actor *start_worker(void) {
+    struct actor *worker = actor_start(ASLEEP);
+    pthread_setname_np(worker->handle, "worker");
+    return worker;
+}
+
+static struct actor *start_pinned(int cpu) {
+    struct actor *worker = actor_start(ASLEEP);
+    actor_pin(worker, CPU(cpu));
+    return worker;
+}
+
+CASE(smt_host_leaves_its_sibling_spare, AUX, IN_VM) {
+    set_mask(0, CPU(4));
+    EXPECT_MASK(actor_start(LIGHT)->tid, span(0, 15) & ~CPU(4));
+}
+
+CASE(smt_pool_that_pins_itself, AUX, IN_VM) {
+    struct actor *last = NULL;
+    for (int cpu = 2; cpu <= 12; cpu += 2)
+        last = start_pinned(cpu);
+    set_mask(0, CPU(0));
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT_MASK(helper->tid, CPU(1) | span(14, 15));
+    EXPECT_KEEPS(last->tid, CPU(12), 0);
+    actor_end(last);
+    EXPECT_MASK(helper->tid, CPU(1) | span(12, 15));
+}
+
+CASE(smt_everything_on_auto, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
+    struct actor *workers[3];
+    for (int i = 0; i < 3; i++) {
+        workers[i] = start_worker();
+        EXPECT_MASK(workers[i]->tid, CPU(2 + 2 * i));
+    }
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT_MASK(getpid(), CPU(0));
+    EXPECT_MASK(helper->tid, CPU(1) | span(8, 15));
+    EXPECT(told_mask() == span(0, 15));
+    actor_end(workers[1]);
+    EXPECT_MASK(start_worker()->tid, CPU(4));
+    EXPECT_KEEPS(workers[2]->tid, CPU(6), 0);
+}
+
+CASE(smt_list_keeps_a_workers_sibling, "PLACE_AUX_CPUS=0-3", IN_VM) {
+    start_pinned(2);
+    set_mask(0, CPU(0));
+    EXPECT_MASK(actor_start(LIGHT)->tid, CPU(1) | CPU(3));
+}
+
+CASE(smt_host_and_worker_swap, AUX " PLACE_HOST_CPUS=6", IN_VM) {
+    struct actor *bystander = start_pinned(4), *in_the_way = start_pinned(7);
+    set_mask(0, CPU(0));
+    EXPECT_MASK(getpid(), CPU(6));
+    EXPECT_MASK(in_the_way->tid, CPU(0));
+    EXPECT_KEEPS(bystander->tid, CPU(4), 0);
+    EXPECT_MASK(actor_start(LIGHT)->tid, span(2, 3) | span(7, 15));
+}
+
+CASE(smt_no_spare_cpu, AUX, IN_VM, .says = "no spare CPU") {
+    for (int cpu = 1; cpu < 16; cpu += 2)
+        start_pinned(cpu);
+    set_mask(0, CPU(0));
+    EXPECT_KEEPS(actor_start(LIGHT)->tid, span(0, 15), 1500);
+}
+
+CASE(smt_heavy_helper_spares_the_host, AUX " PLACE_RULES=heavy:sym=act", IN_VM) {
+    set_mask(0, CPU(2));
+    EXPECT(actor_start(ASLEEP)->first_mask == (span(0, 15) & ~CPU(2)));
+}
+
+CASE(smt_worker_count, "PLACE_WORKER_COUNT=3", IN_VM) {
+    EXPECT(told_mask() == (CPU(0) | CPU(2) | CPU(4) | CPU(6)) && get_nprocs() == 4);
+    EXPECT_KEEPS(getpid(), span(0, 15), 0);
+}
+
+CASE(smt_cpuset_shrinks_and_grows, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
+    struct actor *worker = start_worker(), *helper = actor_start(LIGHT);
+    EXPECT(!mkdir(GROUP, 0755));
+    put(GROUP "/cgroup.procs", "0");
+    EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
+    put(GROUP "/cpuset.cpus", "8-13");
+    EXPECT_MASK(getpid(), CPU(8));
+    EXPECT_MASK(worker->tid, CPU(10));
+    EXPECT_MASK(helper->tid, CPU(9) | span(12, 13));
+    control("off");
+    EXPECT(mask_of(getpid()) == span(8, 13) && mask_of(helper->tid) == span(8, 13));
+    control("on");
+    put(GROUP "/cpuset.cpus", "0-15");
+    EXPECT_MASK(getpid(), CPU(0));
+    EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
+}
+
+CASE(smt_cpu_goes_offline_and_returns, AUX " PLACE_WORKER_CPUS=auto" WORKERS, IN_VM) {
+    set_mask(0, CPU(0));
+    struct actor *worker = start_worker(), *helper = actor_start(LIGHT);
+    EXPECT_MASK(worker->tid, CPU(2));
+    put("/sys/devices/system/cpu/cpu2/online", "0");
+    EXPECT_MASK(worker->tid, CPU(3));
+    EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
+    EXPECT_KEEPS(getpid(), CPU(0), 0);
+    put("/sys/devices/system/cpu/cpu2/online", "1");
+    EXPECT_MASK(worker->tid, CPU(2));
+}
+
+CASE(numa_workers_stay_in_the_hosts_package,
+     AUX " PLACE_HOST_CPUS=8 PLACE_WORKER_CPUS=auto PLACE_PROCESS=*" WORKERS, IN_VM) {
+    for (int cpu = 10; cpu < 16; cpu += 2)
+        EXPECT_MASK(start_worker()->tid, CPU(cpu));
+    EXPECT_MASK(actor_start(LIGHT)->tid, span(0, 7) | CPU(9));
+}
+
+CASE(numa_replica_gets_a_node, ALL_AUTO WORKERS " PLACE_PROCESS=* LOCAL_RANK=1 LOCAL_WORLD_SIZE=2",
+     IN_VM) {
+    EXPECT_MASK(getpid(), CPU(8));
+    EXPECT_MASK(start_worker()->tid, CPU(10));
+    EXPECT_MASK(actor_start(LIGHT)->tid, CPU(9) | span(12, 15));
+}
+
+CASE(numa_engines_own_node_mask_is_a_bound, AUX " PLACE_PROCESS=*", IN_VM) {
+    set_mask(0, span(8, 15));
+    EXPECT_MASK(actor_start(LIGHT)->tid, span(9, 15));
+    EXPECT_KEEPS(getpid(), span(8, 15), 0);
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Usage: run.sh BUILD KERNEL. Boots two emulated machines, with no network, and runs cases.c in them.
+set -euo pipefail
+build=$1 kernel=$2
+root=$(mktemp -d)
+trap 'rm -rf "$root" "$root.cpio" "$root.log"' EXIT
+
+mkdir -p "$root"/{bin,proc,sys,dev,test}
+cp "$(command -v busybox)" "$root/bin/"
+install -m 755 "$(dirname "$0")/init" "$root/init"
+cp "$build/vm-cases" "$build/libplace.so" "$root/test/"
+{ ldd "$build/vm-cases" "$build/libplace.so" "$root/bin/busybox" 2>/dev/null || true; } |
+    grep -o '/[^ ]* (0x' | cut -d' ' -f1 | sort -u | xargs cp -L --parents -t "$root"
+(cd "$root" && find . | cpio --quiet -o -H newc) >"$root.cpio"
+
+# Linux finds no SMT siblings in qemu's default CPU, which claims to be an old AMD.
+boot() {
+    local prefix=$1
+    shift
+    timeout 400 qemu-system-x86_64 -accel tcg -cpu qemu64,vendor=GenuineIntel -m 512 \
+        -nic none -nographic -no-reboot "$@" \
+        -kernel "$kernel" -initrd "$root.cpio" \
+        -append "console=ttyS0 loglevel=1 panic=-1 PREFIX=$prefix" </dev/null |
+        tr -d '\r' | sed -n "s/.*\(${prefix}_[a-z_]*: \)/\1/; /^${prefix}_/,\$p" | tee "$root.log"
+    grep -Eq '^[1-9][0-9]* passed, 0 failed, 0 skipped' "$root.log"
+}
+
+boot smt -smp 16,cores=8,threads=2
+boot numa -smp 16,sockets=2,cores=4,threads=2 \
+    -object memory-backend-ram,id=m0,size=256M -numa node,nodeid=0,cpus=0-7,memdev=m0 \
+    -object memory-backend-ram,id=m1,size=256M -numa node,nodeid=1,cpus=8-15,memdev=m1

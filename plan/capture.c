@@ -61,7 +61,8 @@ static const char *parse_lines(struct capture *capture, char *rest, int *number)
     bool begun = false, ended = false;
     if (text_starts(rest, "\xef\xbb\xbf"))
         rest += 3;
-    for (char *line; (line = text_split(&rest, '\n'));) {
+    char line_end = strchr(rest, '\n') ? '\n' : '\r';
+    for (char *line; (line = text_split(&rest, line_end));) {
         ++*number;
         line = text_trim(line);
         if (!*line || *line == '#' || text_starts(line, "```"))

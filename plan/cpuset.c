@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+const char cpuset_past_limit[] = "CPU numbers end at 8191";
+
 static bool in_range(int cpu) {
     return cpu >= 0 && cpu < CPU_LIMIT;
 }
@@ -145,7 +147,7 @@ static const char *take_range(const char **at, struct range *range) {
         return "not a CPU list such as 2,4-7";
     if (range->first > range->last)
         return "a range runs backwards";
-    return range->last >= CPU_LIMIT ? "CPU numbers end at 8191" : NULL;
+    return range->last >= CPU_LIMIT ? cpuset_past_limit : NULL;
 }
 
 const char *cpuset_parse(struct cpuset *set, struct cpulist *order, const char *list) {

@@ -53,6 +53,7 @@ void cpulist_add(struct cpulist *list, int cpu);
 /* Reads a LIST such as "24,26-31" or "0-15:2/4". `order`, if given, gets the CPUs as written, each
  * once. Returns NULL, or what is wrong. */
 const char *cpuset_parse(struct cpuset *set, struct cpulist *order, const char *list);
+extern const char cpuset_past_limit[];
 /* Reads a hex mask such as "ff,00000003". */
 bool cpuset_parse_mask(struct cpuset *set, const char *mask);
 void cpuset_format(struct text *text, const struct cpuset *set);

@@ -5,12 +5,17 @@
 #include <errno.h>
 #include <unistd.h>
 
+static const char past_limit[] = "it has a CPU past the limit of 8191";
+
 static const char *read_online(struct machine *machine, struct source *source) {
     struct cpuset *online = &machine->online, *folders = &machine->scratch[0];
     if (!source_numbered(source, folders, CPU_DIR, "cpu"))
-        return "it has a CPU past the limit of 8191";
+        return past_limit;
     if (source_cpus(source, online, CPU_DIR "/online"))
         return NULL;
+    const char *list = source_read(source, CPU_DIR "/online");
+    if (list && cpuset_parse(&machine->scratch[1], NULL, list) == cpuset_past_limit)
+        return past_limit;
     cpuset_each (cpu, folders)
         if (source_number(source, CPU_DIR "/cpu%d/online", cpu) != 0)
             cpuset_add(online, cpu);

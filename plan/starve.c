@@ -1,7 +1,5 @@
 #include "plan/starve.h"
 
-#include "plan/text.h"
-
 #define PATIENCE (60 * NS_PER_MS)
 #define FIRST_PAUSE (700 * NS_PER_MS)
 #define FORGIVE_AFTER (60000 * NS_PER_MS)
@@ -12,8 +10,9 @@ static bool is_starving(struct sample sample) {
 
 static int64_t pause_needed(const struct starve *starve, uint64_t seed) {
     int64_t pause = FIRST_PAUSE << (starve->drops < 7 ? starve->drops - 1 : 6);
-    uint64_t draw = text_hash(TEXT_HASH_START + (uint64_t)starve->drops, &seed, sizeof seed);
-    return pause + (int64_t)(draw % (uint64_t)pause);
+    /* Fibonacci hashing: neighbouring seeds land far apart. */
+    uint64_t draw = (seed + (uint64_t)starve->drops) * UINT64_C(0x9e3779b97f4a7c15) >> 54;
+    return pause + pause * (int64_t)draw / 1024;
 }
 
 void starve_observe(struct starve *starve, struct sample sample, bool pinned, uint64_t seed) {

@@ -7,7 +7,19 @@ endif()
 add_subdirectory(stub)
 add_subdirectory(preload)
 add_subdirectory(fuzz)
-if(NOT PLACE_PRELOAD_TESTS_ONLY)
-  add_subdirectory(unit)
-  add_subdirectory(vm)
+if(PLACE_PRELOAD_TESTS_ONLY)
+  return()
 endif()
+
+find_program(PYTHON python3)
+function(add_python_test name)
+  add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 400 RUN_SERIAL TRUE
+    ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
+endfunction()
+
+add_subdirectory(unit)
+add_subdirectory(ctl)
+add_subdirectory(programs)
+add_subdirectory(vm)

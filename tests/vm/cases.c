@@ -109,7 +109,8 @@ CASE(smt_cpuset_shrinks_and_grows, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
     control("on");
     put(GROUP "/cpuset.cpus", "0-15");
     EXPECT_MASK(getpid(), CPU(0));
-    EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
+    EXPECT_MASK(helper->tid, span(1, 9) | span(12, 15));
+    EXPECT_KEEPS(worker->tid, CPU(10), 0);
 }
 
 CASE(smt_cpu_goes_offline_and_returns, AUX " PLACE_WORKER_CPUS=auto" WORKERS, IN_VM) {

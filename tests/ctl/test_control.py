@@ -1,0 +1,199 @@
+"""placectl run, status, on and off, and the socket behind them."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from support import (
+    AUX,
+    BUILD,
+    LIBRARY,
+    PLACECTL,
+    PRELOAD,
+    STUB,
+    ctl,
+    ctl_json,
+    eventually,
+    live_stub,
+    mask_of,
+    read_until,
+    run,
+    started,
+    use_two_cores,
+)
+
+A, B = use_two_cores()
+NOBODY = 65534
+needs_root = unittest.skipIf(os.geteuid(), "needs root")
+
+
+def address(pid):
+    return f"\0libplace/{os.stat('/proc/self/ns/pid').st_ino}/{pid}"
+
+
+def connect(pid):
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(20)
+    client.connect(address(pid))
+    return client
+
+
+def python(source, env=None):
+    return started([sys.executable, "-c", f"{source}\nprint('ready', flush=True)\ninput()"], env)
+
+
+class RunTest(unittest.TestCase):
+    def test_environment(self):
+        env = {"LD_PRELOAD": "libm.so.6", "PLACE_HOST_CPUS": "off"}
+        lines = ctl("run", "--", "env", env=env).stdout.splitlines()
+        wanted = {
+            f"LD_PRELOAD=libm.so.6:{LIBRARY}",
+            "PLACE_HOST_CPUS=off",
+            "PLACE_AUX_CPUS=auto",
+            "PLACE_WORKER_CPUS=auto",
+        }
+        self.assertLessEqual(wanted, set(lines))
+        self.assertIn(f"LD_PRELOAD={LIBRARY}\n", ctl("run", PLACECTL, "run", "env").stdout)
+
+    def test_it_becomes_the_command(self):
+        ctl("run", "sh", "-c", "exit 7", status=7)
+        ctl("run", "--", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
+        self.assertIn("cannot run absent", ctl("run", "absent", status=127).stderr)
+        self.assertIn(
+            "PLACE_AUX_CPUS", ctl("run", "true", env={"PLACE_AUX_CPUS": 8000}, status=2).stderr
+        )
+
+    def test_warns_of_what_takes_no_preload(self):
+        self.assertIn("statically linked", ctl("run", BUILD / "static-program").stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = shutil.copy("/bin/true", folder)
+            os.chmod(copy, 0o4755)
+            self.assertIn("setuid", ctl("run", copy).stderr)
+
+    def test_prefix_with_a_space(self):
+        with tempfile.TemporaryDirectory(suffix=" x") as prefix:
+            run(["cmake", "--install", BUILD, "--prefix", prefix])
+            maps = run([f"{prefix}/bin/placectl", "run", "cat", "/proc/self/maps"], cwd="/")
+            self.assertIn(f"{prefix}/lib/libplace.so", maps.stdout)
+
+
+class StatusTest(unittest.TestCase):
+    def test_status_agrees_with_the_kernel(self):
+        with live_stub() as stub:
+            eventually(lambda: all(mask_of(tid) == [B] for tid in stub.tids["helper"]))
+            status = ctl_json("status", stub.pid)
+            threads = {thread["tid"]: thread for thread in status["threads"]}
+            self.assertTrue(status["enabled"])
+            self.assertEqual(set(threads), set(map(int, os.listdir(f"/proc/{stub.pid}/task"))))
+            host = threads.pop(stub.pid)
+            self.assertEqual((host["role"], host["cpus"]), ("host", [A]))
+            self.assertGreater(host["load"], 0)
+            self.assertEqual({(t["role"], *t["cpus"]) for t in threads.values()}, {("helper", B)})
+            self.assertRegex(
+                ctl("status", stub.pid).stdout, r"cuda-EvtHandlr +helper .*\(event_handler\)"
+            )
+            self.assertIn(stub.pid, [p["pid"] for p in ctl_json("status")["processes"]])
+            self.assertIn(f"{stub.pid}  stub-engine", ctl("status").stdout)
+
+    def test_names_stay_text(self):
+        source = f"import os\nos.sched_setaffinity(0, [{A}])\nopen('/proc/self/comm', 'wb').write(b'\\x1b[2J\"\\n) \\xff')"
+        with python(source, AUX) as engine:
+            read_until(engine, "ready")
+            eventually(lambda: not ctl("on", engine.pid, status=None).returncode)
+            self.assertEqual(
+                ctl_json("status", engine.pid)["threads"][0]["name"], '\x1b[2J"\n) \ufffd'
+            )
+            self.assertIn(r'\x1b[2J"\x0a) \xff', ctl("status", engine.pid).stdout)
+
+    def test_switch(self):
+        with live_stub(env={**PRELOAD, "PLACE_LOG": "warn"}) as stub:
+            self.assertFalse(ctl_json("status", stub.pid)["enabled"])
+            for word, cpu in (("on", B), ("off", A), ("off", A), ("on", B)):
+                ctl(word, stub.pid)
+                self.assertEqual([mask_of(tid) for tid in stub.tids["driver"]], [[cpu]] * 2)
+
+    def test_errors(self):
+        with started(["cat"]) as plain, started(["cat"], PRELOAD) as inert, live_stub() as stub:
+            for command in (["status"], ["on"], ["off"], ["trace"], ["ab", "--pid"]):
+                tail = ["--", "true"] if command[0] == "ab" else []
+                for pid, cause, status in (
+                    (2**31 - 1, "no process", 1),
+                    (plain.pid, "not running under libplace", 1),
+                    (inert.pid, "not listening", 1),
+                    (stub.tids["helper"][0], "is a thread", 1),
+                    ("12x", "not a PID", 2),
+                ):
+                    self.assertIn(cause, ctl(*command, pid, *tail, status=status).stderr)
+
+    def test_help_and_wrong_flags(self):
+        for command in ("plan", "capture", "run", "status", "on", "off", "trace", "ab"):
+            text = ctl(command, "--help").stdout
+            self.assertIn("Examples:", text)
+            self.assertLessEqual(max(map(len, text.splitlines())), 80)
+            self.assertIn("--bogus", ctl(command, "--bogus", status=2).stderr)
+        self.assertIn("unknown command", ctl("bogus", status=2).stderr)
+        self.assertIn("needs a PID", ctl("on", status=2).stderr)
+
+
+class SocketTest(unittest.TestCase):
+    def test_bad_clients_do_no_harm(self):
+        with (
+            live_stub("--sleepers", 1500, "--warmup-ms", 0) as stub,
+            contextlib.ExitStack() as clients,
+        ):
+            for message in [b"", b"sta", b"status\n", b"\xff\0" * 4000, b"offx\n"] * 6:
+                with contextlib.suppress(ConnectionError):
+                    clients.enter_context(connect(stub.pid)).send(message)
+            with connect(stub.pid) as hasty:
+                hasty.send(b"status\n")
+            eventually(lambda: mask_of(stub.tids["helper"][0]) == [B])
+            self.assertTrue(ctl_json("status", stub.pid)["enabled"])
+
+    def test_nothing_is_left_after_kill(self):
+        with live_stub() as stub:
+            self.assertIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())
+        self.assertNotIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())
+
+    def test_another_process_on_the_address_is_not_believed(self):
+        with started(["cat"]) as plain, socket.socket(socket.AF_UNIX) as other:
+            other.bind(address(plain.pid))
+            other.listen()
+            self.assertIn(f"held by process {os.getpid()}", ctl("on", plain.pid, status=1).stderr)
+
+    @needs_root
+    def test_another_user_is_refused(self):
+        with live_stub() as stub, tempfile.TemporaryDirectory() as folder:
+            os.chmod(folder, 0o755)
+            result = run([shutil.copy(PLACECTL, folder), "off", stub.pid], status=1, user=NOBODY)
+            self.assertIn("another user", result.stderr)
+            os.seteuid(NOBODY)
+            try:
+                client = connect(stub.pid)
+            finally:
+                os.seteuid(0)
+            with client:
+                self.assertIn(b"another user", client.recv(100))
+            self.assertTrue(ctl_json("status", stub.pid)["enabled"])
+
+    def test_engine_in_a_container(self):
+        box = ["unshare", "--pid", "--net", "--fork", "--mount-proc"]
+        if run([*box, "true"], status=None).returncode:
+            self.skipTest("namespaces are not allowed here")
+        with live_stub(
+            env={}, program=[*box, "env", f"LD_PRELOAD={LIBRARY}", "PLACE_LOG=warn", STUB]
+        ) as outer:
+            pid = next(
+                p["pid"]
+                for p in ctl_json("status")["processes"]
+                if os.getpgid(p["pid"]) == outer.pid
+            )
+            ctl("on", pid)
+            threads = ctl_json("status", pid)["threads"]
+            handler = next(t["tid"] for t in threads if t["name"] == "cuda-EvtHandlr")
+            self.assertEqual((threads[0]["tid"], mask_of(handler)), (pid, [B]))

@@ -16,13 +16,16 @@ bool roles_is_openmp(const char *file_name) {
     return matches_any(file_name, runtimes);
 }
 
+/* A library goes by the name that it was loaded under: conda's OpenBLAS is libcblas or liblapack.
+ */
 enum origin roles_library(const char *file_name) {
     static const char *const services[] = {"libcuda.so*",  "libcudart[.-]*",  "libnvidia-*",
                                            "libcupti*",    "libnccl*",        "librccl*",
                                            "libamdhip64*", "libhsa-runtime*", "libjemalloc*",
                                            "libtcmalloc*", "libmimalloc*",    NULL};
-    static const char *const pools[] = {"libtbb[.-]*", "lib*openblas*", "libblas[.-]*",
-                                        "libblis*",    "libmkl_*",      NULL};
+    static const char *const pools[] = {
+        "libtbb[.-]*",    "lib*openblas*", "libblas[.-]*", "libcblas[.-]*",
+        "liblapack[.-]*", "libblis*",      "libmkl_*",     NULL};
     if (matches_any(file_name, services))
         return ORIGIN_SERVICE;
     return roles_is_openmp(file_name) || matches_any(file_name, pools) ? ORIGIN_POOL

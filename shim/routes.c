@@ -170,10 +170,6 @@ static int route_to(void *real, struct route *routes, int count) {
     for (int i = 0; i < count; i++)
         if (claim(&routes[i], real, 0, UINTPTR_MAX))
             return i;
-    if (state_enter()) {
-        log_warn_once("too many GPU entry points; launches through further ones are not seen");
-        state_leave();
-    }
     return -1;
 }
 
@@ -183,6 +179,13 @@ void *routes_wrap(const char *name, void *real) {
     bool lookup = is_lookup(name);
     int index = lookup ? route_to(real, lookup_routes, LOOKUP_LIMIT)
                        : route_to(real, pointer_routes, POINTER_THUNKS);
+    if (state_enter()) {
+        if (index < 0)
+            log_warn_once("too many GPU entry points; launches through further ones are not seen");
+        else
+            log_debug("watching %s", name);
+        state_leave();
+    }
     if (index < 0)
         return real;
     return lookup ? (void *)lookups[index]

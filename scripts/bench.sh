@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Usage: bench.sh [--rounds N] [SECTION]... Run it with nothing else running. --help lists the sections.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+for word; do
+    case $word in llama | pytorch | onnx) need_engine "$word" ;; esac
+done
+need_packages gcc g++ make cmake python3 hwloc-nox likwid valgrind
+export BUILD_DIR=$BUILD_DIR-bench
+build "$BUILD_DIR" "place placectl stub-engine bench-costs" -DPLACE_UNIT_TESTS=OFF
+PYTHONPATH=$PYTHONPATH:tests/engines python3 tests/bench/bench.py "$@"

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: the checkout as working directory, packages, builds and caches.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+export BUILD_DIR=${BUILD_DIR:-$PWD/build}
+export PYTHONPATH=$PWD/tests PYTHONDONTWRITEBYTECODE=1
+CACHE=${LIBPLACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/libplace}
+
+die() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs the Debian packages that are missing. Elsewhere, or with NO_INSTALL set, it names them and
+# goes on.
+need_packages() {
+    local package missing=()
+    if [ -n "${NO_INSTALL:-}" ] || ! command -v apt-get >/dev/null; then
+        echo "This needs your system's equivalents of the Debian packages: $*" >&2
+        return
+    fi
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing missing packages: ${missing[*]}" >&2
+    as_root apt-get update -qq >&2 || echo "apt-get update failed; trying the lists at hand" >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        "${missing[@]}" >&2 || die "could not install: ${missing[*]}"
+}
+
+# build FOLDER TARGETS [CMAKE OPTION]...
+build() {
+    local folder=$1 targets
+    read -ra targets <<<"$2"
+    shift 2
+    echo "Building in $folder" >&2
+    cmake -S . -B "$folder" -DPLACE_WERROR="${CI:-OFF}" "$@" >/dev/null
+    cmake --build "$folder" -j "$(nproc)" --target "${targets[@]}" >/dev/null
+}
+
+# Builds the product and the tests.
+build_all() {
+    need_packages gcc g++ make cmake pkg-config check python3 clang libbpf-dev
+    build "$BUILD_DIR" "${1:-all}" -DBUILD_TESTING=ON
+}
+
+# conda_prefix NAME PACKAGE...: installs from conda-forge once, and prints the prefix.
+conda_prefix() {
+    local prefix=$CACHE/$1 tool
+    shift
+    if [ ! -e "$prefix/.complete" ]; then
+        tool=$(command -v micromamba mamba conda | head -n 1) || true
+        [ -n "$tool" ] || die "installing $* needs micromamba, mamba or conda"
+        echo "Installing $* into $prefix" >&2
+        rm -rf "$prefix"
+        mkdir -p "$CACHE"
+        "$tool" create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >&2 ||
+            die "could not install: $*"
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix"
+}
+
+# Installs an engine, and tells tests/engines where it is.
+need_engine() {
+    case $1 in
+    llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
+    pytorch) PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy)} ;;
+    onnx) ONNX_PREFIX=${ONNX_PREFIX:-$(conda_prefix onnx 'onnxruntime=*=*cpu*' onnx)} ;;
+    *) die "unknown engine '$1': expected llama, pytorch or onnx" ;;
+    esac
+    export LLAMA_PREFIX PYTORCH_PREFIX ONNX_PREFIX
+}

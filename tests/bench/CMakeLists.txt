@@ -1,0 +1,3 @@
+add_executable(bench-costs costs.c)
+target_link_libraries(bench-costs PRIVATE cudart cuda pthread ${CMAKE_DL_LIBS})
+target_link_options(bench-costs PRIVATE LINKER:--no-as-needed)

@@ -1,0 +1,33 @@
+"""The benchmark. It sizes itself to the CPUs that it finds; docs/measurements.md has the method."""
+
+import argparse
+import os
+import platform
+
+import overhead
+import rounds
+import speed
+
+USUAL = [speed.peers, speed.patch, speed.harmless, speed.ab, speed.gpu]
+USUAL += [overhead.launch, overhead.create, overhead.start, overhead.idle, overhead.planning]
+SECTIONS = {
+    section.__name__: section for section in [*USUAL, speed.llama, speed.pytorch, speed.onnx]
+}
+
+parser = argparse.ArgumentParser(
+    prog="scripts/bench.sh",
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+    epilog="\n".join(f"{name:<9} {section.__doc__}" for name, section in SECTIONS.items()),
+)
+parser.add_argument("--rounds", type=int, default=rounds.ROUNDS)
+parser.add_argument("section", nargs="*", help="all but the last three, unless some are named")
+arguments = parser.parse_args()
+if unknown := set(arguments.section) - set(SECTIONS):
+    parser.error(f"unknown section: {', '.join(unknown)}")
+rounds.ROUNDS = arguments.rounds
+
+print(f"{len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, {rounds.ROUNDS} rounds")
+for section in [SECTIONS[name] for name in arguments.section] or USUAL:
+    print(f"\n{section.__name__}: {section.__doc__}", flush=True)
+    section()
+print(f"\nTargets missed: {'; '.join(rounds.missed) or 'none'}")

@@ -1,0 +1,84 @@
+/* Small loops whose cost the benchmark compares with and without the library. */
+#include "tests/stub/gpu.h"
+#include "tests/stub/work.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void *nothing(void *unused) {
+    return unused;
+}
+
+static void *sleep_for_ever(void *unused) {
+    pause();
+    return unused;
+}
+
+static int create_and_join(char **unused) {
+    pthread_t thread;
+    (void)unused;
+    return pthread_create(&thread, NULL, nothing, NULL) || pthread_join(thread, NULL);
+}
+
+static int spawn(char **command) {
+    pid_t child;
+    int status;
+    return posix_spawn(&child, command[0], NULL, NULL, command, environ) ||
+           waitpid(child, &status, 0) < 0 || status;
+}
+
+static int launch_by_name(char **unused) {
+    return cudaGraphLaunch(&(struct gpu_job){0}, unused);
+}
+
+static int launch_by_pointer(char **unused) {
+    static graph_launch *launch;
+    launch =
+        launch ? launch : (graph_launch *)dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGraphLaunch");
+    return launch(&(struct gpu_job){0}, unused);
+}
+
+static int start_sleeper(char **unused) {
+    pthread_t thread;
+    return pthread_create(&thread, NULL, sleep_for_ever, unused);
+}
+
+static void pin_here(void) {
+    cpu_set_t mask = {{0}};
+    CPU_SET(sched_getcpu(), &mask);
+    sched_setaffinity(0, sizeof mask, &mask);
+}
+
+/* bench-costs [pinned] WHAT COUNT [COMMAND]...: prints the microseconds that one turn takes. */
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        int (*turn)(char **);
+    } loops[] = {{"create", create_and_join}, {"spawn", spawn},
+                 {"by-name", launch_by_name}, {"by-pointer", launch_by_pointer},
+                 {"idle", start_sleeper},     {0}};
+    if (argc > 1 && !strcmp(argv[1], "pinned")) {
+        pin_here();
+        argc--, argv++;
+    }
+    int which = 0;
+    while (argc > 2 && loops[which].name && strcmp(loops[which].name, argv[1]) != 0)
+        which++;
+    if (argc < 3 || !loops[which].name)
+        return 2;
+    long count = strtol(argv[2], NULL, 10);
+    int64_t start = work_now();
+    for (long i = 0; i < count; i++)
+        if (loops[which].turn(argv + 3))
+            return 1;
+    printf("%.3f\nready\n", (double)(work_now() - start) / 1000 / (double)count);
+    fflush(stdout);
+    return loops[which].turn == start_sleeper && getchar() != EOF;
+}

@@ -1,0 +1,133 @@
+"""What the library and the planner cost."""
+
+import re
+import resource
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from rounds import interleave, median, ratio, report
+from support import AUX, BUILD, LIBRARY, PLACECTL, cpu_times, mask_of, read_until, run, started
+
+COSTS = BUILD / "bench-costs"
+
+
+def timed(*words, env=None):
+    return lambda: {"us": float(run([COSTS, *words], env).stdout.split()[0])}
+
+
+def instructions(route, count, env):
+    with tempfile.NamedTemporaryFile() as profile:
+        command = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile.name}"]
+        log = run([*command, COSTS, route, count], env).stderr
+    return int(re.search(r"Collected : (\d+)", log)[1])
+
+
+def launch():
+    """Instructions that a hook adds to a launch, by callgrind."""
+    if not shutil.which("valgrind"):
+        print("  skipped: valgrind is not installed")
+        return
+    for route in ("by-name", "by-pointer"):
+        hooked, plain = (
+            (instructions(route, 200000, env) - instructions(route, 100000, env)) / 100000
+            for env in (AUX | {"PLACE_SWEEP_MS": 0}, {})
+        )
+        report(route, round(hooked - plain), at_most=20)
+
+
+def compare(name, plain, ours, limit):
+    results = interleave({"plain": plain, "ours": ours, "again": plain})
+    times = f"{median(results['ours'], 'us'):.0f} / {median(results['plain'], 'us'):.0f} us"
+    control = ratio(results["again"], results["plain"], "us")
+    report(
+        f"{name} ({times})",
+        ratio(results["ours"], results["plain"], "us"),
+        at_most=limit,
+        control=control,
+    )
+
+
+def create():
+    """pthread_create and join, over the plain cost."""
+    compare("not an engine", timed("create", 10000), timed("create", 10000, env=AUX), 1.2)
+    engine = AUX | {"PLACE_PROCESS": COSTS.name}
+    compare("an engine", timed("create", 10000), timed("create", 10000, env=engine), 1.2)
+    # Here the new thread is sent to another CPU, as it is by a source patch.
+    compare(
+        "from a pinned host",
+        timed("pinned", "create", 10000),
+        timed("pinned", "create", 10000, env=AUX),
+        None,
+    )
+
+
+def start():
+    """Starting a process under the preload, over starting it through taskset."""
+    true, everywhere = shutil.which("true"), ",".join(map(str, mask_of("self")))
+    through_taskset = timed("spawn", 500, shutil.which("taskset"), "-c", everywhere, true)
+    compare("true", through_taskset, timed("spawn", 500, true, env=AUX), 1)
+
+
+def idle_cost(threads, env):
+    with started([COSTS, "pinned", "idle", threads], env) as process:
+        read_until(process, "ready")
+        time.sleep(2.5)
+        before = sum(cpu_times(process.pid).values())
+        time.sleep(5)
+        share = (sum(cpu_times(process.pid).values()) - before) / 5
+        tasks = Path(f"/proc/{process.pid}/task").iterdir()
+        ours = [task.name for task in tasks if (task / "comm").read_text() == "libplace\n"]
+        beside_host = sum(set(mask_of(tid)) >= set(mask_of(process.pid)) for tid in ours)
+        rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        return 100 * share, int(re.search(r"Rss: +(\d+)", rollup)[1]), beside_host
+
+
+def idle():
+    """An idle engine."""
+    few, many, plain = (idle_cost(*case) for case in ((64, AUX), (640, AUX), (64, {})))
+    report("% of a CPU, 64 threads", few[0], at_most=0.2)
+    report("% of a CPU, 640 threads", many[0])
+    report("640 threads / 64 threads", many[0] / few[0], at_most=10)
+    report("MiB of added resident memory, 64 threads", (few[1] - plain[1]) / 1024, at_most=1)
+    report(f"threads of {LIBRARY.name} on the host's CPU", few[2], at_most=0.5)
+
+
+def write_machine(root, count):
+    for cpu in range(count):
+        first, package = cpu - cpu % 2, cpu // 64
+        for name, value in {
+            f"cpu/cpu{cpu}/topology/thread_siblings_list": f"{first}-{first + 1}",
+            f"cpu/cpu{cpu}/topology/physical_package_id": package,
+            f"cpu/cpu{cpu}/acpi_cppc/highest_perf": 200 + first % 14,
+            f"cpu/cpu{cpu}/cache/index3/shared_cpu_list": f"{package * 64}-{package * 64 + 63}",
+            f"node/node{package}/cpulist": f"{package * 64}-{package * 64 + 63}",
+        }.items():
+            path = root / "sys/devices/system" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"{value}\n")
+
+
+def planning():
+    """Planning for 1,280 CPUs over planning for 128, each less the cost for 2."""
+    with tempfile.TemporaryDirectory() as folder:
+        arms = {}
+        for count in (2, 128, 1280):
+            write_machine(Path(folder, str(count)), count)
+            plan = (PLACECTL, "plan", "--sysroot", f"{folder}/{count}", "--print", "threads")
+            arms[count] = lambda plan=plan: measure_plan(plan)
+        results = interleave(arms)
+    for key, unit in (("ms", "time"), ("pages", "memory")):
+        base, small, large = (statistics.median(r[key] for r in runs) for runs in results.values())
+        growth = (large - base) / max(small - base, 1)
+        report(f"{unit} ({small:.1f} and {large:.1f} {key}; linear is 10)", growth, at_most=13)
+
+
+def measure_plan(command):
+    """Page faults count the memory that is touched, more finely than the resident size does."""
+    faults = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+    microseconds = float(run([COSTS, "spawn", 20, *command]).stdout.split()[-2])
+    faults = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - faults
+    return {"ms": microseconds / 1000, "pages": faults / 20}

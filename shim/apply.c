@@ -70,7 +70,21 @@ static void move(struct thread *thread, const struct cpuset *mask) {
         remember_gift(thread);
 }
 
-static void settle(struct thread *thread, bool verified) {
+/* The kernel has queued a pinned creator's child on the creator's CPU, and a wider mask alone
+ * leaves it there until the next load balance: milliseconds, and much of a prefill thread's life.
+ */
+static void send_off(struct thread *thread, const struct cpuset *wanted) {
+    int birthplace = cpuset_single(&thread->mask);
+    /* The last of a crew that fills the machine is in the right place already. */
+    if (!cpuset_has(wanted, birthplace) || thread->facts.site->live >= cpuset_count(wanted))
+        return;
+    present_mask = *wanted;
+    cpuset_remove(&present_mask, birthplace);
+    if (!write_mask(thread->tid, &present_mask))
+        thread->mask = present_mask;
+}
+
+static void settle(struct thread *thread, bool newborn) {
     if (thread->hands_off || thread->probation)
         return;
     struct decision decision = decide_thread(thread);
@@ -80,11 +94,13 @@ static void settle(struct thread *thread, bool verified) {
     if (!same || thread->stale) {
         masks_make(&wanted_mask, decision.layout, &thread->facts, decision.kind);
         if (!cpuset_equal(&wanted_mask, &thread->mask)) {
-            if (!verified && !apply_verify(thread)) {
+            if (!newborn && !apply_verify(thread)) {
                 thread->stale = true;
                 bounds_disturbed(thread);
                 return;
             }
+            if (newborn && decision.kind != MASK_OWN)
+                send_off(thread, &wanted_mask);
             move(thread, &wanted_mask);
         }
         thread->stale = false;
@@ -100,7 +116,7 @@ void apply_thread(struct thread *thread) {
     settle(thread, false);
 }
 
-void apply_verified(struct thread *thread) {
+void apply_newborn(struct thread *thread) {
     settle(thread, true);
 }
 

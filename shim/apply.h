@@ -10,8 +10,8 @@ bool apply_verify(const struct thread *thread);
 
 /* Gives the thread the mask that was decided for it, unless someone else has changed its mask. */
 void apply_thread(struct thread *thread);
-/* The same, for one whose mask has only just been read. */
-void apply_verified(struct thread *thread);
+/* The same, for one that has not run yet, and whose mask has only just been read. */
+void apply_newborn(struct thread *thread);
 /* Works out `own` for a thread whose start was not seen. */
 void apply_adopt(struct thread *thread);
 /* Records that `own` has changed, by the thread's own choice or not. */

@@ -19,20 +19,24 @@ static bool make_pin_last(struct thread *thread) {
     return news;
 }
 
-bool life_expect(struct birth *birth, void *(*start)(void *), void *argument, void *caller) {
-    if (!state_step_in())
+/* All that can wait is left to life_born, which runs while the kernel is waking the new thread. */
+bool life_expect(struct birth *birth, const struct call *call) {
+    if (local.inside)
         return false;
-    birth->site = sites_identify(start, argument, caller);
-    state_lock();
-    struct thread *self = threads_self();
-    if ((birth->child = self ? threads_reserve() : NULL)) {
-        birth->child->start = start;
-        birth->child->argument = argument;
-        birth->creator_changes = self->changes;
-        state.births_begun++;
+    if (!(local.self && local.self->cradle) && state_enter()) {
+        if (threads_self())
+            local.self->cradle = threads_reserve();
+        state_leave();
     }
-    state_leave();
-    return birth->child;
+    struct thread *self = local.self;
+    if (!self || !self->cradle)
+        return false;
+    *birth = (struct birth){call, self->cradle, self->changes};
+    self->cradle = NULL;
+    birth->child->start = call->start;
+    birth->child->argument = call->argument;
+    state.births_begun++;
+    return true;
 }
 
 /* The creator sets the mask, not the thread itself: it would overwrite what its creator sets next,
@@ -56,7 +60,8 @@ static bool has_mask(const pthread_attr_t *attributes) {
            ~mask.words[CPUSET_WORDS - 1];
 }
 
-static void inherit(struct thread *child, struct thread *creator, const struct birth *birth,
+/* False if the child has another mask than we believe. */
+static bool inherit(struct thread *child, struct thread *creator, const struct birth *birth,
                     const pthread_attr_t *attributes) {
     if (!apply_read(child->tid, &child->mask))
         child->mask = creator->mask;
@@ -65,45 +70,56 @@ static void inherit(struct thread *child, struct thread *creator, const struct b
         apply_own_changed(child, !cpuset_within(bounds_allowed(), &child->mask) &&
                                      !decide_is_shown(&child->mask));
         make_pin_last(child);
-        return;
+        return true;
     }
-    if (birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask)) {
+    bool disturbed =
+        birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask);
+    if (disturbed) {
         /* Someone changed the creator from outside. Once that is understood, it holds for both. */
         bounds_disturbed(creator);
         child->mask = creator->mask;
-        child->hands_off = !apply_verify(child);
     }
     child->facts.own = creator->facts.own;
     apply_own_changed(child, false);
     child->ever_moved = creator->ever_moved;
+    return !disturbed;
 }
 
-void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
+static void take_in(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
     struct thread *child = birth->child, *creator = local.self;
-    if (!state_enter())
-        return; /* a signal handler has forked, and the new thread is the parent's */
-    threads_insert(child, threads_tid_of(handle), birth->site, creator);
+    threads_insert(child, threads_tid_of(handle), sites_identify(birth->call), creator);
     threads_mark_hooked(child, handle);
-    bool news = make_pin_last(creator);
-    inherit(child, creator, birth, attributes);
+    bool news = make_pin_last(creator), as_believed = inherit(child, creator, birth, attributes);
     roles_assign(&child->facts);
-    bool verified = !child->hands_off;
-    child->hands_off = 0;
     if (news || facts_pinned(&child->facts) ||
         (state.engine && (seats_wanted(&child->facts) || !decide_is_current())))
         decide_all();
     else
-        (verified ? apply_verified : apply_thread)(child);
+        (as_believed ? apply_newborn : apply_thread)(child);
     state.births_done++;
-    bool adjust = sweeper_needs_adjusting();
-    state_leave();
+}
 
-    /* The record may serve another thread by the time of the wake, which then checks and sleeps
-     * again. */
+static void open_gate(struct thread *child) {
     if (atomic_exchange(&child->gate, GATE_OPEN) == GATE_WAITING)
         KERNEL(SYS_futex, &child->gate, FUTEX_WAKE_PRIVATE, 1);
-    /* An allocator starts its threads with its own locks held, and ours would call it. */
-    if (adjust && birth->site->facts.origin != ORIGIN_SERVICE)
+}
+
+void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
+    if (!state_enter()) {
+        open_gate(birth->child);
+        return;
+    }
+    take_in(birth, handle, attributes);
+    if (!local.self->cradle)
+        local.self->cradle = threads_reserve();
+    /* An allocator starts its threads with its own locks held, and starting ours would call it. */
+    bool adjust = sweeper_needs_adjusting() && birth->child->facts.origin != ORIGIN_SERVICE;
+    state_unlock();
+    /* The record may serve another thread by the time of the wake, which then checks and sleeps
+     * again. */
+    open_gate(birth->child);
+    state_step_out();
+    if (adjust)
         sweeper_adjust();
 }
 

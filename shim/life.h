@@ -4,13 +4,13 @@
 #include "shim/threads.h"
 
 struct birth {
+    const struct call *call;
     struct thread *child;
-    struct site *site;
     unsigned creator_changes;
 };
 
 /* Before the real pthread_create. False if the call is to pass through. */
-bool life_expect(struct birth *birth, void *(*start)(void *), void *argument, void *caller);
+bool life_expect(struct birth *birth, const struct call *call);
 /* The start routine to use, with birth->child for its argument. It waits for life_born. */
 void *life_begin(void *child);
 void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes);

@@ -4,12 +4,11 @@
 #include "plan/symbols.h"
 #include "shim/log.h"
 #include "shim/objects.h"
-#include "shim/stack.h"
 #include "shim/state.h"
 
 #include <string.h>
 
-enum { SHORTCUT_COUNT = 1024 };
+enum { SHORTCUT_COUNT = 1024, RECENT_COUNT = 64 };
 
 static struct site sites[SITE_LIMIT], main_site, unknown_site;
 static int site_count;
@@ -19,6 +18,12 @@ static struct shortcut {
     uint64_t hash;
     struct site *site;
 } shortcuts[SHORTCUT_COUNT];
+
+/* Unwinding costs a fifth of a thread's start, so a stack that has been seen is only compared. */
+static struct recent {
+    struct stack stack;
+    struct site *site;
+} recents[RECENT_COUNT];
 
 static struct site *name_special(struct site *site, const char *name, bool anonymous) {
     if (!*site->name) {
@@ -39,8 +44,10 @@ struct site *sites_unknown(void) {
 }
 
 void sites_forget_addresses(void) {
-    if (site_count)
-        memset(shortcuts, 0, sizeof shortcuts);
+    if (!site_count)
+        return;
+    memset(shortcuts, 0, sizeof shortcuts);
+    memset(recents, 0, sizeof recents);
 }
 
 void sites_forget(void) {
@@ -104,22 +111,29 @@ static struct site *find_or_add(const struct stack_identity *identity) {
     return site;
 }
 
-struct site *sites_identify(void *(*start)(void *), void *argument, void *caller) {
-    struct stack stack;
-    uint64_t hash = stack_take(&stack, start, argument, caller);
+static struct site *find_by_unwinding(struct stack *stack, const struct call *call) {
+    state_unlock();
+    uint64_t hash = stack_take(stack, call);
     struct shortcut *shortcut = &shortcuts[hash % SHORTCUT_COUNT];
     state_lock();
-    struct site *site = shortcut->hash == hash ? shortcut->site : NULL;
-    state_unlock();
-    if (site)
-        return site;
+    if (shortcut->site && shortcut->hash == hash)
+        return shortcut->site;
 
-    if (stack_learn(start))
-        stack_take(&stack, start, argument, caller);
-    struct stack_identity identity = stack_identify(&stack);
-    state_lock();
-    site = find_or_add(&identity);
-    *shortcut = (struct shortcut){hash, site};
     state_unlock();
-    return site;
+    if (stack_learn(call->start))
+        stack_take(stack, call);
+    struct stack_identity identity = stack_identify(stack);
+    state_lock();
+    *shortcut = (struct shortcut){hash, find_or_add(&identity)};
+    return shortcut->site;
+}
+
+struct site *sites_identify(const struct call *call) {
+    struct recent *recent = &recents[stack_hint(call) % RECENT_COUNT];
+    if (!recent->site || !stack_repeats(&recent->stack, call)) {
+        struct stack stack;
+        recent->site = find_by_unwinding(&stack, call);
+        recent->stack = stack;
+    }
+    return recent->site;
 }

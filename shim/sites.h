@@ -1,7 +1,8 @@
-/* Call sites: the identity of a thread, the same from run to run. */
+/* Call sites: the identity of a thread, the same from run to run. Call with the lock held. */
 #pragma once
 
 #include "plan/facts.h"
+#include "shim/stack.h"
 
 enum { SITE_LIMIT = 1024, SITE_PATH_SIZE = 256 };
 
@@ -19,10 +20,8 @@ struct site {
     struct location code, creator; /* what the thread runs, and who asked for it */
 };
 
-/* The site of a call of pthread_create that returns to `caller`. Call inside, without the lock. */
-struct site *sites_identify(void *(*start)(void *), void *argument, void *caller);
-
-/* The rest need the lock. */
+/* Lets go of the lock while it unwinds and names a stack that it has not met. */
+struct site *sites_identify(const struct call *call);
 struct site *sites_of_main(void);
 /* For threads whose start was not seen. */
 struct site *sites_unknown(void);

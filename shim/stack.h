@@ -8,8 +8,10 @@
 enum { STACK_DEPTH = 14 };
 
 struct stack {
-    uintptr_t code; /* the start routine, or what std::thread will run */
+    const void *top; /* the hook's frame */
+    uintptr_t code;  /* the start routine, or what std::thread will run */
     uintptr_t frames[STACK_DEPTH];
+    const uintptr_t *slots[STACK_DEPTH]; /* where each was kept; NULL if that was not found */
     int depth;
     int telling; /* how many of the frames belong to the identity */
 };
@@ -25,8 +27,20 @@ struct stack_identity {
     struct place code, creator;
 };
 
-/* Records the calls that lead to `caller`. Returns a hash that holds for this run only. */
-uint64_t stack_take(struct stack *stack, void *(*start)(void *), void *argument, void *caller);
+/* A call of pthread_create. */
+struct call {
+    void *(*start)(void *);
+    void *argument;
+    const void *caller, *frame; /* the hook's return address and frame */
+};
+
+/* Unwinds the calls that lead to this one. Returns a hash that holds for this run only. */
+uint64_t stack_take(struct stack *stack, const struct call *call);
+/* Whether this call has the same stack as an earlier one, told by a few loads. May hold the lock.
+ */
+bool stack_repeats(const struct stack *earlier, const struct call *call);
+/* A hash of what stack_repeats looks at first. */
+uintptr_t stack_hint(const struct call *call);
 /* Finds out whether `start` is std::thread's. True if that is news, and the stack must be taken
  * again. */
 bool stack_learn(void *(*start)(void *));

@@ -30,7 +30,8 @@ struct state {
     bool engine;   /* until then nothing is moved */
     bool given_up; /* something of ours failed, and placement is off for good */
     bool main_ended;
-    uint64_t births_begun, births_done;
+    _Atomic uint64_t births_begun;
+    uint64_t births_done;
 };
 extern struct state state;
 extern struct settings settings;

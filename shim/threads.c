@@ -139,6 +139,8 @@ void threads_remove(struct thread *thread) {
     table.hooked -= thread->hooked;
     state.main_ended |= thread->facts.main;
     facts_end(&thread->facts);
+    if (thread->cradle)
+        threads_release(thread->cradle);
     threads_release(thread);
 }
 

@@ -21,6 +21,8 @@ struct thread {
     bool asked;     /* it was told `own` while it had another mask */
     int hands_off;  /* a call that sets or passes on its mask is under way */
 
+    struct thread *cradle; /* reserved for the next thread that this one starts */
+
     /* From its creator to its first instruction. */
     void *(*start)(void *);
     void *argument;
@@ -38,8 +40,9 @@ struct thread {
     _Atomic bool ever_moved;
     enum mask_kind kind;
     int seat;
-    unsigned epoch, changes;
-    const char *told; /* the reason last logged */
+    unsigned epoch;
+    _Atomic unsigned changes; /* of its mask */
+    const char *told;         /* the reason last logged */
 
     struct facts facts;
     struct cpuset mask; /* what we believe that the kernel has */

@@ -8,7 +8,8 @@
 EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument) {
     struct birth birth;
-    if (!life_expect(&birth, start, argument, __builtin_return_address(0)))
+    struct call call = {start, argument, __builtin_return_address(0), __builtin_frame_address(0)};
+    if (!life_expect(&birth, &call))
         return REAL(pthread_create)(handle, attributes, start, argument);
     int error = REAL(pthread_create)(handle, attributes, life_begin, birth.child);
     /* Under a limit on threads, ours may have taken the last place. */

@@ -34,6 +34,18 @@ add_subdirectory(shim/ctl)
 
 install(TARGETS place LIBRARY DESTINATION lib)
 install(TARGETS placectl RUNTIME DESTINATION bin)
+install(FILES docs/placectl.1 DESTINATION share/man/man1)
+install(FILES docs/libplace.7 DESTINATION share/man/man7)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The libplace maintainers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Keeps helper threads off the cores that decode.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libbpf1)
+set(CPACK_STRIP_FILES ON)
+include(CPack)
 
 if(BUILD_TESTING)
   enable_testing()

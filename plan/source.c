@@ -31,7 +31,8 @@ int source_open(struct source *source, const char *root, struct text *fault) {
     *source = (struct source){.live = !*root, .root = -1, .value = mem_alloc(TABLE_LIMIT)};
     if (!source->value)
         return refuse(fault, -ENOMEM, files_error(ENOMEM));
-    source->root = open(*root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    /* Not "/", which qemu-user redirects to the folder of its guest's libraries. */
+    source->root = open(*root ? root : "/sys/..", O_PATH | O_DIRECTORY | O_CLOEXEC);
     int result = source->root >= 0  ? 0
                  : errno == ENOTDIR ? open_capture(source, root, fault)
                                     : refuse(fault, -errno, files_error(errno));

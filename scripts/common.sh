@@ -45,10 +45,10 @@ build() {
     cmake --build "$folder" -j "$(nproc)" --target "${targets[@]}" >/dev/null
 }
 
-# Builds the product and the tests.
+# build_all TARGETS: in the usual folder, with the tests configured.
 build_all() {
     need_packages gcc g++ make cmake pkg-config check python3 clang libbpf-dev
-    build "$BUILD_DIR" "${1:-all}" -DBUILD_TESTING=ON
+    build "$BUILD_DIR" "$1" -DBUILD_TESTING=ON
 }
 
 # conda_prefix NAME PACKAGE...: installs from conda-forge once, and prints the prefix.

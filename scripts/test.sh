@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin
-build_all
+build_all all
 cd "$BUILD_DIR"
 status=0
 ctest --output-on-failure "$@" || status=$?

@@ -85,7 +85,9 @@ static bool claim(struct route *route, void *target, uintptr_t low, uintptr_t hi
 static void add_route(struct route *first, void *target, void *caller) {
     struct object object;
     objects_find(&object, (uintptr_t)caller);
-    for (struct route *route = first; route; route = route->next)
+    if (claim(first, target, object.low, object.high))
+        return;
+    for (struct route *route = first->next; route; route = route->next)
         if (claim(route, target, object.low, object.high))
             return;
     int index = extra_count < EXTRA_ROUTES ? extra_count++ : EXTRA_ROUTES;

@@ -13,7 +13,8 @@ enum { THREAD_LIMIT = 16384 };
 struct thread {
     /* Alone in its cache line, since each launch writes it. */
     _Alignas(64) _Atomic uint64_t launches;
-    _Alignas(64) struct thread *previous, *same_bucket;
+    char rest_of_line[56];
+    struct thread *previous, *same_bucket;
     pid_t tid;
     pthread_t handle;
     bool hooked;    /* it will tell us of its end */

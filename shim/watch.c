@@ -30,7 +30,9 @@ static _Atomic uint32_t released;
 static _Atomic bool listening, stopping;
 
 void watch_prepare(void) {
-    released = listening = stopping = false;
+    released = false;
+    listening = false;
+    stopping = false;
 }
 
 void watch_release(void) {

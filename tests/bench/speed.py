@@ -56,12 +56,13 @@ def peers():
     arms = {"no placement": arm(*engine), "no placement (A/A)": arm(*engine)}
     arms |= {"source patch": arm(*engine, "--patch"), "libplace": arm(*engine, env=AUX)}
     results = interleave(arms | dict(peer_arms(engine)))
-    none, ours = results["no placement"], results["libplace"]
+    none = results["no placement"]
     print(f"  {'':<20}{'tok/s':>8}{'ratio':>8}{'prefill ms':>12}{'ratio':>8}{'preemptions':>13}")
     for name, runs in results.items():
         print(
             f"  {name:<20}{median(runs, 'decode'):8.1f}{speed(runs, none, 'decode'):8.3f}"
-            f"{median(runs, 'prefill'):12.1f}{speed(runs, none, 'prefill'):8.3f}{median(runs, 'preemptions'):13.0f}"
+            f"{median(runs, 'prefill'):12.1f}{speed(runs, none, 'prefill'):8.3f}"
+            f"{median(runs, 'preemptions'):13.0f}"
         )
 
 

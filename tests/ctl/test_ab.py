@@ -9,7 +9,7 @@ from pathlib import Path
 from support import PLACECTL, ctl, ctl_json, eventually, live_stub, started, use_two_cores
 
 A, B = use_two_cores()
-ENGINE = 'if [ "$PLACE_AUX_CPUS" ] && grep -q libplace.so /proc/$$/maps; then echo "$0"; else echo "$1"; fi'
+ENGINE = '[ "$PLACE_AUX_CPUS" ] && grep -q libplace.so /proc/$$/maps && echo "$0" || echo "$1"'
 
 
 def ab(*options, on, off, **more):

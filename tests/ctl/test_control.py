@@ -102,7 +102,8 @@ class StatusTest(unittest.TestCase):
             self.assertIn(f"{stub.pid}  stub-engine", ctl("status").stdout)
 
     def test_names_stay_text(self):
-        source = f"import os\nos.sched_setaffinity(0, [{A}])\nopen('/proc/self/comm', 'wb').write(b'\\x1b[2J\"\\n) \\xff')"
+        source = f"import os\nos.sched_setaffinity(0, [{A}])\n"
+        source += "open('/proc/self/comm', 'wb').write(b'\\x1b[2J\"\\n) \\xff')"
         with python(source, AUX) as engine:
             read_until(engine, "ready")
             eventually(lambda: not ctl("on", engine.pid, status=None).returncode)

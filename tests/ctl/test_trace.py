@@ -74,7 +74,8 @@ class TraceTest(unittest.TestCase):
         box = ["unshare", "--pid", "--fork", "--mount-proc"]
         if run([*box, "true"], status=None).returncode:
             self.skipTest("namespaces are not allowed here")
-        script = 'LD_PRELOAD=$2 PLACE_LOG=warn "$1" --tokens 99999 >&2 & sleep 1; "$0" trace $! --duration 1 --json'
+        script = 'LD_PRELOAD=$2 PLACE_LOG=warn "$1" --tokens 99999 >&2 & sleep 1;'
+        script += '"$0" trace $! --duration 1 --json'
         trace = self.needs_bpf(
             json.loads(run([*box, "sh", "-c", script, PLACECTL, STUB, LIBRARY]).stdout)
         )

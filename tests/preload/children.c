@@ -62,6 +62,7 @@ static void vfork_and_exec(int kind, int shell) {
     expect_success(child);
 }
 
+// NOLINTBEGIN(cert-env33-c): the calls that start a shell are what is being tested
 static void start_every_kind(void *unused) {
     pid_t child = fork();
     if (!child)
@@ -80,6 +81,7 @@ static void start_every_kind(void *unused) {
     EXPECT(!wordexp(words, &expansion, 0) && expansion.we_wordc == 1);
     wordfree(&expansion);
 }
+// NOLINTEND(cert-env33-c)
 
 CASE(children_of_a_pinned_host, PINNED) {
     prepare(BOTH);

@@ -78,9 +78,9 @@ CASE(sleeper_is_widened_and_not_narrowed, AUX) {
 static _Atomic pid_t unseen;
 
 static int be_unseen(void *unused) {
-    for (unseen = own_tid(); !unused;)
+    for (unseen = own_tid();;)
         work_sleep(20000);
-    return 0;
+    return unused != NULL;
 }
 
 static void on_timer(union sigval value) {

@@ -93,14 +93,19 @@ CASE(pin_by_bare_system_call_is_seen, AUX) {
 static struct actor *joined_at_exit;
 
 static void join_and_leave(int number) {
-    actor_end(joined_at_exit);
+    actor_end(joined_at_exit); // NOLINT: unsafe, and what real programs do
     _exit(number != SIGPROF);
 }
 
 CASE(signal_handler_may_join_a_thread, AUX, .seconds = 10) {
     set_mask(0, A);
     signal(SIGPROF, join_and_leave);
+    sigset_t only_main;
+    sigemptyset(&only_main);
+    sigaddset(&only_main, SIGPROF);
+    sigprocmask(SIG_BLOCK, &only_main, NULL);
     joined_at_exit = actor_start(ASLEEP);
+    sigprocmask(SIG_UNBLOCK, &only_main, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
     for (;;)
         EXPECT(told_mask() == A);

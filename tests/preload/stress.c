@@ -183,8 +183,8 @@ static void check_reuse(pid_t (*take)(void), mask_t expected) {
 
 static pid_t take_by_process(void) {
     pid_t child = fork();
-    while (!child)
-        pause();
+    if (!child)
+        _exit(pause());
     return child;
 }
 

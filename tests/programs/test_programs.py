@@ -1,4 +1,4 @@
-"""Programs that inherit the preload, with everything on auto. One that is not installed is skipped."""
+"""Programs that inherit the preload, with everything on auto. A missing one is skipped."""
 
 import ctypes.util
 import os

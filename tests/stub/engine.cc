@@ -27,7 +27,7 @@ constexpr int layers = 24, host_units = 70, worker_units = 60, helper_units = 30
               prefill_layer_ms = 5;
 constexpr int64_t kernel_ns = 20000;
 
-Options options;
+Options options;       // NOLINT(cert-err58-cpp): its strings are too short to allocate
 std::vector<int> cpus; // the mask at the start
 std::vector<int> spare;
 std::mutex roster_lock;

@@ -85,11 +85,11 @@ static bool claim(struct route *route, void *target, uintptr_t low, uintptr_t hi
 static void add_route(struct route *first, void *target, void *caller) {
     struct object object;
     objects_find(&object, (uintptr_t)caller);
-    if (claim(first, target, object.low, object.high))
-        return;
-    for (struct route *route = first->next; route; route = route->next)
+    struct route *route = first;
+    do {
         if (claim(route, target, object.low, object.high))
             return;
+    } while ((route = route->next));
     int index = extra_count < EXTRA_ROUTES ? extra_count++ : EXTRA_ROUTES;
     if (index >= EXTRA_ROUTES)
         return;
@@ -103,9 +103,11 @@ static void add_route(struct route *first, void *target, void *caller) {
 static void *find_target(struct route *first, void *caller) {
     if (first >= pointer_routes)
         return first->target;
-    for (struct route *route = first; route; route = route->next)
+    const struct route *route = first;
+    do {
         if ((uintptr_t)caller < route->high && (uintptr_t)caller >= route->low)
             return route->target;
+    } while ((route = route->next));
     const struct entry *entry = &entries[first - first_routes];
     void *target = routes_definition(entry->name, entry->version, caller);
     if (target)

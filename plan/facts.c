@@ -96,6 +96,18 @@ static void compare_with_hosts(struct facts *threads) {
     }
 }
 
+/* Threads that work in parallel, each too little to be heavy, run one after another on a spare CPU.
+ */
+static void release_jostling_crews(struct facts *threads) {
+    facts_each (thread, threads)
+        thread->site->crew = 0;
+    facts_each (thread, threads)
+        thread->site->crew += thread->narrowed && weight_is_jostled(thread->sample);
+    facts_each (thread, threads)
+        if (thread->site->crew > 1 && thread->narrowed && weight_is_jostled(thread->sample))
+            weight_turn_heavy(&thread->weight);
+}
+
 /* A site is as heavy as its heaviest thread, so that one which holds both kinds starts threads
  * wide. */
 static void teach_sites(struct facts *threads) {
@@ -122,6 +134,7 @@ static void teach_sites(struct facts *threads) {
 void facts_compare(struct facts *threads) {
     compare_launches(threads);
     compare_with_hosts(threads);
+    release_jostling_crews(threads);
     teach_sites(threads);
 }
 

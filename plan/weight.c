@@ -10,6 +10,11 @@ bool weight_is_busy(struct sample sample) {
     return sample.run * 4 > sample.span || (sample.run + sample.wait) * 10 > sample.span * 9;
 }
 
+bool weight_is_jostled(struct sample sample) {
+    return sample.span >= 5 * SHORTEST_SAMPLE && sample.run * 10 > sample.span &&
+           sample.wait * 3 > sample.run;
+}
+
 void weight_turn_heavy(struct weight *weight) {
     if (weight->state != WEIGHT_HEAVY || !weight->releases)
         weight->releases++;

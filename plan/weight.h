@@ -35,6 +35,9 @@ void weight_observe(struct weight *weight, struct sample sample, bool narrowed, 
 /* Whether a narrowed thread may have begun a burst late in the sample, and deserves a look soon. */
 bool weight_is_rising(struct sample previous, struct sample sample);
 
+/* Whether the thread did real work, and had to queue for a good part of it. */
+bool weight_is_jostled(struct sample sample);
+
 void weight_turn_heavy(struct weight *weight);
 void weight_stay_light(struct weight *weight, int64_t span);
 /* Learns from the end of a thread that lived for `life` and ran for `run`. */

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,7 +31,7 @@ void log_from_own_table(void) {
     own_table = true;
 }
 
-static int open_file(void) {
+static char *file_path(void) {
     static char path[SETTING_LIMIT];
     struct text text = TEXT(path);
     if (*settings.log_file != '/' && *first_folder)
@@ -41,7 +42,7 @@ static int open_file(void) {
         else
             text_add(&text, "%c", *at);
     }
-    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    return path;
 }
 
 /* Our thread borrows the program's stderr for each line; keeping it would hold a pipe open. */
@@ -80,20 +81,42 @@ static void write_to_stderr(const struct text *line) {
         close(fd);
 }
 
+static void give_up_file(int error) {
+    char buffer[160];
+    struct text fault = TEXT(buffer);
+    file_failed = true;
+    text_add(&fault, "libplace[%d]: PLACE_LOG_FILE: %s; using stderr\n", state.pid,
+             files_error(error));
+    write_to_stderr(&fault);
+}
+
 static bool write_to_file(const struct text *line) {
-    int fd = *settings.log_file && !file_failed ? open_file() : -1;
-    if (fd >= 0) {
-        write_quietly(fd, line);
-        close(fd);
-    } else if (*settings.log_file && !file_failed) {
-        char buffer[160];
-        struct text fault = TEXT(buffer);
-        file_failed = true;
-        text_add(&fault, "libplace[%d]: PLACE_LOG_FILE: %s; using stderr\n", state.pid,
-                 files_error(errno));
-        write_to_stderr(&fault);
+    if (!*settings.log_file || file_failed)
+        return false;
+    int fd =
+        open(file_path(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    if (fd < 0) {
+        give_up_file(errno);
+        return false;
     }
-    return fd >= 0;
+    write_quietly(fd, line);
+    close(fd);
+    return true;
+}
+
+/* Without creating it: every process that inherits the setting would leave an empty file. */
+void log_check_file(void) {
+    if (!*settings.log_file || file_failed || settings.log == LOG_OFF)
+        return;
+    struct stat file;
+    char *path = file_path(), *slash = strrchr(path, '/');
+    bool exists = !stat(path, &file);
+    if (!exists && slash)
+        slash[1] = '\0';
+    if (exists && S_ISDIR(file.st_mode))
+        give_up_file(EISDIR);
+    else if ((exists || slash) && access(path, W_OK))
+        give_up_file(errno);
 }
 
 void log_line(enum log_level level, const char *format, ...) {

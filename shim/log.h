@@ -5,6 +5,8 @@
 #include "plan/settings.h"
 
 void log_start(void);
+/* Says so now if PLACE_LOG_FILE cannot be written. */
+void log_check_file(void);
 /* From now on the calling thread has a descriptor table of its own. */
 void log_from_own_table(void);
 

@@ -138,6 +138,7 @@ static bool start(void) {
         log_warn("cannot start (no memory, thread key or CPU mask to be had); nothing is placed");
         return false;
     }
+    log_check_file();
     decide_check_settings();
     state.enabled = settings_place(&settings);
     state.engine = *settings.process;

@@ -55,7 +55,7 @@ def create():
     compare("not an engine", timed("create", 10000), timed("create", 10000, env=AUX), 1.2)
     engine = AUX | {"PLACE_PROCESS": COSTS.name}
     compare("an engine", timed("create", 10000), timed("create", 10000, env=engine), 1.2)
-    # Here the new thread is sent to another CPU, as it is by a source patch.
+    # No target: plain, both threads share one CPU, and placed, each turn wakes a second one.
     compare(
         "from a pinned host",
         timed("pinned", "create", 10000),

@@ -169,7 +169,7 @@ def ab():
 def llama():
     """llama-bench, everything on auto against no preload."""
     threads = ctl("plan", "--print", "threads").stdout.strip()
-    command = [*engines.llama("llama-bench", threads), "-p", 256, "-n", 256, "-r", 4, "-o", "json"]
+    command = [*engines.llama("llama-bench", threads), "-p", 256, "-n", 256, "-r", 2, "-o", "json"]
 
     def bench(env):
         prompt, decode = json.loads(run(command, env).stdout)

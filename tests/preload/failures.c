@@ -55,7 +55,7 @@ CASE(no_sys, AUX, .says = "cannot read the machine") {
     expect_left_alone();
 }
 
-CASE(old_kernel_without_close_range, AUX " PLACE_LOG=info", .any_stderr = true) {
+CASE(old_kernel_without_close_range, AUX, .says = "no spare CPU") {
     int pipes[2];
     char byte;
     EXPECT(!pipe(pipes));
@@ -64,6 +64,8 @@ CASE(old_kernel_without_close_range, AUX " PLACE_LOG=info", .any_stderr = true) 
     set_mask(0, A);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
     EXPECT(!close(pipes[1]) && !read(pipes[0], &byte, 1));
+    actor_pin(actor_start(ASLEEP), B);
+    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
 }
 
 CASE(no_table_of_our_own, AUX, .says = "cannot watch the threads") {

@@ -51,7 +51,7 @@ CASE(wrong_sysroot, AUX " PLACE_SYSROOT=/proc/sys", .says = "PLACE_SYSROOT: no m
     expect_placed();
 }
 
-CASE(wrong_log_file, AUX " PLACE_LOG_FILE=/nonexistent/log PLACE_LOG=info", .any_stderr = true) {
+CASE(wrong_log_file, AUX " PLACE_LOG_FILE=/nonexistent/log", .says = "PLACE_LOG_FILE: no such") {
     expect_placed();
 }
 

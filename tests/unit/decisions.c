@@ -153,6 +153,17 @@ START_TEST(light_helper_that_waits_on_our_cpus_is_released) {
 }
 END_TEST
 
+START_TEST(light_crew_that_queues_on_our_cpus_is_released) {
+    begin("", 100, true);
+    struct actor *first = start(1, 20), *second = start(1, 20), *loner = start(2, 20);
+    sweep(4);
+    ck_assert(first->facts.narrowed && second->facts.narrowed);
+    first->wait = second->wait = loner->wait = 10;
+    sweep(1);
+    ck_assert(!first->facts.narrowed && !second->facts.narrowed && loner->facts.narrowed);
+}
+END_TEST
+
 static int sweeps_until_retry(uint64_t seed) {
     struct starve starve = {0};
     int sweeps = 0;
@@ -191,6 +202,7 @@ void add_decision_tests(TCase *tests) {
     tcase_add_test(tests, idle_pool_holds_no_core);
     tcase_add_test(tests, rare_launches_keep_a_host);
     tcase_add_test(tests, light_helper_that_waits_on_our_cpus_is_released);
+    tcase_add_test(tests, light_crew_that_queues_on_our_cpus_is_released);
     tcase_add_test(tests, engines_do_not_retry_in_step);
     tcase_add_test(tests, library_names);
 }

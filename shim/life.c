@@ -8,6 +8,7 @@
 #include "shim/state.h"
 #include "shim/sweeper.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 
@@ -39,17 +40,28 @@ bool life_expect(struct birth *birth, const struct call *call) {
     return true;
 }
 
+/* False if the creator is held up, as by a signal handler that is waiting for this thread. */
+static bool pass_gate(struct thread *thread) {
+    static const struct timespec patience = {.tv_sec = 1};
+    uint32_t closed = GATE_CLOSED;
+    atomic_compare_exchange_strong(&thread->gate, &closed, GATE_WAITING);
+    while (thread->gate != GATE_OPEN)
+        if (KERNEL(SYS_futex, &thread->gate, FUTEX_WAIT_PRIVATE, GATE_WAITING, &patience) ==
+                -ETIMEDOUT &&
+            !atomic_exchange(&thread->claimed, true))
+            return false;
+    return true;
+}
+
 /* The creator sets the mask, not the thread itself: it would overwrite what its creator sets next,
  * and would first need a turn on the spinning host's CPU. A sanitizer in front of us has not met
  * this thread yet, so nothing that it intercepts may be called here. */
 void *life_begin(void *child) {
     struct thread *thread = child;
-    uint32_t closed = GATE_CLOSED;
-    atomic_compare_exchange_strong(&thread->gate, &closed, GATE_WAITING);
-    while (thread->gate != GATE_OPEN)
-        KERNEL(SYS_futex, &thread->gate, FUTEX_WAIT_PRIVATE, GATE_WAITING);
-    threads_bind(thread);
-    return thread->start(thread->argument);
+    void *(*start)(void *) = thread->start, *argument = thread->argument;
+    if (pass_gate(thread) && thread->hooked)
+        threads_bind(thread);
+    return start(argument);
 }
 
 /* glibc answers with every bit set if the attributes hold no mask. */
@@ -65,15 +77,17 @@ static bool inherit(struct thread *child, struct thread *creator, const struct b
                     const pthread_attr_t *attributes) {
     if (!apply_read(child->tid, &child->mask))
         child->mask = creator->mask;
-    if (has_mask(attributes)) {
+    bool differs =
+        birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask);
+    bool disturbed = differs && !apply_verify(creator);
+    /* Default attributes and other libraries' hooks give masks too. */
+    if (has_mask(attributes) || (differs && !disturbed)) {
         child->facts.own = child->mask;
         apply_own_changed(child, !cpuset_within(bounds_allowed(), &child->mask) &&
                                      !decide_is_shown(&child->mask));
         make_pin_last(child);
         return true;
     }
-    bool disturbed =
-        birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask);
     if (disturbed) {
         /* Someone changed the creator from outside. Once that is understood, it holds for both. */
         bounds_disturbed(creator);
@@ -99,6 +113,7 @@ static void take_in(const struct birth *birth, pthread_t handle, const pthread_a
     state.births_done++;
 }
 
+/* By the time of the wake the record may serve another thread, which checks and sleeps again. */
 static void open_gate(struct thread *child) {
     if (atomic_exchange(&child->gate, GATE_OPEN) == GATE_WAITING)
         KERNEL(SYS_futex, &child->gate, FUTEX_WAKE_PRIVATE, 1);
@@ -109,14 +124,17 @@ void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t
         open_gate(birth->child);
         return;
     }
+    if (atomic_exchange(&birth->child->claimed, true)) {
+        state_leave();
+        life_stillborn(birth); /* it went ahead without us, and the sweep will find it */
+        return;
+    }
     take_in(birth, handle, attributes);
     if (!local.self->cradle)
         local.self->cradle = threads_reserve();
     /* An allocator starts its threads with its own locks held, and starting ours would call it. */
     bool adjust = sweeper_needs_adjusting() && birth->child->facts.origin != ORIGIN_SERVICE;
     state_unlock();
-    /* The record may serve another thread by the time of the wake, which then checks and sleeps
-     * again. */
     open_gate(birth->child);
     state_step_out();
     if (adjust)

@@ -105,6 +105,7 @@ static void after_fork_in_child(void) {
         return;
     }
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    state_lock(); /* an earlier handler may have started a thread */
     state = (struct state){.pid = kernel_pid(), .enabled = state.enabled};
     sweeper_forget();
     decide_forget();
@@ -114,6 +115,7 @@ static void after_fork_in_child(void) {
         threads_self();
     else
         phase = INERT;
+    state_unlock();
     errno = saved_errno;
 }
 

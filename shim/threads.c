@@ -169,11 +169,19 @@ struct thread *threads_adopt(pid_t tid) {
     return thread;
 }
 
+static bool is_callers(const struct thread *thread) {
+    return thread && thread->facts.id && thread->hooked &&
+           pthread_equal(thread->handle, pthread_self());
+}
+
 struct thread *threads_self(void) {
-    if (local.self || local.ended)
+    if (local.ended || is_callers(local.self))
         return local.self;
     pid_t tid = kernel_tid();
     struct thread *thread = threads_find(tid);
+    /* Another library's start routine may call a hook before ours has bound the record. */
+    if (is_callers(thread))
+        return thread;
     /* A record that says otherwise, or has run for longer, is of an earlier thread with this tid.
      */
     if (!thread || thread->hooked || thread->run > kernel_thread_time(tid))

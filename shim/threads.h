@@ -28,6 +28,7 @@ struct thread {
     void *(*start)(void *);
     void *argument;
     _Atomic uint32_t gate;
+    _Atomic bool claimed; /* by the creator to take it in, or by the thread to go without */
 
     /* The sweep's readings. */
     int64_t born, sampled, pinned_since, run, wait, started;

@@ -1,4 +1,4 @@
-/* Calls that work in a process of one thread, and would not with ours beside it. */
+/* Calls that could fail because of our thread, which steps aside for them. */
 #include "shim/real.h"
 #include "shim/sweeper.h"
 
@@ -25,7 +25,7 @@ EXPORT int setns(int fd, int type) {
  * ours may lack those that the program kept. */
 #define ALONE(name, parameters, arguments)                                                         \
     EXPORT int name parameters {                                                                   \
-        bool paused = sweeper_pause(true);                                                         \
+        bool paused = sweeper_pause(false);                                                        \
         int result = REAL(name) arguments;                                                         \
         if (paused)                                                                                \
             sweeper_resume();                                                                      \

@@ -110,3 +110,13 @@ CASE(signal_handler_may_join_a_thread, AUX, .seconds = 10) {
     for (;;)
         EXPECT(told_mask() == A);
 }
+
+CASE(default_attributes_pin_only_the_new_thread,
+     "PLACE_HOST_CPUS={A} PLACE_PROCESS=* PLACE_SWEEP_MS=0") {
+    pthread_attr_t attributes;
+    cpu_set_t set = to_cpu_set(B);
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof set, &set);
+    EXPECT(!pthread_setattr_default_np(&attributes));
+    EXPECT(actor_start(ASLEEP)->first_mask == B && told_mask() == BOTH);
+}

@@ -3,6 +3,7 @@
 #include "tests/stub/gpu.h"
 
 #include <dlfcn.h>
+#include <sys/wait.h>
 
 #pragma weak cudaLaunchKernel
 #pragma weak hipLaunchKernel
@@ -87,4 +88,33 @@ CASE(pin_before_our_constructor, AUX " TEST_BIND_EARLY=1", .after = "libneighbou
     EXPECT(*(const int *)dlsym(RTLD_DEFAULT, "neighbour_early_cpus") == 2 &&
            mask_of(getpid()) == A);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}
+
+CASE(later_hook_may_call_ours_from_its_start_routine, AUX, .after = "libneighbour.so") {
+    set_mask(0, A);
+    for (int i = 0; i < 50; i++)
+        actor_end(actor_start(ASLEEP));
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}
+
+static void *mark(void *flag) {
+    return *(bool *)flag = true, NULL;
+}
+
+/* The neighbour joins inside the call, as a signal handler that calls exit could. */
+CASE(thread_starts_though_its_creator_is_held_up, AUX, .after = "libneighbour.so") {
+    pthread_t thread;
+    bool ran = false;
+    *(int *)dlsym(RTLD_DEFAULT, "neighbour_joins") = 1;
+    EXPECT(!pthread_create(&thread, NULL, mark, &ran) && ran);
+}
+
+CASE(earlier_fork_handler_may_start_a_thread, AUX, .after = "libneighbour.so") {
+    int status;
+    if (is_emulated())
+        skip("qemu-user cannot start a thread in a forked child");
+    actor_start(ASLEEP);
+    if (!fork())
+        _exit(pthread_join(*(pthread_t *)dlsym(RTLD_DEFAULT, "neighbour_worker"), NULL));
+    EXPECT(wait(&status) > 0 && !status);
 }

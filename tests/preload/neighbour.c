@@ -5,10 +5,13 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #pragma GCC visibility push(default)
 
-int neighbour_creates, neighbour_early_cpus;
+_Atomic int neighbour_creates;
+int neighbour_early_cpus, neighbour_joins;
+pthread_t neighbour_worker;
 
 static void *libc_dlsym(void *handle, const char *name) {
     void *real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
@@ -21,16 +24,45 @@ void *dlsym(void *handle, const char *name) {
     return strcmp(name, "only_the_neighbour_knows") ? libc_dlsym(handle, name) : &neighbour_creates;
 }
 
+struct start {
+    void *(*routine)(void *);
+    void *argument;
+};
+
+/* Calls a hook on the new thread, before libplace's own start routine has run. */
+static void *ask_first(void *block) {
+    struct start start = *(struct start *)block;
+    cpu_set_t set;
+    free(block);
+    usleep(neighbour_creates % 2 * 5000);
+    sched_getaffinity(0, sizeof set, &set);
+    return start.routine(start.argument);
+}
+
 int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
                    void *argument) {
+    struct start *block = malloc(sizeof *block);
+    *block = (struct start){start, argument};
     neighbour_creates++;
-    return ((__typeof__(&pthread_create))libc_dlsym(RTLD_NEXT, "pthread_create"))(
-        handle, attributes, start, argument);
+    int error = ((__typeof__(&pthread_create))libc_dlsym(RTLD_NEXT, "pthread_create"))(
+        handle, attributes, ask_first, block);
+    if (!error && neighbour_joins)
+        pthread_join(*handle, NULL);
+    return error;
+}
+
+static void *nothing(void *unused) {
+    return unused;
+}
+
+static void restart_worker(void) {
+    pthread_create(&neighbour_worker, NULL, nothing, NULL);
 }
 
 /* As libgomp does with OMP_PROC_BIND: narrows main to its first CPU. */
 __attribute__((constructor)) static void start_early(void) {
     cpu_set_t set;
+    pthread_atfork(NULL, NULL, restart_worker);
     if (!getenv("TEST_BIND_EARLY") || sched_getaffinity(0, sizeof set, &set))
         return;
     neighbour_early_cpus = CPU_COUNT(&set);

@@ -66,8 +66,8 @@ static void classify_by_lists(struct machine *machine, struct source *source) {
 }
 
 /* Meteor Lake's two low-power cores are listed as cpu_atom, and differ in having no L3. Lunar
- * Lake's only efficiency cores have none either, but are full-speed cores, and stay what they are.
- */
+ * Lake's only efficiency cores have none either, but are full-speed cores, and stay what
+ * they are. */
 static void find_lowpower(struct machine *machine) {
     bool some_cached = false;
     cpuset_each (cpu, &machine->online)

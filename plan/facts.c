@@ -96,8 +96,8 @@ static void compare_with_hosts(struct facts *threads) {
     }
 }
 
-/* Threads that work in parallel, each too little to be heavy, run one after another on a spare CPU.
- */
+/* Threads that work in parallel, each too little to be heavy, run one after another on a
+ * spare CPU. */
 static void release_jostling_crews(struct facts *threads) {
     facts_each (thread, threads)
         thread->site->crew = 0;

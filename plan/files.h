@@ -13,8 +13,8 @@ typedef void files_visit(const char *name, void *context);
 /* Calls `visit` for each name that does not begin with a dot. 0 or -errno. */
 int files_list(int folder, const char *path, files_visit *visit, void *context);
 
-/* What an errno means, in English whatever the locale: strerror may allocate and load catalogues.
- */
+/* What an errno means, in English whatever the locale: strerror may allocate and
+ * load catalogues. */
 const char *files_error(int error);
 
 #define NS_PER_MS INT64_C(1000000)

@@ -16,8 +16,8 @@ bool roles_is_openmp(const char *file_name) {
     return matches_any(file_name, runtimes);
 }
 
-/* A library goes by the name that it was loaded under: conda's OpenBLAS is libcblas or liblapack.
- */
+/* A library goes by the name that it was loaded under: conda's OpenBLAS is libcblas
+ * or liblapack. */
 enum origin roles_library(const char *file_name) {
     static const char *const services[] = {"libcuda.so*",  "libcudart[.-]*",  "libnvidia-*",
                                            "libcupti*",    "libnccl*",        "librccl*",

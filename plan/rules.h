@@ -17,8 +17,8 @@ struct rules {
     } list[RULES_LIMIT];
 };
 
-/* Parses ROLE:KEY=GLOB,... in place; the rules point into `value`. On a fault there are no rules.
- */
+/* Parses ROLE:KEY=GLOB,... in place; the rules point into `value`. On a fault there are
+ * no rules. */
 bool rules_parse(struct rules *rules, char *value, struct text *fault);
 bool rules_use(const struct rules *rules, enum rule_key key);
 /* A bit for each rule on `key` that `subject` matches. */

@@ -111,8 +111,8 @@ static bool in_the_way(const struct layout *layout, struct facts *threads,
     return false;
 }
 
-/* Workers keep the engine's pins, but one whose core a host was given takes the core that it left.
- */
+/* Workers keep the engine's pins, but one whose core a host was given takes the core that
+ * it left. */
 static void seat_pinned_workers(struct layout *layout, struct facts *threads) {
     int left;
     facts_each (thread, threads) {

@@ -1,5 +1,5 @@
-/* The plan applied to live threads: a seat for each host and worker, and what is spare around them.
- */
+/* The plan applied to live threads: a seat for each host and worker, and what is spare
+ * around them. */
 #pragma once
 
 #include "plan/facts.h"

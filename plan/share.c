@@ -39,8 +39,8 @@ static int dealt_before(int cards, int player, int players) {
     return cards / players * player + (rest < player ? rest : player);
 }
 
-/* Each class is cut into runs of neighbours, so that every replica gets its part of the fast cores.
- */
+/* Each class is cut into runs of neighbours, so that every replica gets its part of the
+ * fast cores. */
 static void cut(struct cpuset *share, const struct machine *machine, struct cpulist *cores,
                 struct replica part) {
     mem_sort(cores->cpus, (size_t)cores->count, sizeof *cores->cpus, by_place, machine->cpus);

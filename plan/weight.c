@@ -2,8 +2,8 @@
 
 #define LIGHT_PROOF (180 * NS_PER_MS)
 #define FIRST_HOLD (2000 * NS_PER_MS)
-/* Narrowing threads that compute this long delays whoever waits for them, however rarely they come.
- */
+/* Narrowing threads that compute this long delays whoever waits for them, however rarely
+ * they come. */
 #define REAL_WORK (2 * NS_PER_MS)
 
 bool weight_is_busy(struct sample sample) {

@@ -11,8 +11,8 @@
 
 #include <string.h>
 
-/* Enough for two paths in which every byte needs escaping. Only what is written becomes resident.
- */
+/* Enough for two paths in which every byte needs escaping. Only what is written
+ * becomes resident. */
 enum { LINE_LIMIT = 8 * SITE_PATH_SIZE + 320 };
 
 /* A thread that is being born has its creator's old mask until the creator has taken it in. */

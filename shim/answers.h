@@ -1,5 +1,5 @@
-/* Carries out placectl's requests; protocol.h has the words. Call on our thread, without the lock.
- */
+/* Carries out placectl's requests; protocol.h has the words. Call on our thread, without
+ * the lock. */
 #pragma once
 
 #include "plan/text.h"

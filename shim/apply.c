@@ -71,8 +71,8 @@ static void move(struct thread *thread, const struct cpuset *mask) {
 }
 
 /* The kernel has queued a pinned creator's child on the creator's CPU, and a wider mask alone
- * leaves it there until the next load balance: milliseconds, and much of a prefill thread's life.
- */
+ * leaves it there until the next load balance: milliseconds, and much of a prefill
+ * thread's life. */
 static void send_off(struct thread *thread, const struct cpuset *wanted) {
     int birthplace = cpuset_single(&thread->mask);
     /* The last of a crew that fills the machine is in the right place already. */

@@ -20,7 +20,7 @@ void apply_own_changed(struct thread *thread, bool chosen);
 /* Sets the mask of our own thread, and reads back what the kernel made of it. */
 void apply_to_sweeper(pid_t tid, const struct cpuset *wanted, struct cpuset *got);
 
-/* Around a call that starts a process, the calling thread has its own mask. Call without the lock.
- */
+/* Around a call that starts a process, the calling thread has its own mask. Call without
+ * the lock. */
 void apply_lend(void);
 void apply_reclaim(void);

@@ -4,8 +4,8 @@
 #include "shim/log.h"
 #include "shim/state.h"
 
-/* The kernel changes a cpuset before it gets round to its threads, which a sweep may fall between.
- */
+/* The kernel changes a cpuset before it gets round to its threads, which a sweep may
+ * fall between. */
 enum { SETTLING_SWEEPS = 2 };
 
 static struct {

@@ -14,8 +14,8 @@ long kernel_call(long number, long a, long b, long c, long d, long e, long f);
 
 pid_t kernel_pid(void);
 pid_t kernel_tid(void);
-/* A thread's CPU time in nanoseconds. Negative unless `tid` is a live thread of this very process.
- */
+/* A thread's CPU time in nanoseconds. Negative unless `tid` is a live thread of this
+ * very process. */
 int64_t kernel_thread_time(pid_t tid);
 /* The tid inside a CPU clock's id, as pthread_getcpuclockid gives it. */
 pid_t kernel_clock_tid(clockid_t clock);

@@ -149,21 +149,36 @@ void life_stillborn(const struct birth *birth) {
     state_leave();
 }
 
+static void bury(struct thread *thread) {
+    /* With no sweep to undo it, a site's lightness must not narrow its next thread. */
+    if (settings.sweep_ms)
+        facts_observe_exit(&thread->facts, thread->ended, thread->ended - thread->born,
+                           thread->last_run);
+    threads_remove(thread);
+}
+
+void life_bury_departed(void) {
+    for (struct thread *thread = threads_take_departed(), *next; thread; thread = next) {
+        next = thread->next_departed;
+        thread->hooked = false;
+        bury(thread);
+    }
+}
+
+/* Someone may be waiting to join, so where the end calls for no action it takes no lock. */
 void life_end(void *record) {
     struct thread *thread = record;
     if (thread != local.self)
         return;
-    int64_t run = kernel_thread_time(thread->tid), now = files_now();
+    thread->last_run = kernel_thread_time(thread->tid);
+    thread->ended = files_now();
     local.launches = &local.unwatched_launches;
-    if (!state_enter())
+    local.ended = true;
+    local.self = NULL;
+    if ((sweeper_stays() && threads_depart(thread)) || !state_enter())
         return;
     bool seated = thread->facts.seat >= 0;
-    /* With no sweep to undo it, a site's lightness must not narrow its next thread. */
-    if (settings.sweep_ms)
-        facts_observe_exit(&thread->facts, now, now - thread->born, run);
-    threads_remove(thread);
-    local.self = NULL;
-    local.ended = true;
+    bury(thread);
     if (seated && !settings.sweep_ms)
         decide_all();
     bool adjust = sweeper_needs_adjusting();

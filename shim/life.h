@@ -17,6 +17,9 @@ void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t
 void life_stillborn(const struct birth *birth);
 /* The thread key's destructor. */
 void life_end(void *thread);
+/* Takes those that ended without the lock out of the table. Whoever takes the lock does
+ * this first. */
+void life_bury_departed(void);
 
 /* The calling thread's first launch, or its first since it pinned itself. */
 void life_launch(void);

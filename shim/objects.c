@@ -68,8 +68,8 @@ static bool holds(struct object object, uintptr_t address) {
 }
 
 #if __GLIBC_PREREQ(2, 35)
-/* This takes no lock, so it works in a child that was forked while a thread of the program had it.
- */
+/* This takes no lock, so it works in a child that was forked while a thread of the program
+ * had it. */
 static bool find_holder(struct object *sought) {
     struct dl_find_object found;
     if (_dl_find_object((void *)sought->low, &found))

@@ -1,6 +1,6 @@
 /* The loaded objects, read past the loader's main lock. dladdr and dlsym would wait for a dlopen
- * whose constructor waits for us, and dlsym would erase a pending dlerror. Call without the lock.
- */
+ * whose constructor waits for us, and dlsym would erase a pending dlerror. Call without
+ * the lock. */
 #pragma once
 
 #include <stdbool.h>

@@ -18,8 +18,7 @@
 #define BARE __attribute__((no_sanitize("address", "thread", "undefined")))
 
 /* Not declared before glibc 2.34. */
-int execveat(int folder, const char *path, char *const argv[], char *const envp[],
-             int flags); // NOLINT
+int execveat(int folder, const char *path, char *const argv[], char *const envp[], int flags);
 
 // clang-format off
 #define REAL_FUNCTIONS(ROW) \

@@ -22,8 +22,8 @@ static const struct entry {
 #undef VERSIONED
 };
 
-/* The first route of each thunk in entries.S: the exported ones, then those handed out by pointer.
- */
+/* The first route of each thunk in entries.S: the exported ones, then those handed out
+ * by pointer. */
 struct route first_routes[COUNT_OF(entries) + POINTER_THUNKS];
 extern const char pointer_thunks[];
 static struct route *const pointer_routes = first_routes + COUNT_OF(entries);

@@ -1,8 +1,8 @@
 /* Where each launch entry point leads. Lock-free, and at work in an inert process too.
  *
  * Two copies of one CUDA runtime can be loaded at once, and a kernel is known only to the copy that
- * its library was bound to. So an exported entry point has a route for each object that calls it.
- */
+ * its library was bound to. So an exported entry point has a route for each object that
+ * calls it. */
 #pragma once
 
 #include <stdbool.h>

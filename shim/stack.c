@@ -74,8 +74,8 @@ uintptr_t stack_hint(const struct call *call) {
     return ((uintptr_t)call->frame ^ code_of(call)) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
 }
 
-/* The hook's frame is at the same address, so the slots above it are in this thread's live stack.
- */
+/* The hook's frame is at the same address, so the slots above it are in this thread's
+ * live stack. */
 BARE bool stack_repeats(const struct stack *earlier, const struct call *call) {
     if (earlier->top != call->frame || earlier->code != code_of(call))
         return false;

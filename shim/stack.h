@@ -1,5 +1,5 @@
-/* What tells one call of pthread_create from another in a stripped binary. Call without the lock.
- */
+/* What tells one call of pthread_create from another in a stripped binary. Call without
+ * the lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,8 +36,8 @@ struct call {
 
 /* Unwinds the calls that lead to this one. Returns a hash that holds for this run only. */
 uint64_t stack_take(struct stack *stack, const struct call *call);
-/* Whether this call has the same stack as an earlier one, told by a few loads. May hold the lock.
- */
+/* Whether this call has the same stack as an earlier one, told by a few loads. May hold
+ * the lock. */
 bool stack_repeats(const struct stack *earlier, const struct call *call);
 /* A hash of what stack_repeats looks at first. */
 uintptr_t stack_hint(const struct call *call);

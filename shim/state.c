@@ -4,6 +4,7 @@
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
+#include "shim/life.h"
 #include "shim/log.h"
 #include "shim/objects.h"
 #include "shim/real.h"
@@ -30,6 +31,7 @@ static const uint64_t deferred_signals = ~(SIGNAL(SIGSEGV) | SIGNAL(SIGBUS) | SI
 
 void state_lock(void) {
     pthread_mutex_lock(&lock);
+    life_bury_departed();
 }
 
 void state_unlock(void) {
@@ -105,7 +107,7 @@ static void after_fork_in_child(void) {
         return;
     }
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    state_lock(); /* an earlier handler may have started a thread */
+    pthread_mutex_lock(&lock); /* an earlier handler may have started a thread */
     state = (struct state){.pid = kernel_pid(), .enabled = state.enabled};
     sweeper_forget();
     decide_forget();

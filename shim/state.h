@@ -10,8 +10,8 @@
 
 struct thread;
 
-/* Small and initial-exec: a launch reads it in two instructions, and reaching it never allocates.
- */
+/* Small and initial-exec: a launch reads it in two instructions, and reaching it
+ * never allocates. */
 struct local {
     _Atomic uint64_t *launches; /* first, for entries.S. NULL sends a launch down the slow path */
     _Atomic uint64_t unwatched_launches;

@@ -8,8 +8,8 @@ const char *sweep_open(void);
 void sweep_close(void);
 /* Samples the threads, decides and applies. True if the next sweep should come soon. */
 bool sweep_run(void);
-/* Takes in the threads that are not in the table yet, to be placed at once or after the next sweep.
- */
+/* Takes in the threads that are not in the table yet, to be placed at once or after the
+ * next sweep. */
 void sweep_adopt(bool at_once);
 /* Whether the program's last thread ended without telling us. */
 bool sweep_is_orphan(void);

@@ -23,6 +23,7 @@ static struct sweeper {
     pid_t tid; /* 0 once it has been joined */
     int starts, pauses;
     bool finished; /* it left by itself */
+    _Atomic bool stays;
 } sweeper = {.turn = PTHREAD_MUTEX_INITIALIZER};
 
 void sweeper_forget(void) {
@@ -56,7 +57,12 @@ static bool must_start(void) {
     return !sweeper.tid && may_run() && has_work();
 }
 
+bool sweeper_stays(void) {
+    return sweeper.stays;
+}
+
 bool sweeper_needs_adjusting(void) {
+    sweeper.stays = sweeper.tid && (state.engine || sweeper.starts > PROMPT_STOPS);
     return must_stop() || must_start();
 }
 

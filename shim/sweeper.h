@@ -10,7 +10,10 @@
 bool sweeper_needs_adjusting(void);
 bool sweeper_is(pid_t tid);
 
-/* The rest are called without it. Starts or stops the thread, as the process now needs. */
+/* The rest are called without it. Whether the thread runs on when another, but not the
+ * last, ends. */
+bool sweeper_stays(void);
+/* Starts or stops the thread, as the process now needs. */
 void sweeper_adjust(void);
 /* Stops the thread for a call that may fail because of it; with `if_alone`, only if that leaves the
  * caller alone. False, and no sweeper_resume is due, if nothing was stopped. */

@@ -8,6 +8,7 @@
 #include "shim/log.h"
 #include "shim/state.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum { CHUNK = 32, BUCKETS = 512 };
@@ -15,7 +16,9 @@ enum { CHUNK = 32, BUCKETS = 512 };
 static struct table {
     struct thread *first, *last, *free;
     struct thread *unused, *chunk_end;
-    int count, hooked, reserved;
+    struct thread *_Atomic departed;
+    atomic_int hooked;
+    int count, reserved;
     uint64_t last_id;
     struct thread *buckets[BUCKETS];
 } table;
@@ -142,6 +145,23 @@ void threads_remove(struct thread *thread) {
     if (thread->cradle)
         threads_release(thread->cradle);
     threads_release(thread);
+}
+
+bool threads_depart(struct thread *thread) {
+    int hooked = table.hooked;
+    do {
+        if (hooked < 2)
+            return false;
+    } while (!atomic_compare_exchange_weak(&table.hooked, &hooked, hooked - 1));
+    struct thread *next = table.departed;
+    do
+        thread->next_departed = next;
+    while (!atomic_compare_exchange_weak(&table.departed, &next, thread));
+    return true;
+}
+
+struct thread *threads_take_departed(void) {
+    return table.departed ? atomic_exchange(&table.departed, NULL) : NULL;
 }
 
 void threads_mark_hooked(struct thread *thread, pthread_t handle) {

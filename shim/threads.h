@@ -30,6 +30,10 @@ struct thread {
     _Atomic uint32_t gate;
     _Atomic bool claimed; /* by the creator to take it in, or by the thread to go without */
 
+    /* From its last instruction to whoever takes it out of the table. */
+    int64_t ended, last_run;
+    struct thread *next_departed;
+
     /* The sweep's readings. */
     int64_t born, sampled, pinned_since, run, wait, started;
     uint64_t launches_seen;
@@ -76,9 +80,13 @@ void threads_mark_hooked(struct thread *thread, pthread_t handle);
 /* Makes `thread` the calling thread's record. Needs no lock. */
 void threads_bind(struct thread *thread);
 void threads_remove(struct thread *thread);
+/* Without the lock: leaves the calling thread's record for threads_take_departed, and stops
+ * counting it as hooked. False, and nothing is done, for the last hooked thread. */
+bool threads_depart(struct thread *thread);
+struct thread *threads_take_departed(void);
 
-/* Adds a thread of this process whose start was not seen. NULL if it is none, or there is no room.
- */
+/* Adds a thread of this process whose start was not seen. NULL if it is none, or there is
+ * no room. */
 struct thread *threads_adopt(pid_t tid);
 /* The calling thread, adopted if need be; NULL if it cannot be. */
 struct thread *threads_self(void);

@@ -45,8 +45,8 @@ static bool is_gpu_vector(int64_t number) {
     return false;
 }
 
-/* The GPUs' rows alone, without their descriptions: other rows name disks and network interfaces.
- */
+/* The GPUs' rows alone, without their descriptions: other rows name disks and
+ * network interfaces. */
 static void add_interrupts(const char *path, const char *value) {
     static char kept[TABLE_LIMIT];
     static struct interrupts table;
@@ -67,8 +67,8 @@ static void add_interrupts(const char *path, const char *value) {
     free(copy);
 }
 
-/* Only what is known to be harmless is kept. The mask and the quota are added from their results.
- */
+/* Only what is known to be harmless is kept. The mask and the quota are added from
+ * their results. */
 static void witness(const char *path, const char *value, void *unused) {
     (void)unused;
     if (!strcmp(path, "proc/interrupts"))

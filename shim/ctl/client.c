@@ -57,8 +57,8 @@ const char *client_fault(void) {
     return fault;
 }
 
-/* A socket belongs to the network namespace that it was made in, which for a container takes root.
- */
+/* A socket belongs to the network namespace that it was made in, which for a container
+ * takes root. */
 static int make_socket(pid_t pid) {
     char *path = cli_format("/proc/%d/ns/net", pid);
     bool apart = tasks_namespace(pid, "net") != tasks_namespace(0, "net");

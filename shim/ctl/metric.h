@@ -13,8 +13,8 @@ struct metric {
     struct comparison result;
 };
 
-/* These exit with a message if the pattern is wrong, or the output holds no positive number for it.
- */
+/* These exit with a message if the pattern is wrong, or the output holds no positive number
+ * for it. */
 void metric_compile(struct metric *metric, const char *pattern);
 double metric_find(const struct metric *metric, const char *output);
 

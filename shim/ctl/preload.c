@@ -61,8 +61,8 @@ static const char *find_obstacle(const char *path) {
     return linked_statically ? "is statically linked" : NULL;
 }
 
-/* The machine is read only for a setting that needs it, since that takes longer than all the rest.
- */
+/* The machine is read only for a setting that needs it, since that takes longer than all
+ * the rest. */
 static void check_settings(void) {
     struct settings *settings = cli_settings();
     struct cpuset mask;

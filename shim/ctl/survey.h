@@ -15,8 +15,8 @@ struct survey *survey_open(struct settings *settings, const char *sysroot);
 void survey_read(struct survey *survey);
 void survey_plan(struct survey *survey);
 
-/* "host", "worker", "aux" or "unused". A CPU whose variable is off is left to the engine: unused.
- */
+/* "host", "worker", "aux" or "unused". A CPU whose variable is off is left to the
+ * engine: unused. */
 const char *survey_role(const struct survey *survey, int cpu);
 /* Good until the next call. */
 const char *survey_why(const struct survey *survey, int cpu);

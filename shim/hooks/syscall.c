@@ -22,8 +22,8 @@ static long set_by_syscall(long number, long tid, long size, long mask) {
     return result;
 }
 
-/* LLVM's OpenMP sizes its pool this way. Anyone else who goes round libc wants the kernel's answer.
- */
+/* LLVM's OpenMP sizes its pool this way. Anyone else who goes round libc wants the
+ * kernel's answer. */
 static long get_by_syscall(long number, long tid, long size, void *mask) {
     long result = REAL(syscall)(number, tid, size, mask);
     struct object caller;
@@ -37,8 +37,8 @@ static long change_namespace(long number, long first, long second) {
     return number == SYS_unshare ? unshare((int)first) : setns((int)first, (int)second);
 }
 
-/* Where syscall() goes. It looks nothing up, since an allocator that is starting may be the caller.
- */
+/* Where syscall() goes. It looks nothing up, since an allocator that is starting may be
+ * the caller. */
 void *syscall_pick(long number);
 BARE void *syscall_pick(long number) {
     if (number == SYS_sched_setaffinity)

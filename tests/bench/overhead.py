@@ -55,12 +55,12 @@ def create():
     compare("not an engine", timed("create", 10000), timed("create", 10000, env=AUX), 1.2)
     engine = AUX | {"PLACE_PROCESS": COSTS.name}
     compare("an engine", timed("create", 10000), timed("create", 10000, env=engine), 1.2)
-    # No target: plain, both threads share one CPU, and placed, each turn wakes a second one.
+    # Plain, both threads share one CPU, and placed, each turn wakes a second one.
     compare(
         "from a pinned host",
         timed("pinned", "create", 10000),
         timed("pinned", "create", 10000, env=AUX),
-        None,
+        1.2,
     )
 
 
@@ -122,7 +122,9 @@ def planning():
     for key, unit in (("ms", "time"), ("pages", "memory")):
         base, small, large = (statistics.median(r[key] for r in runs) for runs in results.values())
         growth = (large - base) / max(small - base, 1)
-        report(f"{unit} ({small:.1f} and {large:.1f} {key}; linear is 10)", growth, at_most=13)
+        report(
+            f"{unit} ({small:.1f} and {large:.1f} {key}; linear is 10)", growth, at_most=13
+        )  # a margin for noise
 
 
 def measure_plan(command):

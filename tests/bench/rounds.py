@@ -6,10 +6,10 @@ ROUNDS = 7
 missed = []
 
 
-def interleave(arms):
+def interleave(arms, rounds=None):
     """Calls each arm once a round, in rotated order. Returns each arm's list of results."""
     names, results = list(arms), {name: [] for name in arms}
-    for turn in range(ROUNDS):
+    for turn in range(rounds or ROUNDS):
         start = turn % len(names)
         for name in names[start:] + names[:start]:
             results[name].append(arms[name]())

@@ -1,8 +1,10 @@
 """How fast engines run with the library, without it, and under its peers."""
 
+import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,7 +23,9 @@ from support import (
     ctl,
     ctl_json,
     live_stub,
+    read_until,
     run,
+    started,
     stub_report,
 )
 
@@ -97,13 +101,20 @@ def patch():
         )
 
 
-def against_nothing(name, make_arm, floors):
-    results = interleave({"none": make_arm({}), "auto": make_arm(ALL_AUTO), "again": make_arm({})})
+ENVIRONMENTS = {"none": {}, "auto": ALL_AUTO, "again": {}}
+
+
+def report_against_nothing(name, results, floors):
     for key, floor in floors.items():
         control = speed(results["again"], results["none"], key)
         report(
             f"{name}: {key}", speed(results["auto"], results["none"], key), floor, control=control
         )
+
+
+def against_nothing(name, make_arm, floors):
+    results = interleave({which: make_arm(env) for which, env in ENVIRONMENTS.items()})
+    report_against_nothing(name, results, floors)
     return results
 
 
@@ -178,18 +189,39 @@ def llama():
     against_nothing("llama.cpp", lambda env: lambda: bench(env), {"prefill": 0.97, "decode": 0.97})
 
 
+def take_turn(engine):
+    os.killpg(engine.pid, signal.SIGCONT)
+    print(file=engine.stdin, flush=True)
+    figures = stub_report(read_until(engine, "ready"))
+    os.killpg(engine.pid, signal.SIGSTOP)
+    return figures
+
+
+def in_turns(name, command):
+    """These engines take seconds to start, and a shared machine drifts by a tenth in that time. So
+    each round starts the three once, and has them take short turns with the other two stopped."""
+    results = {which: [] for which in ENVIRONMENTS}
+    for _ in range(rounds.ROUNDS):
+        with contextlib.ExitStack() as running:
+            arms = {}
+            for which, env in ENVIRONMENTS.items():
+                engine = running.enter_context(started(command, env))
+                read_until(engine, "ready")
+                os.killpg(engine.pid, signal.SIGSTOP)
+                arms[which] = lambda engine=engine: take_turn(engine)
+            for which, runs in interleave(arms, 12).items():
+                results[which] += runs
+    report_against_nothing(name, results, {"prefill": 0.97, "decode": 0.97})
+
+
 def pytorch():
     """PyTorch on the CPU, likewise."""
-    command_against_nothing(
-        "PyTorch", engines.python_workload("pytorch"), {"prefill": 0.97, "decode": 0.97}
-    )
+    in_turns("PyTorch", engines.python_workload("pytorch"))
 
 
 def onnx():
     """ONNX Runtime, likewise."""
-    command_against_nothing(
-        "ONNX Runtime", engines.python_workload("onnx"), {"prefill": 0.97, "decode": 0.97}
-    )
+    in_turns("ONNX Runtime", engines.python_workload("onnx"))
 
 
 def gpu():

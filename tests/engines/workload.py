@@ -15,12 +15,15 @@ def repeat(step, seconds):
 
 
 def main(prompt, decode):
-    """Both return an array, the same at every call."""
+    """Both return an array, the same at every call. Each line of stdin has them timed again."""
     checksum = zlib.crc32(prompt().tobytes() + decode().tobytes())
     repeat(decode, 1)
     if "--forever" in sys.argv:
         print("ready", flush=True)
         while not select.select([sys.stdin], [], [], 0)[0]:
             repeat(decode, 0.1)
-    print(f"prefill {1000 / repeat(prompt, 1):.3f} ms")
-    print(f"decode {repeat(decode, 1):.2f} tok/s\nchecksum {checksum:x}")
+    while True:
+        print(f"prefill {1000 / repeat(prompt, 0.2):.3f} ms")
+        print(f"decode {repeat(decode, 0.15):.2f} tok/s\nchecksum {checksum:x}\nready", flush=True)
+        if not sys.stdin.readline():
+            return

@@ -1,5 +1,5 @@
-/* Each way to launch makes its thread the host, and reaches the runtime with its arguments whole.
- */
+/* Each way to launch makes its thread the host, and reaches the runtime with its
+ * arguments whole. */
 #include "tests/preload/harness.h"
 #include "tests/stub/gpu.h"
 

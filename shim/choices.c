@@ -18,7 +18,7 @@ static struct thread *find(struct target target) {
     struct thread *thread = threads_find(target.tid);
     if (thread)
         return thread->hooked || kernel_thread_time(target.tid) >= 0 ? thread : NULL;
-    return target.tid > 0 && !sweeper_is(target.tid) ? threads_adopt(target.tid) : NULL;
+    return target.tid > 0 ? threads_adopt(target.tid) : NULL;
 }
 
 struct choice choices_begin(struct target target) {

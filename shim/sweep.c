@@ -5,7 +5,6 @@
 #include "shim/decide.h"
 #include "shim/kernel.h"
 #include "shim/state.h"
-#include "shim/sweeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -88,7 +87,7 @@ static void adopt(const char *name, void *at_once) {
     pid_t tid = (pid_t)text_number(name);
     state_lock();
     struct thread *thread = threads_find(tid);
-    if (!thread && !sweeper_is(tid) && (thread = threads_adopt(tid)))
+    if (!thread && (thread = threads_adopt(tid)))
         thread->probation = true;
     if (thread && *(bool *)at_once)
         thread->probation = false;

@@ -75,6 +75,7 @@ static bool keep_going(bool long_idle) {
 
 static void *run(void *unused) {
     local.inside = true;
+    local.self = NULL; /* start takes away any record that a hook has made for this thread */
     watch_run(keep_going, has_work);
     return unused;
 }

@@ -7,6 +7,7 @@
 #include "shim/life.h"
 #include "shim/log.h"
 #include "shim/state.h"
+#include "shim/sweeper.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -177,7 +178,8 @@ void threads_bind(struct thread *thread) {
 }
 
 struct thread *threads_adopt(pid_t tid) {
-    int64_t run = kernel_thread_time(tid);
+    /* Another library's start routine may call a hook on our own thread, too. */
+    int64_t run = sweeper_is(tid) ? -1 : kernel_thread_time(tid);
     struct thread *thread =
         run < 0 || (tid == state.pid && state.main_ended) ? NULL : threads_reserve();
     if (!thread)

@@ -85,7 +85,7 @@ void threads_remove(struct thread *thread);
 bool threads_depart(struct thread *thread);
 struct thread *threads_take_departed(void);
 
-/* Adds a thread of this process whose start was not seen. NULL if it is none, or there is
+/* Adds a thread of this process whose start was not seen. NULL if it is none or ours, or there is
  * no room. */
 struct thread *threads_adopt(pid_t tid);
 /* The calling thread, adopted if need be; NULL if it cannot be. */

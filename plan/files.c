@@ -7,9 +7,21 @@
 #include <time.h>
 #include <unistd.h>
 
+int files_open(int folder, const char *path, int flags) {
+    return (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC, 0666);
+}
+
+void files_close(int fd) {
+    syscall(SYS_close, fd);
+}
+
+int files_stat(int fd, struct stat *status) {
+    return (int)syscall(SYS_fstat, fd, status);
+}
+
 static ssize_t read_all(int fd, char *buffer, size_t size) {
     for (size_t length = 0; length < size;) {
-        ssize_t got = read(fd, buffer + length, size - length);
+        ssize_t got = syscall(SYS_read, fd, buffer + length, size - length);
         if (got < 0 && errno != EINTR)
             return -errno;
         if (got == 0) {
@@ -22,7 +34,7 @@ static ssize_t read_all(int fd, char *buffer, size_t size) {
 }
 
 ssize_t files_read(int folder, const char *path, char *buffer, size_t size) {
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd = files_open(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return -errno;
     /* Not blocking was for the open alone: a pipe's writer may be slow. A terminal stays as it is,
@@ -30,12 +42,12 @@ ssize_t files_read(int folder, const char *path, char *buffer, size_t size) {
     if (lseek(fd, 0, SEEK_CUR) < 0 && !isatty(fd))
         fcntl(fd, F_SETFL, 0);
     ssize_t length = read_all(fd, buffer, size);
-    close(fd);
+    files_close(fd);
     return length;
 }
 
 int files_list(int folder, const char *path, files_visit *visit, void *context) {
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    int fd = files_open(folder, path, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return -errno;
     _Alignas(struct dirent64) char buffer[1024];
@@ -49,7 +61,7 @@ int files_list(int folder, const char *path, files_visit *visit, void *context) 
         }
     }
     int result = length < 0 ? -errno : 0;
-    close(fd);
+    files_close(fd);
     return result;
 }
 

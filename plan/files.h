@@ -3,7 +3,14 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
+
+/* As openat with O_CLOEXEC, close and fstat, but by bare system calls. The library's thread has a
+ * descriptor table of its own, and ThreadSanitizer would take its numbers for the program's. */
+int files_open(int folder, const char *path, int flags);
+void files_close(int fd);
+int files_stat(int fd, struct stat *status);
 
 /* Reads a whole file and terminates it. Its length, -EFBIG if it does not fit, or -errno. A FIFO
  * that nobody writes is empty. */

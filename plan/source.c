@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 static int refuse(struct text *fault, int error, const char *cause) {
     text_add(fault, "%s", cause);
@@ -32,7 +31,7 @@ int source_open(struct source *source, const char *root, struct text *fault) {
     if (!source->value)
         return refuse(fault, -ENOMEM, files_error(ENOMEM));
     /* Not "/", which qemu-user redirects to the folder of its guest's libraries. */
-    source->root = open(*root ? root : "/sys/..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    source->root = files_open(AT_FDCWD, *root ? root : "/sys/..", O_PATH | O_DIRECTORY);
     int result = source->root >= 0  ? 0
                  : errno == ENOTDIR ? open_capture(source, root, fault)
                                     : refuse(fault, -errno, files_error(errno));
@@ -43,7 +42,7 @@ int source_open(struct source *source, const char *root, struct text *fault) {
 
 void source_close(struct source *source) {
     if (source->root >= 0)
-        close(source->root);
+        files_close(source->root);
     capture_free(&source->capture);
     mem_free(source->content, CAPTURE_SIZE_LIMIT);
     mem_free(source->value, TABLE_LIMIT);

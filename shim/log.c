@@ -21,7 +21,7 @@ static bool file_failed;
 static _Thread_local bool own_table;
 
 void log_start(void) {
-    fstat(STDERR_FILENO, &first_stderr);
+    files_stat(STDERR_FILENO, &first_stderr);
     if (launcher_variable(environ, "PLACE_LOG_FILE") &&
         KERNEL(SYS_getcwd, first_folder, sizeof first_folder) < 0)
         *first_folder = '\0';
@@ -50,10 +50,10 @@ static int borrow_stderr(void) {
     long process = KERNEL(CALL_PIDFD_OPEN, state.pid);
     long fd = process < 0 ? -1 : KERNEL(CALL_PIDFD_GETFD, process, STDERR_FILENO);
     if (process >= 0)
-        close((int)process);
-    return fd >= 0
-               ? (int)fd
-               : open("/proc/self/fd/2", O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        files_close((int)process);
+    return fd >= 0 ? (int)fd
+                   : files_open(AT_FDCWD, "/proc/self/fd/2",
+                                O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
 }
 
 static void write_quietly(int fd, const struct text *line) {
@@ -74,11 +74,11 @@ static void write_quietly(int fd, const struct text *line) {
 static void write_to_stderr(const struct text *line) {
     struct stat now;
     int fd = own_table ? borrow_stderr() : STDERR_FILENO;
-    if (fd >= 0 && !fstat(fd, &now) && now.st_dev == first_stderr.st_dev &&
+    if (fd >= 0 && !files_stat(fd, &now) && now.st_dev == first_stderr.st_dev &&
         now.st_ino == first_stderr.st_ino)
         write_quietly(fd, line);
     if (own_table && fd >= 0)
-        close(fd);
+        files_close(fd);
 }
 
 static void give_up_file(int error) {
@@ -94,13 +94,13 @@ static bool write_to_file(const struct text *line) {
     if (!*settings.log_file || file_failed)
         return false;
     int fd =
-        open(file_path(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+        files_open(AT_FDCWD, file_path(), O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
         give_up_file(errno);
         return false;
     }
     write_quietly(fd, line);
-    close(fd);
+    files_close(fd);
     return true;
 }
 

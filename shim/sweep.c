@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* An idle thread costs one clock_gettime a sweep. What costs more is done at every tenth. */
 enum { THOROUGH_EVERY = 10 };
@@ -55,7 +54,7 @@ static bool read_stat(pid_t tid, struct task_stat *stat) {
 
 const char *sweep_open(void) {
     sweep.readings = mem_alloc(THREAD_LIMIT * sizeof *sweep.readings);
-    sweep.tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    sweep.tasks = files_open(AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY);
     if (!sweep.readings)
         return files_error(ENOMEM);
     if (sweep.tasks < 0)
@@ -68,13 +67,13 @@ const char *sweep_open(void) {
 void sweep_close(void) {
     mem_free(sweep.readings, THREAD_LIMIT * sizeof *sweep.readings);
     if (sweep.tasks >= 0)
-        close(sweep.tasks);
+        files_close(sweep.tasks);
 }
 
 /* The folder has a link for each thread, so it need be listed only when the count is off. */
 static long count_tasks(void) {
     struct stat status;
-    return fstat(sweep.tasks, &status) ? -1 : (long)status.st_nlink - 2;
+    return files_stat(sweep.tasks, &status) ? -1 : (long)status.st_nlink - 2;
 }
 
 bool sweep_is_orphan(void) {

@@ -79,13 +79,20 @@ static bool find_holder(struct object *sought) {
     return true;
 }
 #else
+/* By segment: the gap between two of an object's, as in an old ld.so, may hold other objects. */
 static int visit_holder(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
-    struct object *sought = context, object = describe(info);
-    if (!holds(object, sought->low))
-        return 0;
-    *sought = object;
-    return 1;
+    struct object *sought = context;
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const Elf64_Phdr *part = &info->dlpi_phdr[i];
+        uintptr_t low = info->dlpi_addr + part->p_vaddr;
+        struct object object = {info->dlpi_name, info->dlpi_addr, low, low + part->p_memsz};
+        if (part->p_type == PT_LOAD && holds(object, sought->low)) {
+            *sought = object;
+            return 1;
+        }
+    }
+    return 0;
 }
 
 static bool find_holder(struct object *sought) {
@@ -99,8 +106,9 @@ bool objects_find(struct object *object, uintptr_t address) {
 }
 
 bool objects_is_ours(const void *address) {
-    struct object object;
-    return objects_find(&object, (uintptr_t)address) && holds(object, (uintptr_t)&walkers);
+    struct object object, ours;
+    return objects_find(&object, (uintptr_t)address) && objects_find(&ours, (uintptr_t)&walkers) &&
+           object.base == ours.base;
 }
 
 static int visit_unloads(struct dl_phdr_info *info, size_t size, void *context) {

@@ -10,9 +10,10 @@ enum {
     CPUSET_TEXT_SIZE = 5 * CPU_LIMIT, /* holds any set as a LIST */
 };
 
-/* Laid out as the kernel's affinity mask. */
+/* Work on a set costs as much as its highest CPU asks for, not CPU_LIMIT. A zeroed one is empty. */
 struct cpuset {
-    unsigned long words[CPUSET_WORDS];
+    int used; /* words, the last of which is not 0; the rest mean nothing */
+    unsigned long words[CPUSET_WORDS]; /* laid out as the kernel's affinity mask */
 };
 
 struct cpulist {
@@ -30,6 +31,16 @@ void cpuset_remove(struct cpuset *set, int cpu);
 void cpuset_clear(struct cpuset *set);
 void cpuset_fill(struct cpuset *set);
 void cpuset_only(struct cpuset *set, int cpu);
+/* As an assignment, but of the used words alone. */
+void cpuset_copy(struct cpuset *set, const struct cpuset *other);
+
+/* The bytes of `words` to give the kernel. */
+size_t cpuset_size(const struct cpuset *set);
+/* Takes in the `size` bytes that the kernel wrote to `words`, or an error. False if that is empty.
+ */
+bool cpuset_import(struct cpuset *set, long size);
+/* Fills a program's mask of `size` bytes. */
+void cpuset_export(const struct cpuset *set, void *mask, size_t size);
 
 /* The lowest member from `from` on, or -1. */
 int cpuset_next(const struct cpuset *set, int from);

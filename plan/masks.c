@@ -40,7 +40,7 @@ enum mask_kind masks_kind(const struct layout *layout, struct room room,
 
 void masks_make(struct cpuset *mask, const struct layout *layout, const struct facts *thread,
                 enum mask_kind kind) {
-    *mask = thread->own;
+    cpuset_copy(mask, &thread->own);
     if (kind == MASK_OWN)
         return;
     if (kind == MASK_SEAT) {
@@ -55,7 +55,7 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct f
     /* An inherited pin is given up; an inherited mask of several CPUs, such as a NUMA node, is a
      * bound. */
     if (thread->chosen || cpuset_single(mask) >= 0)
-        *mask = layout->machine->allowed;
+        cpuset_copy(mask, &layout->machine->allowed);
     cpuset_narrow(mask, &layout->machine->allowed);
     if (kind != MASK_ALL)
         cpuset_narrow(mask, &layout->plan->usable);
@@ -67,7 +67,7 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct f
         return;
     /* Among isolated CPUs alone, one of our choosing would gather every thread. */
     if (kind != MASK_SPARE && cpuset_within(mask, &layout->machine->isolated))
-        *mask = thread->own;
+        cpuset_copy(mask, &thread->own);
     else
         spare_drop_isolated(mask, layout->machine);
 }

@@ -13,12 +13,11 @@
 static struct cpuset wanted_mask, present_mask;
 
 bool apply_read(pid_t tid, struct cpuset *mask) {
-    cpuset_clear(mask);
-    return KERNEL(SYS_sched_getaffinity, tid, sizeof *mask, mask) > 0;
+    return cpuset_import(mask, KERNEL(SYS_sched_getaffinity, tid, sizeof mask->words, mask->words));
 }
 
 static long write_mask(pid_t tid, const struct cpuset *mask) {
-    return KERNEL(SYS_sched_setaffinity, tid, sizeof *mask, mask);
+    return KERNEL(SYS_sched_setaffinity, tid, cpuset_size(mask), mask->words);
 }
 
 bool apply_verify(const struct thread *thread) {
@@ -47,7 +46,7 @@ static void remember_gift(const struct thread *thread) {
         gift = &gifts[oldest++ % COUNT_OF(gifts)];
         gift->hash = cpuset_hash(&thread->mask);
     }
-    gift->own = thread->facts.own;
+    cpuset_copy(&gift->own, &thread->facts.own);
 }
 
 static void move(struct thread *thread, const struct cpuset *mask) {
@@ -57,7 +56,7 @@ static void move(struct thread *thread, const struct cpuset *mask) {
     thread->ever_moved = true;
     long result = write_mask(thread->tid, mask);
     if (!result) {
-        thread->mask = *mask;
+        cpuset_copy(&thread->mask, mask);
         thread->changes++;
     } else if (result == -EINVAL) {
         bounds_doubt(); /* the CPUs may have gone since we last looked */
@@ -78,10 +77,10 @@ static void send_off(struct thread *thread, const struct cpuset *wanted) {
     /* The last of a crew that fills the machine is in the right place already. */
     if (!cpuset_has(wanted, birthplace) || thread->facts.site->live >= cpuset_count(wanted))
         return;
-    present_mask = *wanted;
+    cpuset_copy(&present_mask, wanted);
     cpuset_remove(&present_mask, birthplace);
     if (!write_mask(thread->tid, &present_mask))
-        thread->mask = present_mask;
+        cpuset_copy(&thread->mask, &present_mask);
 }
 
 static void settle(struct thread *thread, bool newborn) {

@@ -7,8 +7,6 @@
 #include "shim/state.h"
 #include "shim/sweeper.h"
 
-#include <string.h>
-
 static struct thread *find(struct target target) {
     if (target.handle)
         return pthread_equal(*target.handle, pthread_self()) ? threads_self()
@@ -84,8 +82,7 @@ void choices_answer(struct target target, void *mask, size_t size) {
         const struct cpuset *shown =
             cpuset_within(bounds_allowed(), &thread->facts.own) ? decide_shown_cpus() : NULL;
         if (shown || !thread->hands_off || thread->moved)
-            memcpy(mask, shown ? shown : &thread->facts.own,
-                   size < sizeof *shown ? size : sizeof *shown);
+            cpuset_export(shown ? shown : &thread->facts.own, mask, size);
         thread->asked = true;
     }
     state_leave();

@@ -66,23 +66,23 @@ void *life_begin(void *child) {
 
 /* glibc answers with every bit set if the attributes hold no mask. */
 static bool has_mask(const pthread_attr_t *attributes) {
-    static struct cpuset mask;
+    static unsigned long words[CPUSET_WORDS];
     return attributes &&
-           !pthread_attr_getaffinity_np(attributes, sizeof mask, (cpu_set_t *)&mask) &&
-           ~mask.words[CPUSET_WORDS - 1];
+           !pthread_attr_getaffinity_np(attributes, sizeof words, (cpu_set_t *)words) &&
+           ~words[CPUSET_WORDS - 1];
 }
 
 /* False if the child has another mask than we believe. */
 static bool inherit(struct thread *child, struct thread *creator, const struct birth *birth,
                     const pthread_attr_t *attributes) {
     if (!apply_read(child->tid, &child->mask))
-        child->mask = creator->mask;
+        cpuset_copy(&child->mask, &creator->mask);
     bool differs =
         birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask);
     bool disturbed = differs && !apply_verify(creator);
     /* Default attributes and other libraries' hooks give masks too. */
     if (has_mask(attributes) || (differs && !disturbed)) {
-        child->facts.own = child->mask;
+        cpuset_copy(&child->facts.own, &child->mask);
         apply_own_changed(child, !cpuset_within(bounds_allowed(), &child->mask) &&
                                      !decide_is_shown(&child->mask));
         make_pin_last(child);
@@ -91,9 +91,9 @@ static bool inherit(struct thread *child, struct thread *creator, const struct b
     if (disturbed) {
         /* Someone changed the creator from outside. Once that is understood, it holds for both. */
         bounds_disturbed(creator);
-        child->mask = creator->mask;
+        cpuset_copy(&child->mask, &creator->mask);
     }
-    child->facts.own = creator->facts.own;
+    cpuset_copy(&child->facts.own, &creator->facts.own);
     apply_own_changed(child, false);
     child->ever_moved = creator->ever_moved;
     return !disturbed;

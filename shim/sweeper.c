@@ -62,7 +62,10 @@ bool sweeper_stays(void) {
 }
 
 bool sweeper_needs_adjusting(void) {
-    sweeper.stays = sweeper.tid && (state.engine || sweeper.starts > PROMPT_STOPS);
+    bool stays = sweeper.tid && (state.engine || sweeper.starts > PROMPT_STOPS);
+    /* Every ending thread reads this, and a store would take the line from its cache. */
+    if (sweeper.stays != stays)
+        sweeper.stays = stays;
     return must_stop() || must_start();
 }
 

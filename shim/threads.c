@@ -85,11 +85,19 @@ static bool grow(void) {
     return table.unused;
 }
 
+/* The two CPU sets are most of a record, and need no zeroing. */
+static struct thread *wipe(struct thread *thread) {
+    memset(thread, 0, offsetof(struct thread, facts.own));
+    cpuset_clear(&thread->facts.own);
+    cpuset_clear(&thread->mask);
+    return thread;
+}
+
 struct thread *threads_reserve(void) {
     struct thread *thread = table.free;
     if (thread) {
         table.free = thread->same_bucket;
-        return memset(thread, 0, sizeof *thread);
+        return wipe(thread);
     }
     if (table.unused != table.chunk_end || grow())
         return table.unused++;

@@ -50,6 +50,7 @@ struct thread {
     _Atomic unsigned changes; /* of its mask */
     const char *told;         /* the reason last logged */
 
+    /* These two stay last, and `own` last in `facts`: a record is zeroed only that far. */
     struct facts facts;
     struct cpuset mask; /* what we believe that the kernel has */
 };

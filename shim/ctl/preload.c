@@ -2,10 +2,10 @@
 
 #include "shim/ctl/cli.h"
 #include "shim/ctl/survey.h"
+#include "shim/ctl/tasks.h"
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -70,8 +70,7 @@ static void check_settings(void) {
         struct survey *survey = survey_open(settings, NULL);
         survey_read(survey);
         survey_plan(survey);
-    } else if (!sched_getaffinity(0, sizeof mask, (cpu_set_t *)&mask) &&
-               settings_fit(settings, &mask, cli_complain)) {
+    } else if (tasks_own_cpus(&mask) && settings_fit(settings, &mask, cli_complain)) {
         exit(EXIT_USAGE);
     }
 }

@@ -2,8 +2,8 @@
 
 #include "plan/spare.h"
 #include "shim/ctl/cli.h"
+#include "shim/ctl/tasks.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +29,7 @@ struct survey *survey_open(struct settings *settings, const char *sysroot) {
 void survey_read(struct survey *survey) {
     struct text fault = TEXT(cause);
     struct cpuset mask;
-    bool own = survey->source.live && !sched_getaffinity(0, sizeof mask, (cpu_set_t *)&mask);
+    bool own = survey->source.live && tasks_own_cpus(&mask);
     if (machine_read(&survey->machine, &survey->source, survey->settings, own ? &mask : NULL,
                      &fault))
         cli_fail(EXIT_USAGE, "%s: %s", origin, cause);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -57,6 +58,11 @@ bool tasks_read(struct task *task, pid_t pid, pid_t tid) {
     if ((content = read_file(pid, tid, "schedstat")))
         procfs_schedstat(content, &task->run, &task->wait);
     return true;
+}
+
+bool tasks_own_cpus(struct cpuset *cpus) {
+    bool known = !sched_getaffinity(0, sizeof cpus->words, (cpu_set_t *)cpus->words);
+    return cpuset_import(cpus, known ? (long)sizeof cpus->words : 0);
 }
 
 struct listing {

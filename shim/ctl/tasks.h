@@ -17,6 +17,8 @@ struct task {
 };
 
 bool tasks_read(struct task *task, pid_t pid, pid_t tid);
+/* The CPUs that placectl itself may use. */
+bool tasks_own_cpus(struct cpuset *cpus);
 /* The numbered folders in `folder`. The caller frees them. */
 pid_t *tasks_list(const char *folder, size_t *count);
 /* The inode of a namespace of a process, where 0 is this one; or -errno. */

@@ -73,10 +73,10 @@ static bool look(struct tally *tally, pid_t pid) {
 /* The tracer must not be what it finds. */
 static void step_aside(pid_t pid, const char *role) {
     struct engine engine;
-    struct cpuset own = {0};
+    struct cpuset own;
     bool any = false;
     engine_demand(&engine, pid, "status");
-    sched_getaffinity(0, sizeof own, (cpu_set_t *)&own);
+    tasks_own_cpus(&own);
     for (size_t i = 0; i < engine.count; i++) {
         if (!strcmp(engine.threads[i].role, role)) {
             cpuset_remove(&own, engine.threads[i].task.last_cpu);
@@ -87,7 +87,7 @@ static void step_aside(pid_t pid, const char *role) {
         cli_fail(EXIT_FAILURE, "process %d has no %s at present; see placectl status %d", pid, role,
                  pid);
     if (!cpuset_empty(&own))
-        sched_setaffinity(0, sizeof own, (cpu_set_t *)&own);
+        sched_setaffinity(0, cpuset_size(&own), (cpu_set_t *)own.words);
     engine_free(&engine);
 }
 

@@ -6,6 +6,7 @@
 
 /* Each file's tests. */
 void add_text_tests(TCase *tests);
+void add_cpuset_tests(TCase *tests);
 void add_settings_tests(TCase *tests);
 void add_machine_tests(TCase *tests);
 void add_property_tests(TCase *tests);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "plan/cpuset.h"
+#include "plan/handoff.h"
 #include "plan/rules.h"
 #include "plan/starve.h"
 
@@ -30,6 +31,7 @@ struct site_facts {
     int live, peak; /* threads now, and the most at one time */
     struct weight weight;
     struct weight_window window;
+    struct handoff handoff;
     /* Scratch, for one pass over the threads. */
     int crew;
     bool taught;
@@ -71,6 +73,7 @@ struct facts {
     bool held;         /* we pin it to its seat */
     bool evicted;      /* its own pin is in the way, and there is no seat for it */
     bool narrowed;
+    bool handed_off; /* it starts on its creator's CPU; the first sweep to meet it ends that */
 
     struct cpuset own; /* the mask that it would have without us */
 };
@@ -80,6 +83,12 @@ struct facts {
 
 /* Gives zeroed facts what their site has learned, and counts the thread in. */
 void facts_begin(struct facts *thread, struct site_facts *site, struct facts *creator);
+/* For a thread whose start was seen, once it has its role. */
+void facts_observe_birth(struct facts *thread, int64_t now);
+/* Whether the next threads of this newborn's site may simply get the mask that it got. */
+bool facts_repeats(const struct facts *thread, bool moved);
+/* Makes up for such threads, of which the site was not told one by one. */
+void facts_observe_relay(struct site_facts *site, int64_t last_birth, int64_t run);
 /* Teaches the site that one of its threads ran for `run` of its whole `life`. */
 void facts_observe_exit(struct facts *thread, int64_t now, int64_t life, int64_t run);
 void facts_end(struct facts *thread);

@@ -20,6 +20,14 @@ static long write_mask(pid_t tid, const struct cpuset *mask) {
     return KERNEL(SYS_sched_setaffinity, tid, cpuset_size(mask), mask->words);
 }
 
+/* glibc answers with every bit set if there is none. */
+bool apply_attributes_have_mask(const pthread_attr_t *attributes) {
+    unsigned long words[CPUSET_WORDS];
+    return attributes &&
+           !pthread_attr_getaffinity_np(attributes, sizeof words, (cpu_set_t *)words) &&
+           ~words[CPUSET_WORDS - 1];
+}
+
 bool apply_verify(const struct thread *thread) {
     return !apply_read(thread->tid, &present_mask) || cpuset_equal(&present_mask, &thread->mask);
 }
@@ -98,7 +106,7 @@ static void settle(struct thread *thread, bool newborn) {
                 bounds_disturbed(thread);
                 return;
             }
-            if (newborn && decision.kind != MASK_OWN)
+            if (newborn && decision.kind != MASK_OWN && !thread->facts.handed_off)
                 send_off(thread, &wanted_mask);
             move(thread, &wanted_mask);
         }
@@ -117,6 +125,10 @@ void apply_thread(struct thread *thread) {
 
 void apply_newborn(struct thread *thread) {
     settle(thread, true);
+}
+
+void apply_relayed(const struct thread *thread) {
+    write_mask(thread->tid, &thread->mask);
 }
 
 void apply_own_changed(struct thread *thread, bool chosen) {

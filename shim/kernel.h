@@ -17,6 +17,9 @@ pid_t kernel_tid(void);
 /* A thread's CPU time in nanoseconds. Negative unless `tid` is a live thread of this
  * very process. */
 int64_t kernel_thread_time(pid_t tid);
+/* The same for the calling thread, which has lived for `life`. A very brief one counts as having
+ * run throughout, since asking would add a tenth to its cost. */
+int64_t kernel_own_time(int64_t life);
 /* The tid inside a CPU clock's id, as pthread_getcpuclockid gives it. */
 pid_t kernel_clock_tid(clockid_t clock);
 void kernel_nap(int64_t nanoseconds);

@@ -5,6 +5,7 @@
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
+#include "shim/relay.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
 
@@ -64,14 +65,6 @@ void *life_begin(void *child) {
     return start(argument);
 }
 
-/* glibc answers with every bit set if the attributes hold no mask. */
-static bool has_mask(const pthread_attr_t *attributes) {
-    static unsigned long words[CPUSET_WORDS];
-    return attributes &&
-           !pthread_attr_getaffinity_np(attributes, sizeof words, (cpu_set_t *)words) &&
-           ~words[CPUSET_WORDS - 1];
-}
-
 /* False if the child has another mask than we believe. */
 static bool inherit(struct thread *child, struct thread *creator, const struct birth *birth,
                     const pthread_attr_t *attributes) {
@@ -81,7 +74,7 @@ static bool inherit(struct thread *child, struct thread *creator, const struct b
         birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask);
     bool disturbed = differs && !apply_verify(creator);
     /* Default attributes and other libraries' hooks give masks too. */
-    if (has_mask(attributes) || (differs && !disturbed)) {
+    if (apply_attributes_have_mask(attributes) || (differs && !disturbed)) {
         cpuset_copy(&child->facts.own, &child->mask);
         apply_own_changed(child, !cpuset_within(bounds_allowed(), &child->mask) &&
                                      !decide_is_shown(&child->mask));
@@ -105,6 +98,7 @@ static void take_in(const struct birth *birth, pthread_t handle, const pthread_a
     threads_mark_hooked(child, handle);
     bool news = make_pin_last(creator), as_believed = inherit(child, creator, birth, attributes);
     roles_assign(&child->facts);
+    facts_observe_birth(&child->facts, child->born);
     if (news || facts_pinned(&child->facts) ||
         (state.engine && (seats_wanted(&child->facts) || !decide_is_current())))
         decide_all();
@@ -134,6 +128,7 @@ void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t
         local.self->cradle = threads_reserve();
     /* An allocator starts its threads with its own locks held, and starting ours would call it. */
     bool adjust = sweeper_needs_adjusting() && birth->child->facts.origin != ORIGIN_SERVICE;
+    relay_offer(birth->child, birth->call);
     state_unlock();
     open_gate(birth->child);
     state_step_out();
@@ -170,11 +165,13 @@ void life_end(void *record) {
     struct thread *thread = record;
     if (thread != local.self)
         return;
-    thread->last_run = kernel_thread_time(thread->tid);
-    thread->ended = files_now();
     local.launches = &local.unwatched_launches;
     local.ended = true;
     local.self = NULL;
+    if (thread->relayed && relay_end(thread))
+        return;
+    thread->ended = files_now();
+    thread->last_run = kernel_own_time(thread->ended - thread->born);
     if ((sweeper_stays() && threads_depart(thread)) || !state_enter())
         return;
     bool seated = thread->facts.seat >= 0;

@@ -128,12 +128,20 @@ static struct site *find_by_unwinding(struct stack *stack, const struct call *ca
     return shortcut->site;
 }
 
+static struct recent *recent_for(const struct call *call) {
+    return &recents[stack_hint(call) % RECENT_COUNT];
+}
+
 struct site *sites_identify(const struct call *call) {
-    struct recent *recent = &recents[stack_hint(call) % RECENT_COUNT];
+    struct recent *recent = recent_for(call);
     if (!recent->site || !stack_repeats(&recent->stack, call)) {
         struct stack stack;
         recent->site = find_by_unwinding(&stack, call);
         recent->stack = stack;
     }
     return recent->site;
+}
+
+const struct stack *sites_last_stack(const struct call *call) {
+    return &recent_for(call)->stack;
 }

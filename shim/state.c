@@ -8,6 +8,7 @@
 #include "shim/log.h"
 #include "shim/objects.h"
 #include "shim/real.h"
+#include "shim/relay.h"
 #include "shim/sweeper.h"
 
 #include <errno.h>
@@ -31,6 +32,7 @@ static const uint64_t deferred_signals = ~(SIGNAL(SIGSEGV) | SIGNAL(SIGBUS) | SI
 
 void state_lock(void) {
     pthread_mutex_lock(&lock);
+    relay_revoke();
     life_bury_departed();
 }
 
@@ -102,7 +104,7 @@ static void after_fork_in_child(void) {
     local.self = NULL;
     local.ended = false;
     /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
-    if (local.inside || phase != ACTIVE) {
+    if (!relay_forget() || local.inside || phase != ACTIVE) {
         phase = INERT;
         return;
     }

@@ -1,4 +1,4 @@
-add_library(harness OBJECT runner.c probes.c actors.c)
+add_library(harness OBJECT runner.c probes.c actors.c filters.c)
 target_link_libraries(harness PUBLIC plan pthread rt ${CMAKE_DL_LIBS})
 
 function(add_plugin name runtime launch_at_load)
@@ -30,4 +30,8 @@ add_cases(pins native cuda)
 add_cases(heavy native)
 add_cases(own_thread native)
 add_cases(failures native)
+add_cases(quick_starts native)
+add_cases(costs native cuda cudart)
 add_cases(stress stress)
+# These stand in front of functions that the library calls.
+set_target_properties(preload-quick_starts preload-costs PROPERTIES ENABLE_EXPORTS ON)

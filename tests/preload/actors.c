@@ -10,10 +10,7 @@ enum { LIGHT_PERIOD_NS = 20000000 };
 
 static void *act(void *argument) {
     struct actor *actor = argument;
-    /* The library leaves the bare system call true. */
-    cpu_set_t first = {{0}};
-    syscall(SYS_sched_getaffinity, 0, sizeof first, &first);
-    memcpy(&actor->first_mask, &first, sizeof actor->first_mask);
+    actor->first_mask = true_mask();
     actor->tid = own_tid();
     for (;;) {
         uint32_t nudges = actor->nudges;

@@ -64,6 +64,8 @@ cpu_set_t to_cpu_set(mask_t mask);
 void set_mask(pid_t tid, mask_t mask);
 /* As taskset would: from another process, unseen by any hook. */
 void set_mask_from_outside(pid_t tid, mask_t mask);
+/* The calling thread's, by the bare system call, which the library leaves true. */
+mask_t true_mask(void);
 /* What sched_getaffinity tells the calling thread. */
 mask_t told_mask(void);
 int count_threads(void);
@@ -76,6 +78,11 @@ const char *role_of(pid_t tid);
 /* A file in the build folder. */
 const char *built(const char *name);
 bool is_emulated(void);
+
+/* Seccomp filters for the calling thread and those that it starts. Any other call than the allowed
+ * one kills the process. */
+void forbid(unsigned call, unsigned action);
+void allow_only(unsigned call);
 
 void expect_mask(const char *file, int line, pid_t tid, mask_t mask, int hold_ms);
 /* The thread gets this mask within seconds. */

@@ -10,7 +10,7 @@
 #pragma GCC visibility push(default)
 
 _Atomic int neighbour_creates;
-int neighbour_early_cpus, neighbour_joins;
+int neighbour_early_cpus, neighbour_joins, neighbour_asks = 1;
 pthread_t neighbour_worker;
 
 static void *libc_dlsym(void *handle, const char *name) {
@@ -34,8 +34,10 @@ static void *ask_first(void *block) {
     struct start start = *(struct start *)block;
     cpu_set_t set;
     free(block);
-    usleep(neighbour_creates % 2 * 5000);
-    sched_getaffinity(0, sizeof set, &set);
+    if (neighbour_asks) {
+        usleep(neighbour_creates % 2 * 5000);
+        sched_getaffinity(0, sizeof set, &set);
+    }
     return start.routine(start.argument);
 }
 

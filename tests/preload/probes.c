@@ -57,6 +57,12 @@ void set_mask_from_outside(pid_t tid, mask_t mask) {
     EXPECT(waitpid(child, &status, 0) == child && !status);
 }
 
+mask_t true_mask(void) {
+    mask_t words[128] = {0};
+    EXPECT(syscall(SYS_sched_getaffinity, 0, sizeof words, words) > 0);
+    return words[0];
+}
+
 mask_t told_mask(void) {
     cpu_set_t set;
     mask_t mask;

@@ -144,6 +144,38 @@ CASE(thousand_switches_under_churn_leave_every_mask_exact, AUX " PLACE_RULES=hel
     actor_end(churner);
 }
 
+/* Odd while a switch is under way; placement is on when it is a multiple of 4. */
+static _Atomic int switching;
+
+static void *check_own_mask(void *unused) {
+    int before = switching;
+    mask_t mask = true_mask();
+    EXPECT(before % 2 || before != switching || (mask == A) == (before % 4 == 2));
+    return unused;
+}
+
+static void churn_and_check(void) {
+    pthread_t thread;
+    EXPECT(!pthread_create(&thread, NULL, check_own_mask, NULL) && !pthread_join(thread, NULL));
+}
+
+static void keep_switching(void) {
+    switching++;
+    control(switching % 4 == 1 ? "off" : "on");
+    switching++;
+    work_sleep(3000);
+}
+
+/* Quick enough a creator starts its threads without the lock. */
+CASE(no_quick_thread_misses_a_switch, FAST_SWEEP, .seconds = 200) {
+    set_mask(0, A);
+    struct actor *switcher = actor_start(BUSY);
+    switcher->each_turn = keep_switching;
+    while (switching < 2000)
+        churn_and_check();
+    actor_end(switcher);
+}
+
 static _Atomic pid_t unhooked_tid;
 static _Atomic int unhooked_wakes;
 

@@ -11,6 +11,7 @@ void add_settings_tests(TCase *tests);
 void add_machine_tests(TCase *tests);
 void add_property_tests(TCase *tests);
 void add_decision_tests(TCase *tests);
+void add_handoff_tests(TCase *tests);
 void add_stats_tests(TCase *tests);
 
 struct world {

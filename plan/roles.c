@@ -280,3 +280,7 @@ const char *roles_explain(const struct facts *thread) {
         return explain_helper(thread);
     }
 }
+
+const char *roles_remark(const struct facts *thread) {
+    return thread->starve.dropped ? ", our pin starved" : "";
+}

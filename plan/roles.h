@@ -17,3 +17,5 @@ bool roles_decide(struct facts *threads);
 
 const char *roles_name(enum role role);
 const char *roles_explain(const struct facts *thread);
+/* What follows that reason, if anything. */
+const char *roles_remark(const struct facts *thread);

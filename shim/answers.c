@@ -52,7 +52,7 @@ static void add_threads(struct text *answer) {
                  roles_name(facts->role), facts_heavy(facts),
                  (long long)thousandths(facts->sample.run, facts->sample.span),
                  (long long)thousandths(facts->sample.wait, facts->sample.span), site->name,
-                 roles_explain(facts), facts->starve.dropped ? ", our pin starved" : "");
+                 roles_explain(facts), roles_remark(facts));
         add_location(answer, &site->code);
         add_location(answer, &site->creator);
         text_add(answer, "\n");

@@ -5,6 +5,7 @@
 #include "shim/kernel.h"
 #include "shim/log.h"
 #include "shim/report.h"
+#include "shim/start.h"
 #include "shim/state.h"
 
 #include <errno.h>
@@ -175,7 +176,7 @@ static void restore_in_child(void) {
 
 void apply_lend(void) {
     if (!state_enter()) {
-        if (state_active() && state_foreign())
+        if (start_is_active() && state_foreign())
             restore_in_child();
         return;
     }

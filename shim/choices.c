@@ -4,6 +4,7 @@
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
+#include "shim/start.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
 
@@ -22,7 +23,7 @@ static struct thread *find(struct target target) {
 struct choice choices_begin(struct target target) {
     struct choice choice = {0};
     if (!state_enter()) {
-        if (state_active() && state_foreign())
+        if (start_is_active() && state_foreign())
             local.chose_in = kernel_pid();
         return choice;
     }
@@ -89,7 +90,7 @@ void choices_answer(struct target target, void *mask, size_t size) {
 }
 
 long choices_count(long real) {
-    if (!state_active() || !settings.count_mode || !state_enter())
+    if (!start_is_active() || !settings.count_mode || !state_enter())
         return real;
     const struct cpuset *shown = decide_shown_cpus();
     long count = shown ? cpuset_count(shown) : real;

@@ -10,8 +10,6 @@ struct decision {
     const struct layout *layout;
 };
 
-/* Complains of settings that do not fit this machine. */
-void decide_check_settings(void);
 void decide_forget(void);
 
 /* Decides every thread's role and seat, and applies the masks. */

@@ -33,8 +33,7 @@ void report_thread(struct thread *thread, bool moved) {
     text_add(&text, "thread %d (", thread->tid);
     add_name(&text, thread->tid);
     text_add(&text, ") from %s: %s, %s%s", threads_site(thread)->name,
-             roles_name(thread->facts.role), why,
-             thread->facts.starve.dropped ? ", our pin starved" : "");
+             roles_name(thread->facts.role), why, roles_remark(&thread->facts));
     add_cpus(&text, moved ? "; moved to CPUs " : "; stays on CPUs ", &thread->mask);
     log_info("%s", line);
 }

@@ -5,6 +5,7 @@
 #include "shim/log.h"
 #include "shim/objects.h"
 #include "shim/real.h"
+#include "shim/start.h"
 #include "shim/state.h"
 
 #include <errno.h>
@@ -53,6 +54,13 @@ static void *ask_loader(void *scope, const char *name, const char *version, void
     return is_among(address, found, count) ? address : NULL;
 }
 
+void *routes_open_scope(void *caller) {
+    struct object object;
+    return objects_find(&object, (uintptr_t)caller) && *object.path
+               ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD)
+               : NULL;
+}
+
 /* Only the loader knows which objects are global: those come first, then the caller's own needs. */
 void *routes_definition(const char *name, const char *version, void *caller) {
     void *found[DEFINITION_LIMIT];
@@ -60,9 +68,7 @@ void *routes_definition(const char *name, const char *version, void *caller) {
     if (!count || (count == 1 && found[0]))
         return count ? found[0] : NULL;
     void *address = ask_loader(RTLD_NEXT, name, version, found, count), *scope;
-    struct object object;
-    if (!address && objects_find(&object, (uintptr_t)caller) && *object.path &&
-        (scope = dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD))) {
+    if (!address && (scope = routes_open_scope(caller))) {
         address = ask_loader(scope, name, version, found, count);
         REAL(dlclose)(scope);
     }
@@ -146,6 +152,7 @@ LOOKUP(2)
 LOOKUP(3)
 static routes_lookup *const lookups[LOOKUP_LIMIT] = {lookup_0, lookup_1, lookup_2, lookup_3};
 
+/* Not strcmp, which a sanitizer that is still starting intercepts. */
 BARE static bool same(const char *a, const char *b) {
     while (*a && *a == *b)
         a++, b++;
@@ -178,7 +185,7 @@ static int route_to(void *real, struct route *routes, int count) {
 }
 
 void *routes_wrap(const char *name, void *real) {
-    if (!real || !state_active() || objects_is_ours(real))
+    if (!real || !start_is_active() || objects_is_ours(real))
         return real;
     bool lookup = is_lookup(name);
     int index = lookup ? route_to(real, lookup_routes, LOOKUP_LIMIT)

@@ -20,6 +20,8 @@ struct route {
 void *routes_resolve(struct route *first, void *caller);
 /* The definition of `name` that `caller` would have been bound to without us, or NULL. */
 void *routes_definition(const char *name, const char *version, void *caller);
+/* A handle, to be closed, for the library that `caller` is in and those that it needs; or NULL. */
+void *routes_open_scope(void *caller);
 
 /* What to hand out in place of `real`, which a look-up of `name` found. */
 void *routes_wrap(const char *name, void *real);

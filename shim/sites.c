@@ -4,6 +4,7 @@
 #include "plan/symbols.h"
 #include "shim/log.h"
 #include "shim/objects.h"
+#include "shim/start.h"
 #include "shim/state.h"
 
 #include <string.h>
@@ -58,7 +59,7 @@ void sites_forget(void) {
 
 static void locate(struct location *location, struct place place) {
     struct text path = TEXT(location->path);
-    text_add(&path, "%s", *place.path ? place.path : state_executable());
+    text_add(&path, "%s", *place.path ? place.path : start_executable());
     location->offset = place.offset;
 }
 

@@ -1,28 +1,18 @@
 #include "shim/state.h"
 
-#include "shim/apply.h"
-#include "shim/bounds.h"
-#include "shim/decide.h"
 #include "shim/kernel.h"
 #include "shim/life.h"
-#include "shim/log.h"
-#include "shim/objects.h"
-#include "shim/real.h"
 #include "shim/relay.h"
-#include "shim/sweeper.h"
+#include "shim/start.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdatomic.h>
 
 _Thread_local struct local local;
 struct state state;
 struct settings settings;
 
-static _Atomic enum { UNSTARTED, STARTING, INERT, ACTIVE } phase;
-static atomic_bool constructed;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static char executable[PATH_LIMIT];
 
 /* A handler that ran with our lock held could call exit, and join a thread that needs the lock to
  * end. Faults cannot wait, and neither can the two signals that glibc keeps for itself. */
@@ -40,16 +30,17 @@ void state_unlock(void) {
     pthread_mutex_unlock(&lock);
 }
 
+void state_lock_afresh(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+}
+
 bool state_foreign(void) {
     return kernel_pid() != state.pid;
 }
 
-bool state_constructed(void) {
-    return constructed;
-}
-
 bool state_step_in(void) {
-    if (!state_active() || local.inside || state_foreign())
+    if (!start_is_active() || local.inside || state_foreign())
         return false;
     KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &deferred_signals, &local.saved_signals,
            sizeof deferred_signals);
@@ -77,101 +68,4 @@ bool state_enter(void) {
 void state_leave(void) {
     state_unlock();
     state_step_out();
-}
-
-const char *state_executable(void) {
-    if (!*executable && readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
-        *executable = '\0';
-    return executable;
-}
-
-/* The lock is not held across a fork: an allocator's own handlers would take their locks in the
- * other order. The child starts afresh instead, whatever the parent's threads were doing. */
-static void before_fork(void) {
-    apply_lend();
-    objects_before_fork();
-}
-
-static void after_fork_in_parent(void) {
-    objects_after_fork(false);
-    apply_reclaim();
-}
-
-static void after_fork_in_child(void) {
-    int saved_errno = errno;
-    objects_after_fork(true);
-    local.launches = NULL;
-    local.self = NULL;
-    local.ended = false;
-    /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
-    if (!relay_forget() || local.inside || phase != ACTIVE) {
-        phase = INERT;
-        return;
-    }
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock); /* an earlier handler may have started a thread */
-    state = (struct state){.pid = kernel_pid(), .enabled = state.enabled};
-    sweeper_forget();
-    decide_forget();
-    sites_forget();
-    threads_forget();
-    if (bounds_start())
-        threads_self();
-    else
-        phase = INERT;
-    state_unlock();
-    errno = saved_errno;
-}
-
-static bool is_chosen_process(void) {
-    return text_glob(settings.process, text_basename(state_executable())) ||
-           text_glob(settings.process, program_invocation_short_name) ||
-           text_glob(settings.process, executable);
-}
-
-static bool start(void) {
-    real_find_all();
-    /* Launch hooks look for their targets in an inert process too. */
-    int error = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    if (!settings_present(environ))
-        return false;
-    state.pid = kernel_pid();
-    log_start();
-    settings_read(&settings, environ, MODE_OFF, log_complain);
-    if (*settings.process && !is_chosen_process())
-        return false;
-    if (error || !threads_start() || !bounds_start()) {
-        log_warn("cannot start (no memory, thread key or CPU mask to be had); nothing is placed");
-        return false;
-    }
-    log_check_file();
-    decide_check_settings();
-    state.enabled = settings_place(&settings);
-    state.engine = *settings.process;
-    return true;
-}
-
-BARE bool state_active(void) {
-    __typeof__((void)0, phase) unstarted = UNSTARTED;
-    /* Until the C library has started there is no environment, and a sanitizer may not be ready. */
-    if (phase == UNSTARTED && environ &&
-        atomic_compare_exchange_strong(&phase, &unstarted, STARTING)) {
-        int saved_errno = errno, saved_cancel;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel);
-        phase = start() ? ACTIVE : INERT;
-        pthread_setcancelstate(saved_cancel, NULL);
-        errno = saved_errno;
-    }
-    return phase == ACTIVE;
-}
-
-__attribute__((constructor)) static void construct(void) {
-    constructed = true;
-    if (!state_enter())
-        return;
-    threads_self();
-    if (state.engine)
-        decide_all();
-    state_leave();
-    sweeper_adjust();
 }

@@ -1,4 +1,4 @@
-/* The library's state, its one lock, and its start-up.
+/* The library's state, and its one lock.
  *
  * Whoever holds the lock calls nothing that could wait for the program: no malloc, no loader, no
  * pthread_create. So an allocator or a constructor may call a hook with its own locks held. */
@@ -36,15 +36,8 @@ struct state {
 extern struct state state;
 extern struct settings settings;
 
-/* Whether the library has work in this process. Starts it if need be, since other libraries'
- * constructors call hooks before ours runs. */
-bool state_active(void);
 /* Whether this is a child that ran no fork handlers, and may share its parent's memory. */
 bool state_foreign(void);
-/* Whether our constructor has run, so that it is safe to start a thread. */
-bool state_constructed(void);
-/* The path of the program; empty if it is unknown. */
-const char *state_executable(void);
 
 /* Takes the lock, or says that the hook must pass through. state_leave restores errno. */
 bool state_enter(void);
@@ -52,6 +45,8 @@ void state_leave(void);
 /* For a thread that is already inside. */
 void state_lock(void);
 void state_unlock(void);
+/* For a forked child, whose lock may be held by a thread that it does not have. */
+void state_lock_afresh(void);
 /* Being inside, without the lock: hooks pass through, signals and cancellation wait, and errno is
  * put back. */
 bool state_step_in(void);

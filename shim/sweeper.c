@@ -3,11 +3,14 @@
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
+#include "shim/start.h"
 #include "shim/state.h"
 #include "shim/watch.h"
 
 #include <errno.h>
 #include <signal.h>
+
+#define LINGER (1000 * NS_PER_MS)
 
 enum {
     /* A process that keeps starting threads one at a time gets a thread that lingers instead. */
@@ -22,6 +25,7 @@ static struct sweeper {
     /* The rest change under the state's lock. */
     pid_t tid; /* 0 once it has been joined */
     int starts, pauses;
+    int64_t last_work;
     bool finished; /* it left by itself */
     _Atomic bool stays;
 } sweeper = {.turn = PTHREAD_MUTEX_INITIALIZER};
@@ -44,7 +48,7 @@ static bool has_work(void) {
 /* If it were the last thread, exit handlers would run on it, with none of the program's
  * descriptors. */
 static bool may_run(void) {
-    return settings.sweep_ms && state_constructed() && !state.given_up && !sweeper.pauses &&
+    return settings.sweep_ms && start_is_constructed() && !state.given_up && !sweeper.pauses &&
            threads_hooked_count();
 }
 
@@ -69,8 +73,10 @@ bool sweeper_needs_adjusting(void) {
     return must_stop() || must_start();
 }
 
-static bool keep_going(bool long_idle) {
-    sweeper.finished = state.given_up || (long_idle && !has_work());
+static bool keep_going(void) {
+    if (has_work())
+        sweeper.last_work = files_now();
+    sweeper.finished = state.given_up || files_now() - sweeper.last_work > LINGER;
     if (sweeper.finished)
         bounds_set_sweeper(0);
     return !sweeper.finished;
@@ -79,7 +85,7 @@ static bool keep_going(bool long_idle) {
 static void *run(void *unused) {
     local.inside = true;
     local.self = NULL; /* start takes away any record that a hook has made for this thread */
-    watch_run(keep_going, has_work);
+    watch_run(keep_going);
     return unused;
 }
 
@@ -108,6 +114,7 @@ static void start(void) {
     } else {
         sweeper.tid = threads_tid_of(sweeper.handle);
         sweeper.starts++;
+        sweeper.last_work = files_now();
         sweeper.finished = false;
         /* A look-up by tid may have adopted it in the meantime. */
         if (threads_find(sweeper.tid))

@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #define HURRIED_PERIOD (15 * NS_PER_MS)
-#define LINGER (1000 * NS_PER_MS)
 
 enum {
     CALL_CLOSE_RANGE = 436, /* Linux 5.9 */
@@ -74,32 +73,30 @@ static int open_wake(void) {
     return (int)(result ? result : KERNEL(SYS_signalfd4, -1, &signal, sizeof signal, 0));
 }
 
-static void sweep_until_stopped(int wake, bool (*keep_going)(bool), bool (*has_work)(void)) {
+static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
     int64_t period = settings.sweep_ms * NS_PER_MS;
     period = period > SHORTEST_SAMPLE ? period : SHORTEST_SAMPLE;
-    int64_t last_work = files_now(), next = last_work + period;
+    int64_t next = files_now() + period;
     sweep_adopt(false);
     for (listening = true; !stopping;) {
         control_wait(wake, next);
         if (stopping || files_now() < next)
             continue;
         bool hurry = sweep_run();
-        int64_t now = files_now();
-        next = now + (hurry && period > HURRIED_PERIOD ? HURRIED_PERIOD : period);
+        next = files_now() + (hurry && period > HURRIED_PERIOD ? HURRIED_PERIOD : period);
         /* Past glibc, which would otherwise run the exit handlers that the program chose to skip.
          */
         if (sweep_is_orphan())
             KERNEL(SYS_exit, 0);
         state_lock();
-        last_work = has_work() ? now : last_work;
-        bool more = keep_going(now - last_work > LINGER);
+        bool more = keep_going();
         state_unlock();
         if (!more)
             return;
     }
 }
 
-void watch_run(bool (*keep_going)(bool), bool (*has_work)(void)) {
+void watch_run(bool (*keep_going)(void)) {
     KERNEL(SYS_prctl, PR_SET_NAME, "libplace");
     int wake = (int)take_own_table();
     if (!wake) {
@@ -112,11 +109,11 @@ void watch_run(bool (*keep_going)(bool), bool (*has_work)(void)) {
     if (fault) {
         state_lock();
         decide_give_up("cannot watch the threads", fault);
-        keep_going(true);
+        keep_going();
         state_unlock();
     } else {
         control_open();
-        sweep_until_stopped(wake, keep_going, has_work);
+        sweep_until_stopped(wake, keep_going);
         listening = false;
         control_close();
     }

@@ -17,10 +17,7 @@ static void *find_next(void *handle, const char *name) {
 
 /* RTLD_DEFAULT goes on to the caller's own needs, if it was opened with RTLD_LOCAL. */
 static void *find_in_caller(const char *name, void *caller) {
-    struct object object;
-    void *scope = objects_find(&object, (uintptr_t)caller) && *object.path
-                      ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD)
-                      : NULL;
+    void *scope = routes_open_scope(caller);
     void *address = scope ? find_next(scope, name) : NULL;
     if (scope)
         REAL(dlclose)(scope);

@@ -56,12 +56,12 @@ static void classify_by_speed(struct machine *machine) {
 static void classify_by_lists(struct machine *machine, struct source *source) {
     static const char *const units[CLASS_COUNT] = {"cpu_core", "cpu_atom", "cpu_lowpower"};
     struct cpuset *listed = &machine->scratch[0];
-    for (int class = 0; class < CLASS_COUNT; class ++) {
-        if (!source_cpus(source, listed, "sys/devices/%s/cpus", units[class]))
-            source_cpus(source, listed, "sys/bus/event_source/devices/%s/cpus", units[class]);
+    for (enum cpu_class which = 0; which < CLASS_COUNT; which++) {
+        if (!source_cpus(source, listed, "sys/devices/%s/cpus", units[which]))
+            source_cpus(source, listed, "sys/bus/event_source/devices/%s/cpus", units[which]);
         cpuset_and(listed, &machine->online);
         cpuset_each (cpu, listed)
-            machine->cpus[cpu].class = (enum cpu_class) class;
+            machine->cpus[cpu].class = which;
     }
 }
 

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 int files_open(int folder, const char *path, int flags) {
@@ -93,10 +92,4 @@ const char *files_error(int error) {
     default:
         return "the system refused";
     }
-}
-
-int64_t files_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
 }

@@ -1,4 +1,4 @@
-/* Files and folders, read without stdio or malloc, and the clock. */
+/* Files and folders, read without stdio or malloc. */
 #pragma once
 
 #include <stddef.h>
@@ -23,7 +23,3 @@ int files_list(int folder, const char *path, files_visit *visit, void *context);
 /* What an errno means, in English whatever the locale: strerror may allocate and
  * load catalogues. */
 const char *files_error(int error);
-
-#define NS_PER_MS INT64_C(1000000)
-/* Monotonic nanoseconds. */
-int64_t files_now(void);

@@ -1,4 +1,5 @@
-#include "plan/gpu_interrupts.h"
+/* Which CPU serves each GPU's interrupts. */
+#include "plan/machine.h"
 
 #include "plan/mem.h"
 #include "plan/procfs.h"
@@ -13,7 +14,7 @@ struct vectors {
     int busiest_cpu;
 };
 
-struct survey {
+struct scan {
     struct source *source;
     const char *folder;
     struct vectors *current, of[GPU_LIMIT];
@@ -29,22 +30,22 @@ static void add_vector(struct vectors *vectors, int64_t number) {
 }
 
 static void note_vector(const char *name, void *context) {
-    struct survey *survey = context;
+    struct scan *scan = context;
     /* Read, so that a capture holds the name. */
-    if (source_read(survey->source, "%s/%s", survey->folder, name))
-        add_vector(survey->current, text_number(name));
+    if (source_read(scan->source, "%s/%s", scan->folder, name))
+        add_vector(scan->current, text_number(name));
 }
 
-static void read_vectors(struct survey *survey, const struct gpu *gpu, struct vectors *vectors) {
+static void read_vectors(struct scan *scan, const struct gpu *gpu, struct vectors *vectors) {
     char folder[80];
     struct text text = TEXT(folder);
     text_add(&text, PCI_DIR "/%s/msi_irqs", gpu->address);
-    survey->folder = folder;
-    survey->current = vectors;
-    source_list(survey->source, folder, note_vector, survey);
-    survey->folder = NULL;
+    scan->folder = folder;
+    scan->current = vectors;
+    source_list(scan->source, folder, note_vector, scan);
+    scan->folder = NULL;
     if (!vectors->count)
-        add_vector(vectors, source_number(survey->source, PCI_DIR "/%s/irq", gpu->address));
+        add_vector(vectors, source_number(scan->source, PCI_DIR "/%s/irq", gpu->address));
     vectors->busiest_cpu = -1;
 }
 
@@ -86,17 +87,17 @@ static int serving_cpu(struct machine *machine, struct source *source,
 }
 
 void gpu_interrupts_read(struct machine *machine, struct source *source) {
-    struct survey *survey = mem_alloc(sizeof *survey);
-    if (!survey)
+    struct scan *scan = machine->gpu_count ? mem_alloc(sizeof *scan) : NULL;
+    if (!scan)
         return;
-    survey->source = source;
+    scan->source = source;
     for (int i = 0; i < machine->gpu_count; i++)
-        read_vectors(survey, &machine->gpus[i], &survey->of[i]);
-    procfs_interrupts(&survey->table, source_table(source, "proc/interrupts"));
-    for (struct interrupt_row row; procfs_next_interrupt(&survey->table, &row);)
+        read_vectors(scan, &machine->gpus[i], &scan->of[i]);
+    procfs_interrupts(&scan->table, source_table(source, "proc/interrupts"));
+    for (struct interrupt_row row; procfs_next_interrupt(&scan->table, &row);)
         for (int i = 0; i < machine->gpu_count; i++)
-            weigh_row(&survey->of[i], &survey->table, row);
+            weigh_row(&scan->of[i], &scan->table, row);
     for (int i = 0; i < machine->gpu_count; i++)
-        machine->gpus[i].interrupt_cpu = serving_cpu(machine, source, &survey->of[i]);
-    mem_free(survey, sizeof *survey);
+        machine->gpus[i].interrupt_cpu = serving_cpu(machine, source, &scan->of[i]);
+    mem_free(scan, sizeof *scan);
 }

@@ -1,5 +1,5 @@
 /* The GPUs on the PCI bus: which ones the engine sees, and which CPUs are near each. */
-#include "plan/gpu_interrupts.h"
+#include "plan/machine.h"
 #include "plan/mem.h"
 #include "plan/procfs.h"
 
@@ -123,5 +123,4 @@ void gpus_read(struct machine *machine, struct source *source, const struct sett
     for (int i = 0; i < machine->gpu_count; i++)
         read_near(machine, source, &machine->gpus[i]);
     find_visible(&scan, settings);
-    gpu_interrupts_read(machine, source);
 }

@@ -4,25 +4,18 @@
 
 #include <string.h>
 
-const char *launcher_variable(char *const *environment, const char *name) {
-    for (; *environment; environment++)
-        if (text_starts(*environment, name) && (*environment)[strlen(name)] == '=')
-            return *environment + strlen(name) + 1;
-    return NULL;
-}
-
 static int64_t number(char *const *environment, const char *name) {
-    const char *value = launcher_variable(environment, name);
+    const char *value = text_variable(environment, name);
     return value ? text_number(value) : -1;
 }
 
 /* Slurm writes each node's task count in turn, with repeats folded: "2(x3),1". */
 static int64_t slurm_tasks(char *const *environment) {
-    const char *at = launcher_variable(environment, "SLURM_STEP_TASKS_PER_NODE");
+    const char *at = text_variable(environment, "SLURM_STEP_TASKS_PER_NODE");
     /* A batch script has a local id and a task count too, but only srun's tasks belong to
      * a step. */
-    if (!at && launcher_variable(environment, "SLURM_STEP_ID"))
-        at = launcher_variable(environment, "SLURM_TASKS_PER_NODE");
+    if (!at && text_variable(environment, "SLURM_STEP_ID"))
+        at = text_variable(environment, "SLURM_TASKS_PER_NODE");
     for (int64_t node = number(environment, "SLURM_NODEID"); at; at = strchr(at, ',')) {
         at += *at == ',';
         int64_t tasks = text_take_number(&at), repeats = 1;
@@ -46,13 +39,13 @@ static struct replica replica_of(int64_t index, int64_t count, bool bound) {
 /* Innermost launcher first: srun starts mpirun or torchrun, never the reverse. */
 struct replica launcher_replica(char *const *environment) {
     int64_t index = number(environment, "LOCAL_RANK");
-    if (index >= 0 && launcher_variable(environment, "LOCAL_WORLD_SIZE"))
+    if (index >= 0 && text_variable(environment, "LOCAL_WORLD_SIZE"))
         return replica_of(index, number(environment, "LOCAL_WORLD_SIZE"), false);
     if ((index = number(environment, "OMPI_COMM_WORLD_LOCAL_RANK")) >= 0)
         return replica_of(index, number(environment, "OMPI_COMM_WORLD_LOCAL_SIZE"),
                           number(environment, "OMPI_MCA_orte_bound_at_launch") > 0);
     if ((index = number(environment, "SLURM_LOCALID")) >= 0) {
-        const char *masks = launcher_variable(environment, "SLURM_CPU_BIND_LIST");
+        const char *masks = text_variable(environment, "SLURM_CPU_BIND_LIST");
         return replica_of(index, slurm_tasks(environment), masks && strchr(masks, ','));
     }
     return (struct replica){0, 0};

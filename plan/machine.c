@@ -67,6 +67,7 @@ int machine_read(struct machine *machine, struct source *source, const struct se
     classes_read(machine, source);
     quota_read(machine, source);
     gpus_read(machine, source, settings);
+    gpu_interrupts_read(machine, source);
     return 0;
 }
 

@@ -61,3 +61,4 @@ void topology_read(struct machine *machine, struct source *source);
 void classes_read(struct machine *machine, struct source *source);
 void quota_read(struct machine *machine, struct source *source);
 void gpus_read(struct machine *machine, struct source *source, const struct settings *settings);
+void gpu_interrupts_read(struct machine *machine, struct source *source);

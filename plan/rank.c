@@ -1,4 +1,5 @@
 /* Which cores of a class are the better ones. */
+#include "plan/clock.h"
 #include "plan/machine.h"
 
 /* Each CPPC read may be a round trip to the firmware. */
@@ -12,7 +13,7 @@ static int64_t read_measure(const struct machine *machine, struct source *source
     case BY_PREFCORE:
         return source_number(source, CPU_DIR "/cpu%d/cpufreq/amd_pstate_prefcore_ranking", cpu);
     case BY_CPPC:
-        return files_now() > deadline
+        return clock_now() > deadline
                    ? -1
                    : source_number(source, CPU_DIR "/cpu%d/acpi_cppc/highest_perf", cpu);
     case BY_CAPACITY:
@@ -63,14 +64,14 @@ void rank_read(struct machine *machine, struct source *source) {
     static const char *const names[MEASURE_COUNT] = {
         "amd_pstate_prefcore_ranking", "acpi_cppc/highest_perf", "cpu_capacity", "top frequency"};
     struct cpuset *cores = &machine->scratch[0];
-    int64_t deadline = files_now() + CPPC_TIME_LIMIT;
-    for (int class = 0; class < CLASS_COUNT; class ++) {
-        collect_cores(machine, cores, (enum cpu_class) class);
+    int64_t deadline = clock_now() + CPPC_TIME_LIMIT;
+    for (enum cpu_class which = 0; which < CLASS_COUNT; which++) {
+        collect_cores(machine, cores, which);
         int measure = cpuset_count(cores) > 1 ? 0 : MEASURE_COUNT;
         while (measure < MEASURE_COUNT &&
                !rank_by(machine, source, cores, (enum measure)measure, deadline))
             measure++;
-        machine->rank_source[class] = measure < MEASURE_COUNT ? names[measure] : NULL;
+        machine->rank_source[which] = measure < MEASURE_COUNT ? names[measure] : NULL;
         if (measure == MEASURE_COUNT)
             cpuset_each (cpu, cores)
                 set_rank(machine, cpu, 0);

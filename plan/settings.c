@@ -171,15 +171,15 @@ int settings_read(struct settings *settings, char *const *environment, enum mode
 
     int complaints = 0;
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *raw = launcher_variable(environment, variables[i].name);
+        const char *raw = text_variable(environment, variables[i].name);
         complaints += raw && !read_variable(settings, &variables[i], raw, complain);
     }
     for (char *const *entry = environment; *entry; entry++)
         complaints += text_starts(*entry, "PLACE_") && !check_name(*entry, complain);
 
-    settings->cuda_devices = keep(settings, launcher_variable(environment, "CUDA_VISIBLE_DEVICES"));
-    settings->hip_devices = keep(settings, launcher_variable(environment, "HIP_VISIBLE_DEVICES"));
-    settings->rocr_devices = keep(settings, launcher_variable(environment, "ROCR_VISIBLE_DEVICES"));
+    settings->cuda_devices = keep(settings, text_variable(environment, "CUDA_VISIBLE_DEVICES"));
+    settings->hip_devices = keep(settings, text_variable(environment, "HIP_VISIBLE_DEVICES"));
+    settings->rocr_devices = keep(settings, text_variable(environment, "ROCR_VISIBLE_DEVICES"));
     if (settings->replica_mode == MODE_AUTO)
         settings->replica = launcher_replica(environment);
     return complaints;

@@ -1,11 +1,11 @@
 #include "plan/symbols.h"
 
+#include "plan/files.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct image {
     const unsigned char *bytes;
@@ -59,14 +59,14 @@ void symbols_search(struct text *name, const unsigned char *file, size_t size, u
 }
 
 void symbols_find(struct text *name, const char *path, uint64_t address) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = files_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return;
     struct stat status;
-    void *file = fstat(fd, &status) || !S_ISREG(status.st_mode)
+    void *file = files_stat(fd, &status) || !S_ISREG(status.st_mode)
                      ? MAP_FAILED
                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
+    files_close(fd);
     if (file == MAP_FAILED)
         return;
     symbols_search(name, file, (size_t)status.st_size, address);

@@ -146,6 +146,13 @@ const char *text_basename(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+const char *text_variable(char *const *environment, const char *name) {
+    for (; *environment; environment++)
+        if (text_starts(*environment, name) && (*environment)[strlen(name)] == '=')
+            return *environment + strlen(name) + 1;
+    return NULL;
+}
+
 int64_t text_take_number(const char **at) {
     int64_t value = 0;
     int digits = 0;

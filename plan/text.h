@@ -38,6 +38,8 @@ bool text_starts(const char *string, const char *prefix);
 /* Equality that ignores ASCII letter case. */
 bool text_same(const char *a, const char *b);
 const char *text_basename(const char *path);
+/* As getenv, on the given environment. */
+const char *text_variable(char *const *environment, const char *name);
 /* The digit's value, or -1. */
 int text_hex_digit(char c);
 /* Reads the decimal digits at `*at` and moves past them. -1 if there are none, or over 18. */

@@ -2,7 +2,7 @@
  * nanoseconds. */
 #pragma once
 
-#include "plan/files.h"
+#include "plan/clock.h"
 
 #include <stdbool.h>
 

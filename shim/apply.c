@@ -1,5 +1,7 @@
 #include "shim/apply.h"
 
+#include "plan/clock.h"
+#include "plan/files.h"
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
@@ -137,7 +139,7 @@ void apply_own_changed(struct thread *thread, bool chosen) {
     int pin = chosen ? cpuset_single(&facts->own) : -1;
     if (pin != facts->pin) {
         facts->pin_lasting = false;
-        thread->pinned_since = files_now();
+        thread->pinned_since = clock_now();
     }
     facts->pin = pin;
     facts->chosen = chosen;

@@ -1,5 +1,6 @@
 #include "shim/control.h"
 
+#include "plan/clock.h"
 #include "plan/files.h"
 #include "plan/mem.h"
 #include "shim/answers.h"
@@ -123,7 +124,7 @@ void control_wait(int wake, int64_t until) {
     for (int i = 0; i < CLIENT_LIMIT; i++)
         fds[2 + i] = (struct pollfd){.fd = clients[i].fd ? (int)clients[i].fd : -1,
                                      .events = clients[i].answer.data ? POLLOUT : POLLIN};
-    int64_t now = files_now(), left = until > now ? until - now : 0;
+    int64_t now = clock_now(), left = until > now ? until - now : 0;
     struct timespec timeout = {left / 1000000000, left % 1000000000};
     long ready = KERNEL(SYS_ppoll, fds, COUNT_OF(fds), &timeout);
     if (ready < 0 && ready != -EINTR)
@@ -137,5 +138,5 @@ void control_wait(int wake, int64_t until) {
             (fds[2 + i].revents ? !serve(&clients[i]) : now - clients[i].since > CLIENT_PATIENCE))
             drop(&clients[i]);
     if (fds[1].revents)
-        admit(files_now());
+        admit(clock_now());
 }

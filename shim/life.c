@@ -1,5 +1,6 @@
 #include "shim/life.h"
 
+#include "plan/clock.h"
 #include "plan/roles.h"
 #include "shim/apply.h"
 #include "shim/bounds.h"
@@ -170,7 +171,7 @@ void life_end(void *record) {
     local.self = NULL;
     if (thread->relayed && relay_end(thread))
         return;
-    thread->ended = files_now();
+    thread->ended = clock_now();
     thread->last_run = kernel_own_time(thread->ended - thread->born);
     if ((sweeper_stays() && threads_depart(thread)) || !state_enter())
         return;

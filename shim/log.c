@@ -22,7 +22,7 @@ static _Thread_local bool own_table;
 
 void log_start(void) {
     files_stat(STDERR_FILENO, &first_stderr);
-    if (launcher_variable(environ, "PLACE_LOG_FILE") &&
+    if (text_variable(environ, "PLACE_LOG_FILE") &&
         KERNEL(SYS_getcwd, first_folder, sizeof first_folder) < 0)
         *first_folder = '\0';
 }

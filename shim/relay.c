@@ -1,5 +1,6 @@
 #include "shim/relay.h"
 
+#include "plan/clock.h"
 #include "plan/roles.h"
 #include "shim/apply.h"
 #include "shim/kernel.h"
@@ -119,7 +120,7 @@ struct thread *relay_expect(const struct call *call, const pthread_attr_t *attri
         part = BYSTANDER;
         return NULL;
     }
-    int64_t now = files_now();
+    int64_t now = clock_now();
     if (relay.creator != local.self || !relay.left-- || now - relay.born >= HANDOFF_PACE ||
         !stack_repeats(&relay.stack, call) || apply_attributes_have_mask(attributes)) {
         finish_under_lock(false);
@@ -173,7 +174,7 @@ void relay_stillborn(void) {
 }
 
 bool relay_end(struct thread *thread) {
-    int64_t life = files_now() - relay.born;
+    int64_t life = clock_now() - relay.born;
     if (life < HANDOFF_PACE && relay.turn == ((uintptr_t)thread | RUNNING)) {
         relay.run += kernel_own_time(life);
         if (advance(thread, RUNNING, 0))

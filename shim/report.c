@@ -1,5 +1,6 @@
 #include "shim/report.h"
 
+#include "plan/files.h"
 #include "plan/roles.h"
 #include "shim/log.h"
 #include "shim/state.h"

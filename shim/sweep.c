@@ -1,5 +1,7 @@
 #include "shim/sweep.h"
 
+#include "plan/clock.h"
+#include "plan/files.h"
 #include "plan/mem.h"
 #include "shim/bounds.h"
 #include "shim/decide.h"
@@ -119,7 +121,7 @@ static int prepare(bool thorough) {
 }
 
 static void take_reading(struct reading *reading, bool thorough) {
-    int64_t run = kernel_thread_time(reading->tid), used = run - reading->run, now = files_now();
+    int64_t run = kernel_thread_time(reading->tid), used = run - reading->run, now = clock_now();
     reading->seldom = used * 200 < now - reading->at;
     reading->run = run;
     reading->at = now;

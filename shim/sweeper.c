@@ -1,5 +1,7 @@
 #include "shim/sweeper.h"
 
+#include "plan/clock.h"
+#include "plan/files.h"
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
@@ -75,8 +77,8 @@ bool sweeper_needs_adjusting(void) {
 
 static bool keep_going(void) {
     if (has_work())
-        sweeper.last_work = files_now();
-    sweeper.finished = state.given_up || files_now() - sweeper.last_work > LINGER;
+        sweeper.last_work = clock_now();
+    sweeper.finished = state.given_up || clock_now() - sweeper.last_work > LINGER;
     if (sweeper.finished)
         bounds_set_sweeper(0);
     return !sweeper.finished;
@@ -114,7 +116,7 @@ static void start(void) {
     } else {
         sweeper.tid = threads_tid_of(sweeper.handle);
         sweeper.starts++;
-        sweeper.last_work = files_now();
+        sweeper.last_work = clock_now();
         sweeper.finished = false;
         /* A look-up by tid may have adopted it in the meantime. */
         if (threads_find(sweeper.tid))

@@ -1,5 +1,6 @@
 #include "shim/threads.h"
 
+#include "plan/clock.h"
 #include "plan/mem.h"
 #include "plan/roles.h"
 #include "shim/apply.h"
@@ -122,7 +123,7 @@ void threads_insert(struct thread *thread, pid_t tid, struct site *site, struct 
     if (old)
         threads_remove(old);
     thread->tid = tid;
-    thread->born = thread->sampled = files_now();
+    thread->born = thread->sampled = clock_now();
     thread->facts.id = ++table.last_id;
     thread->facts.main = tid == state.pid;
     facts_begin(&thread->facts, &site->facts, creator ? &creator->facts : NULL);

@@ -1,5 +1,7 @@
 #include "shim/watch.h"
 
+#include "plan/clock.h"
+#include "plan/files.h"
 #include "shim/control.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
@@ -76,14 +78,14 @@ static int open_wake(void) {
 static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
     int64_t period = settings.sweep_ms * NS_PER_MS;
     period = period > SHORTEST_SAMPLE ? period : SHORTEST_SAMPLE;
-    int64_t next = files_now() + period;
+    int64_t next = clock_now() + period;
     sweep_adopt(false);
     for (listening = true; !stopping;) {
         control_wait(wake, next);
-        if (stopping || files_now() < next)
+        if (stopping || clock_now() < next)
             continue;
         bool hurry = sweep_run();
-        next = files_now() + (hurry && period > HURRIED_PERIOD ? HURRIED_PERIOD : period);
+        next = clock_now() + (hurry && period > HURRIED_PERIOD ? HURRIED_PERIOD : period);
         /* Past glibc, which would otherwise run the exit handlers that the program chose to skip.
          */
         if (sweep_is_orphan())

@@ -1,5 +1,6 @@
 #include "shim/world.h"
 
+#include "plan/files.h"
 #include "plan/mem.h"
 #include "shim/bounds.h"
 #include "shim/log.h"

@@ -1,6 +1,5 @@
 #include "shim/ctl/client.h"
 
-#include "plan/files.h"
 #include "shim/ctl/cli.h"
 #include "shim/ctl/tasks.h"
 #include "shim/protocol.h"

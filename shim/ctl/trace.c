@@ -1,3 +1,4 @@
+#include "plan/clock.h"
 #include "plan/source.h"
 #include "shim/ctl/cli.h"
 #include "shim/ctl/tally.h"
@@ -100,7 +101,7 @@ static char *read_interrupts(void) {
 
 static void trace(struct tally *tally, pid_t pid, int64_t duration) {
     char *before = read_interrupts();
-    tally->start = files_now();
+    tally->start = clock_now();
     bool alive = look(tally, pid);
     for (int64_t left = duration; alive && !interrupted && left > 0;
          left = duration - tally->duration) {
@@ -108,7 +109,7 @@ static void trace(struct tally *tally, pid_t pid, int64_t duration) {
         if (!tally->missing)
             stalls_drain();
         alive = look(tally, pid);
-        tally->duration = files_now() - tally->start;
+        tally->duration = clock_now() - tally->start;
     }
     if (!alive)
         cli_warn("process %d ended during the trace", pid);

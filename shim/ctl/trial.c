@@ -1,6 +1,6 @@
 #include "shim/ctl/trial.h"
 
-#include "plan/files.h"
+#include "plan/clock.h"
 #include "shim/ctl/cli.h"
 
 #include <fcntl.h>
@@ -85,7 +85,7 @@ static _Noreturn void fail(char **command, int status, char *output) {
 struct trial trial_run(char **command, void (*prepare)(void)) {
     int output = memfd_create("output", MFD_CLOEXEC);
     fflush(NULL);
-    int64_t start = files_now();
+    int64_t start = clock_now();
     pid_t child = output < 0 || fcntl(output, F_SETFL, O_APPEND) ? -1 : fork();
     if (child < 0)
         cli_fail(EXIT_FAILURE, "cannot start %s: %m", cli_safe(command[0]));
@@ -93,7 +93,7 @@ struct trial trial_run(char **command, void (*prepare)(void)) {
         become(command, prepare, output);
     setpgid(child, child);
     int status = await_child(child);
-    struct trial trial = {.seconds = (double)(files_now() - start) / 1e9};
+    struct trial trial = {.seconds = (double)(clock_now() - start) / 1e9};
     trial.output = read_output(output);
     close(output);
     if (status)

@@ -1,5 +1,6 @@
 /* Whether a site's threads start on their creator's CPU, over simulated births. */
 #include "plan/handoff.h"
+#include "plan/clock.h"
 #include "tests/unit/unit.h"
 
 /* Microseconds from a birth to the next, when the thread was placed and when it stayed. */

@@ -86,11 +86,7 @@ static struct trial run_arm(enum arm arm) {
     if (!ab.pid)
         return trial_run(ab.command,
                          arm == ARM_ON ? preload_add_library : preload_remove_variables);
-    struct engine engine;
-    engine_demand(&engine, ab.pid, arm == ARM_ON ? "on" : "off");
-    if (arm == ARM_ON && !engine.enabled)
-        cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", ab.pid);
-    engine_free(&engine);
+    engine_switch(ab.pid, arm == ARM_ON);
     return trial_run(ab.command, NULL);
 }
 

@@ -123,6 +123,15 @@ void cli_json_string(const char *raw) {
     free(text.data);
 }
 
+void cli_json_member(const char *name, const char *value) {
+    printf(", \"%s\": ", name);
+    cli_json_string(value);
+}
+
+const char *cli_json_bool(bool value) {
+    return value ? "true" : "false";
+}
+
 void cli_json_cpus(const struct cpuset *cpus) {
     putchar('[');
     cpuset_each (cpu, cpus)

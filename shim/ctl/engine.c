@@ -86,6 +86,14 @@ void engine_demand(struct engine *engine, pid_t pid, const char *request) {
         cli_fail(EXIT_FAILURE, "%s", client_fault());
 }
 
+void engine_switch(pid_t pid, bool on) {
+    struct engine engine;
+    engine_demand(&engine, pid, on ? "on" : "off");
+    if (on && !engine.enabled)
+        cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", pid);
+    engine_free(&engine);
+}
+
 void engine_free(struct engine *engine) {
     free(engine->threads);
     free(engine->answer);

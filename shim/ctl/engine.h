@@ -26,6 +26,8 @@ struct engine {
 bool engine_ask(struct engine *engine, pid_t pid, const char *request);
 /* The same, but exits on an error. */
 void engine_demand(struct engine *engine, pid_t pid, const char *request);
+/* Switches placement, or exits. */
+void engine_switch(pid_t pid, bool on);
 void engine_free(struct engine *engine);
 /* The function that best names the thread's site, or "". Good until the next call. */
 const char *engine_symbol(const struct engine *engine, const struct engine_thread *thread);

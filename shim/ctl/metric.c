@@ -108,7 +108,7 @@ void metric_print_result(const struct comparison *result) {
 void metric_print_json(const struct metric *metric, int rounds) {
     fputs("{\"metric\": ", stdout);
     cli_json_string(metric->pattern ? metric->pattern : "wall time");
-    printf(", \"lower_is_better\": %s, ", metric->lower_is_better ? "true" : "false");
+    printf(", \"lower_is_better\": %s, ", cli_json_bool(metric->lower_is_better));
     metric_print_result(&metric->result);
     for (int arm = 0; arm < ARM_COUNT; arm++) {
         printf(", \"%s\": [", arm_names[arm]);

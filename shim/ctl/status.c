@@ -15,28 +15,19 @@ static const char help[] =
     "  placectl status 4242 --json\n"
     "  PLACE_RULES=heavy:site=engine+0x1a40.9f03c2 placectl run -- ./engine\n";
 
-static const char *yes_no(bool value) {
-    return value ? "true" : "false";
-}
-
-static void print_json_field(const char *name, const char *value) {
-    printf(", \"%s\": ", name);
-    cli_json_string(value);
-}
-
 static void print_json(const struct engine *engine) {
     printf("{\n  \"pid\": %d,\n  \"enabled\": %s,\n  \"engine\": %s,\n  \"threads\": [\n",
-           engine->pid, yes_no(engine->enabled), yes_no(engine->is_engine));
+           engine->pid, cli_json_bool(engine->enabled), cli_json_bool(engine->is_engine));
     for (size_t i = 0; i < engine->count; i++) {
         const struct engine_thread *thread = &engine->threads[i];
         printf("    {\"tid\": %d", thread->task.tid);
-        print_json_field("name", thread->task.name);
-        print_json_field("role", thread->role);
-        print_json_field("why", thread->why);
-        print_json_field("site", thread->site);
-        print_json_field("symbol", engine_symbol(engine, thread));
+        cli_json_member("name", thread->task.name);
+        cli_json_member("role", thread->role);
+        cli_json_member("why", thread->why);
+        cli_json_member("site", thread->site);
+        cli_json_member("symbol", engine_symbol(engine, thread));
         printf(", \"heavy\": %s, \"load\": %.3f, \"wait\": %.3f, \"preemptions\": %lld, \"cpus\": ",
-               yes_no(thread->heavy), thread->load, thread->wait,
+               cli_json_bool(thread->heavy), thread->load, thread->wait,
                (long long)thread->task.preemptions);
         cli_json_cpus(&thread->task.cpus);
         printf("}%s\n", i + 1 < engine->count ? "," : "");
@@ -75,9 +66,9 @@ static void print_process(const struct engine *engine, const struct task *main, 
                           bool first) {
     if (json) {
         printf("%s\n  {\"pid\": %d", first ? "" : ",", engine->pid);
-        print_json_field("name", main->name);
-        printf(", \"enabled\": %s, \"engine\": %s}", yes_no(engine->enabled),
-               yes_no(engine->is_engine));
+        cli_json_member("name", main->name);
+        printf(", \"enabled\": %s, \"engine\": %s}", cli_json_bool(engine->enabled),
+               cli_json_bool(engine->is_engine));
         return;
     }
     if (first)

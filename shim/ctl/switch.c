@@ -20,11 +20,7 @@ static int run(int argc, char **argv) {
         continue;
     pid_t pid = cli_pid(argv[optind++]);
     cli_no_more_arguments(argc, argv);
-    struct engine engine;
-    engine_demand(&engine, pid, cli_command->name);
-    if (cli_command == &command_on && !engine.enabled)
-        cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", pid);
-    engine_free(&engine);
+    engine_switch(pid, cli_command == &command_on);
     return EXIT_SUCCESS;
 }
 

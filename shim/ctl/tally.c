@@ -124,3 +124,7 @@ void tally_sort(struct tally *tally) {
     if (tally->interrupts)
         qsort(tally->interrupts, tally->interrupt_count, sizeof *tally->interrupts, by_count);
 }
+
+bool tally_is_own(const struct tally *tally, const struct preemptor *preemptor) {
+    return preemptor->pid == tally->engine.pid;
+}

@@ -4,7 +4,7 @@
 #include "shim/ctl/engine.h"
 #include "shim/ctl/stalls.h"
 
-enum { BUCKET_COUNT = 16, LONG_STALL_US = 100, LONGEST_KEPT = 5 };
+enum { BUCKET_COUNT = 16, LONG_STALL_US = 100, LONGEST_KEPT = 5, ADVICE_LIMIT = 4 };
 
 struct preemptor {
     pid_t pid, tid;
@@ -48,5 +48,13 @@ void tally_interrupts(struct tally *tally, char *before, char *after);
 /* Puts the worst first. */
 void tally_sort(struct tally *tally);
 
+/* Whether the preemptor is a thread of the engine. */
+bool tally_is_own(const struct tally *tally, const struct preemptor *preemptor);
+static inline double tally_us(uint64_t nanoseconds) {
+    return (double)nanoseconds / 1000;
+}
+
+/* Fills `advice` with one or more sentences, which the caller frees, and returns how many. */
+size_t tally_advise(const struct tally *tally, char *advice[ADVICE_LIMIT]);
 void tally_print(const struct tally *tally);
 void tally_print_json(const struct tally *tally);

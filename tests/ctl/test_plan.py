@@ -2,13 +2,15 @@
 
 import os
 import pty
+import select
 import subprocess
 import tarfile
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
-from support import PLACECTL, ROOT, ctl, ctl_json, parse_list, run
+from support import PLACECTL, ROOT, ctl, ctl_json, eventually, parse_list, run, started
 
 FIXTURES = sorted(path.parent for path in ROOT.glob("fixtures/*/machine.txt"))
 RYZEN = ROOT / "fixtures/ryzen-7-5800x3d/machine.txt"
@@ -166,6 +168,25 @@ class PlanTest(unittest.TestCase):
         plan = ctl_json("plan", "--sysroot", self.folder / "root", stdin=subprocess.DEVNULL)
         self.assertEqual((plan["host"], plan["workers"], plan["aux"]), ([0], [], []))
         self.assertIn("missing or garbled", plan["warnings"][0])
+
+    def test_slow_cppc_is_given_up(self):
+        self.write(f"root/{CPU}/online", "0-2")
+        for cpu in range(3):
+            self.write(f"root/{CPU}/cpu{cpu}/topology/thread_siblings_list", str(cpu))
+            self.write(f"root/{CPU}/cpu{cpu}/acpi_cppc/highest_perf", str(200 + cpu))
+            self.write(f"root/{CPU}/cpu{cpu}/cpufreq/cpuinfo_max_freq", str(5000 + cpu % 2))
+        command = [PLACECTL, "plan", "--sysroot", self.folder / "root", "--print", "host"]
+        self.assertEqual(run(command).stdout, "2\n")
+
+        slow = self.folder / f"root/{CPU}/cpu0/acpi_cppc/highest_perf"
+        slow.unlink()
+        os.mkfifo(slow)
+        with open(slow, "r+b", buffering=0) as firmware, started(command) as tool:
+            firmware.write(b"200")
+            eventually(lambda: not select.select([firmware], [], [], 0)[0])
+            time.sleep(0.3)
+            firmware.close()
+            self.assertEqual(tool.communicate(timeout=20)[0], "1\n")
 
     def test_wrong_settings(self):
         wrong = {

@@ -72,6 +72,10 @@ void actor_end(struct actor *actor) {
     free(actor);
 }
 
+void *nothing(void *unused) {
+    return unused;
+}
+
 void spin_for(int milliseconds) {
     for (int64_t end = work_now() + milliseconds * 1000000LL; work_now() < end;)
         continue;

@@ -1,6 +1,7 @@
 /* When something of the library's own fails, the program goes on and one line says so. */
 #include "tests/preload/harness.h"
 
+#include <limits.h>
 #include <linux/seccomp.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -66,10 +67,6 @@ CASE(no_sweep_suits_a_strict_filter, AUX " PLACE_SWEEP_MS=0") {
     work_sleep(300000);
 }
 
-static void *nothing(void *unused) {
-    return unused;
-}
-
 CASE(no_memory, AUX " PLACE_SWEEP_MS=0", .says = "out of memory") {
     pthread_t thread;
     actor_end(actor_start(ASLEEP)); /* leaves a stack in glibc's cache */
@@ -110,4 +107,23 @@ CASE(full_site_table, AUX, .says = "call sites") {
         EXPECT(!pthread_join(thread, NULL));
     }
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}
+
+static void *sleep_for_ever(void *unused) {
+    pause();
+    return unused;
+}
+
+CASE(full_thread_table, AUX, .says = "the limit is 16384", .seconds = 120) {
+    pthread_t thread;
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+    set_mask(0, A);
+    struct actor *early = actor_start(LIGHT);
+    for (int i = 0; i < 16384; i++)
+        if (pthread_create(&thread, &small, sleep_for_ever, NULL))
+            skip("this machine allows too few threads");
+    EXPECT(actor_start(LIGHT)->first_mask == A);
+    EXPECT_MASK(early->tid, B);
 }

@@ -112,6 +112,8 @@ void actor_set(struct actor *actor, enum activity activity);
 void actor_do(struct actor *actor, void (*job)(void *), void *argument);
 void actor_pin(struct actor *actor, mask_t mask);
 void actor_end(struct actor *actor);
+/* A start routine that returns at once. */
+void *nothing(void *unused);
 /* Keeps the calling thread busy. */
 void spin_for(int milliseconds);
 /* A process that spins on `mask`, and dies with this one. */

@@ -17,10 +17,6 @@ enum { SANITIZED = 0 };
 
 #define FAST_SWEEP AUX " PLACE_SWEEP_MS=10"
 
-static void *nothing(void *unused) {
-    return unused;
-}
-
 static void churn(void) {
     pthread_t thread;
     EXPECT(!pthread_create(&thread, NULL, nothing, NULL) && !pthread_join(thread, NULL));

@@ -5,14 +5,13 @@ import os
 import platform
 
 import overhead
+import real
 import rounds
-import speed
+import stub
 
-USUAL = [speed.peers, speed.patch, speed.harmless, speed.ab, speed.gpu]
+USUAL = [stub.peers, stub.patch, stub.harmless, stub.ab, real.gpu]
 USUAL += [overhead.launch, overhead.create, overhead.start, overhead.idle, overhead.planning]
-SECTIONS = {
-    section.__name__: section for section in [*USUAL, speed.llama, speed.pytorch, speed.onnx]
-}
+SECTIONS = {section.__name__: section for section in [*USUAL, real.llama, real.pytorch, real.onnx]}
 
 parser = argparse.ArgumentParser(
     prog="scripts/bench.sh",
@@ -24,6 +23,8 @@ parser.add_argument("section", nargs="*", help="all but the last three, unless s
 arguments = parser.parse_args()
 if unknown := set(arguments.section) - set(SECTIONS):
     parser.error(f"unknown section: {', '.join(unknown)}")
+if arguments.rounds < 1:
+    parser.error("--rounds: expected 1 or more")
 rounds.ROUNDS = arguments.rounds
 
 print(f"{len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, {rounds.ROUNDS} rounds")

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,10 +22,21 @@ static void *sleep_for_ever(void *unused) {
     return unused;
 }
 
+static pthread_attr_t *attributes;
+
 static int create_and_join(char **unused) {
     pthread_t thread;
     (void)unused;
-    return pthread_create(&thread, NULL, nothing, NULL) || pthread_join(thread, NULL);
+    return pthread_create(&thread, attributes, nothing, NULL) || pthread_join(thread, NULL);
+}
+
+static int64_t untimed;
+
+static int create_at_a_pace(char **unused) {
+    int64_t start = work_now();
+    work_compute(1, 1000);
+    untimed += work_now() - start;
+    return create_and_join(unused);
 }
 
 static int spawn(char **command) {
@@ -50,22 +62,34 @@ static int start_sleeper(char **unused) {
     return pthread_create(&thread, NULL, sleep_for_ever, unused);
 }
 
-static void pin_here(void) {
-    cpu_set_t mask = {{0}};
-    CPU_SET(sched_getcpu(), &mask);
-    sched_setaffinity(0, sizeof mask, &mask);
+/* With `patched`, new threads go to the other CPUs, as a patch to the source would have it. */
+static void pin_here(bool patched) {
+    static pthread_attr_t elsewhere;
+    cpu_set_t here = {{0}}, others;
+    sched_getaffinity(0, sizeof others, &others);
+    CPU_SET(sched_getcpu(), &here);
+    CPU_XOR(&others, &others, &here);
+    sched_setaffinity(0, sizeof here, &here);
+    pthread_attr_init(&elsewhere);
+    pthread_attr_setaffinity_np(&elsewhere, sizeof others, &others);
+    attributes = patched ? &elsewhere : NULL;
 }
 
-/* bench-costs [pinned] WHAT COUNT [COMMAND]...: prints the microseconds that one turn takes. */
+/* bench-costs [pinned|patched] WHAT COUNT [COMMAND]...: prints the microseconds that one turn
+ * takes. */
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         int (*turn)(char **);
-    } loops[] = {{"create", create_and_join}, {"spawn", spawn},
-                 {"by-name", launch_by_name}, {"by-pointer", launch_by_pointer},
-                 {"idle", start_sleeper},     {0}};
-    if (argc > 1 && !strcmp(argv[1], "pinned")) {
-        pin_here();
+    } loops[] = {{"create", create_and_join},
+                 {"paced", create_at_a_pace},
+                 {"spawn", spawn},
+                 {"by-name", launch_by_name},
+                 {"by-pointer", launch_by_pointer},
+                 {"idle", start_sleeper},
+                 {0}};
+    if (argc > 1 && (!strcmp(argv[1], "pinned") || !strcmp(argv[1], "patched"))) {
+        pin_here(!strcmp(argv[1], "patched"));
         argc--, argv++;
     }
     int which = 0;
@@ -78,7 +102,7 @@ int main(int argc, char **argv) {
     for (long i = 0; i < count; i++)
         if (loops[which].turn(argv + 3))
             return 1;
-    printf("%.3f\nready\n", (double)(work_now() - start) / 1000 / (double)count);
+    printf("%.3f\nready\n", (double)(work_now() - start - untimed) / 1000 / (double)count);
     fflush(stdout);
     return loops[which].turn == start_sleeper && getchar() != EOF;
 }

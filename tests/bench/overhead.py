@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import rounds
 from rounds import interleave, median, ratio, report
 from support import AUX, BUILD, LIBRARY, PLACECTL, cpu_times, mask_of, read_until, run, started
 
@@ -38,8 +39,9 @@ def launch():
         report(route, round(hooked - plain), at_most=20)
 
 
-def compare(name, plain, ours, limit):
-    results = interleave({"plain": plain, "ours": ours, "again": plain})
+def compare(name, plain, ours, limit=None):
+    """A run takes a fifth of a second, so there are five times the rounds."""
+    results = interleave({"plain": plain, "ours": ours, "again": plain}, 5 * rounds.ROUNDS)
     times = f"{median(results['ours'], 'us'):.0f} / {median(results['plain'], 'us'):.0f} us"
     control = ratio(results["again"], results["plain"], "us")
     report(
@@ -52,16 +54,16 @@ def compare(name, plain, ours, limit):
 
 def create():
     """pthread_create and join, over the plain cost."""
-    compare("not an engine", timed("create", 10000), timed("create", 10000, env=AUX), 1.2)
-    engine = AUX | {"PLACE_PROCESS": COSTS.name}
-    compare("an engine", timed("create", 10000), timed("create", 10000, env=engine), 1.2)
-    # Plain, both threads share one CPU, and placed, each turn wakes a second one.
-    compare(
-        "from a pinned host",
-        timed("pinned", "create", 10000),
-        timed("pinned", "create", 10000, env=AUX),
-        1.2,
-    )
+    for name, words, env in (
+        ("not an engine", (), AUX),
+        ("an engine", (), AUX | {"PLACE_PROCESS": COSTS.name}),
+        ("from a pinned host", ("pinned",), AUX),
+    ):
+        compare(name, timed(*words, "create", 10000), timed(*words, "create", 10000, env=env), 1.2)
+    # At this pace each thread is moved, and has to wake another CPU, whoever moves it.
+    paced = timed("pinned", "paced", 200, env=AUX)
+    compare("the same, 1 ms apart", timed("pinned", "paced", 200), paced)
+    compare("that, over a source patch's", timed("patched", "paced", 200), paced, 1.2)
 
 
 def start():
@@ -122,9 +124,8 @@ def planning():
     for key, unit in (("ms", "time"), ("pages", "memory")):
         base, small, large = (statistics.median(r[key] for r in runs) for runs in results.values())
         growth = (large - base) / max(small - base, 1)
-        report(
-            f"{unit} ({small:.1f} and {large:.1f} {key}; linear is 10)", growth, at_most=13
-        )  # a margin for noise
+        # The limit has a margin for noise.
+        report(f"{unit} ({small:.1f} and {large:.1f} {key}; linear is 10)", growth, at_most=13)
 
 
 def measure_plan(command):

@@ -2,7 +2,7 @@
 
 import statistics
 
-ROUNDS = 7
+ROUNDS = 9
 missed = []
 
 

@@ -1,41 +1,16 @@
-"""How fast engines run with the library, without it, and under its peers."""
+"""How fast the stub engine runs with the library, without it, and under its peers."""
 
-import contextlib
-import json
-import os
-import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
-import engines
 import rounds
+from arms import CPUS, against_nothing, arm, command_against_nothing
 from rounds import interleave, median, report, speed
-from support import (
-    ALL_AUTO,
-    AUX,
-    BUILD,
-    ROOT,
-    STUB,
-    cores,
-    ctl,
-    ctl_json,
-    live_stub,
-    read_until,
-    run,
-    started,
-    stub_report,
-)
+from support import AUX, STUB, cores, ctl, ctl_json, live_stub
 
-CPUS = sorted(os.sched_getaffinity(0))
 SHORT, LONG = ("--prefill", "short"), ("--prefill", "long", "--idle-ms", 3000)
 UNPINNED = ("--host-cpu", -1)
-
-
-def arm(*command, env=None, timeout=120):
-    return lambda: stub_report(run(command, env, timeout=timeout).stdout)
 
 
 def peer_arms(engine):
@@ -68,6 +43,17 @@ def peers():
             f"{median(runs, 'prefill'):12.1f}{speed(runs, none, 'prefill'):8.3f}"
             f"{median(runs, 'preemptions'):13.0f}"
         )
+    ours = results.pop("libplace")
+    for key in ("decode", "prefill"):
+        lowest = min(speed(ours, runs, key) for runs in results.values())
+        report(f"{key} / the best of the others", lowest, 0.98)
+    # Other programs preempt the host too, a few times in a run.
+    fewest = min(median(runs, "preemptions") for runs in results.values())
+    report(
+        "preemptions beyond the best of the others",
+        median(ours, "preemptions") - fewest,
+        at_most=10,
+    )
 
 
 def patch():
@@ -99,27 +85,6 @@ def patch():
         report(
             f"decode after {name} / patch", speed(results["ours"], results["patch"], "decode"), 0.98
         )
-
-
-ENVIRONMENTS = {"none": {}, "auto": ALL_AUTO, "again": {}}
-
-
-def report_against_nothing(name, results, floors):
-    for key, floor in floors.items():
-        control = speed(results["again"], results["none"], key)
-        report(
-            f"{name}: {key}", speed(results["auto"], results["none"], key), floor, control=control
-        )
-
-
-def against_nothing(name, make_arm, floors):
-    results = interleave({which: make_arm(env) for which, env in ENVIRONMENTS.items()})
-    report_against_nothing(name, results, floors)
-    return results
-
-
-def command_against_nothing(name, command, floors):
-    return against_nothing(name, lambda env: arm(*command, env=env), floors)
 
 
 def side_by_side(env):
@@ -175,68 +140,3 @@ def ab():
             control=result["control_ratio"],
         )
         report(f"{mode}: low end of the interval", result["low"], 1)
-
-
-def llama():
-    """llama-bench, everything on auto against no preload."""
-    threads = ctl("plan", "--print", "threads").stdout.strip()
-    command = [*engines.llama("llama-bench", threads), "-p", 256, "-n", 256, "-r", 2, "-o", "json"]
-
-    def bench(env):
-        prompt, decode = json.loads(run(command, env).stdout)
-        return {"prefill": 1 / prompt["avg_ts"], "decode": decode["avg_ts"]}
-
-    against_nothing("llama.cpp", lambda env: lambda: bench(env), {"prefill": 0.97, "decode": 0.97})
-
-
-def take_turn(engine):
-    os.killpg(engine.pid, signal.SIGCONT)
-    print(file=engine.stdin, flush=True)
-    figures = stub_report(read_until(engine, "ready"))
-    os.killpg(engine.pid, signal.SIGSTOP)
-    return figures
-
-
-def in_turns(name, command):
-    """These engines take seconds to start, and a shared machine drifts by a tenth in that time. So
-    each round starts the three once, and has them take short turns with the other two stopped."""
-    results = {which: [] for which in ENVIRONMENTS}
-    for _ in range(rounds.ROUNDS):
-        with contextlib.ExitStack() as running:
-            arms = {}
-            for which, env in ENVIRONMENTS.items():
-                engine = running.enter_context(started(command, env))
-                read_until(engine, "ready")
-                os.killpg(engine.pid, signal.SIGSTOP)
-                arms[which] = lambda engine=engine: take_turn(engine)
-            for which, runs in interleave(arms, 12).items():
-                results[which] += runs
-    report_against_nothing(name, results, {"prefill": 0.97, "decode": 0.97})
-
-
-def pytorch():
-    """PyTorch on the CPU, likewise."""
-    in_turns("PyTorch", engines.python_workload("pytorch"))
-
-
-def onnx():
-    """ONNX Runtime, likewise."""
-    in_turns("ONNX Runtime", engines.python_workload("onnx"))
-
-
-def gpu():
-    """The CUDA program that scripts/gpu-check.sh builds, and PyTorch on CUDA, likewise."""
-    engine = BUILD.with_name(BUILD.name.removesuffix("-bench") + "-gpu") / "cuda-engine-static"
-    if not shutil.which("nvidia-smi") or not engine.exists():
-        print("  skipped: this needs an NVIDIA GPU, and scripts/gpu-check.sh run first")
-        return
-    for name, options in (("pinned host", ("--pin", CPUS[0])), ("unpinned", ())):
-        results = command_against_nothing(f"CUDA, {name}", (engine, *options), {"decode": 0.97})
-        for which in ("none", "auto"):
-            report(f"CUDA, {name}: preemptions, {which}", median(results[which], "preemptions"))
-    if not run([sys.executable, "-c", "import torch"], status=None).returncode:
-        command_against_nothing(
-            "PyTorch on CUDA",
-            (sys.executable, ROOT / "tests/gpu/torch_decode.py"),
-            {"decode": 0.97},
-        )

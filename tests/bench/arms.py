@@ -1,0 +1,31 @@
+"""An engine as an arm of a comparison, and the comparison with no preload."""
+
+import os
+
+from rounds import interleave, report, speed
+from support import ALL_AUTO, run, stub_report
+
+CPUS = sorted(os.sched_getaffinity(0))
+ENVIRONMENTS = {"none": {}, "auto": ALL_AUTO, "again": {}}
+
+
+def arm(*command, env=None, timeout=120):
+    return lambda: stub_report(run(command, env, timeout=timeout).stdout)
+
+
+def report_against_nothing(name, results, floors):
+    for key, floor in floors.items():
+        control = speed(results["again"], results["none"], key)
+        report(
+            f"{name}: {key}", speed(results["auto"], results["none"], key), floor, control=control
+        )
+
+
+def against_nothing(name, make_arm, floors):
+    results = interleave({which: make_arm(env) for which, env in ENVIRONMENTS.items()})
+    report_against_nothing(name, results, floors)
+    return results
+
+
+def command_against_nothing(name, command, floors):
+    return against_nothing(name, lambda env: arm(*command, env=env), floors)

@@ -38,10 +38,15 @@ static bool is_plain_helper(const struct facts *thread) {
            thread->origin == ORIGIN_ENGINE && !thread->site->anonymous;
 }
 
-void facts_observe_birth(struct facts *thread, int64_t now) {
+/* A helper's threads are better off on the spare CPUs, where it is itself. */
+bool facts_needs_sleeps(const struct facts *thread) {
+    return thread->creator->role != ROLE_HELPER && handoff_needs_sleeps(&thread->site->handoff);
+}
+
+void facts_observe_birth(struct facts *thread, int64_t now, long sleeps) {
     struct site_facts *site = thread->site;
-    thread->handed_off = is_plain_helper(thread) &&
-                         handoff_observe(&site->handoff, thread->creator_id, site->live, now);
+    struct handoff_birth birth = {now, thread->creator_id, site->live, sleeps};
+    thread->handed_off = is_plain_helper(thread) && handoff_observe(&site->handoff, birth);
 }
 
 bool facts_repeats(const struct facts *thread, bool moved) {
@@ -50,7 +55,7 @@ bool facts_repeats(const struct facts *thread, bool moved) {
 }
 
 void facts_observe_relay(struct site_facts *site, int64_t last_birth, int64_t run) {
-    site->handoff.at = last_birth;
+    site->handoff.last.at = last_birth;
     site->window.run += run;
 }
 

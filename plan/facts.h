@@ -83,8 +83,10 @@ struct facts {
 
 /* Gives zeroed facts what their site has learned, and counts the thread in. */
 void facts_begin(struct facts *thread, struct site_facts *site, struct facts *creator);
-/* For a thread whose start was seen, once it has its role. */
-void facts_observe_birth(struct facts *thread, int64_t now);
+/* For a thread whose start was seen, once it has its role. `sleeps` are its creator's, and with 0
+ * it is not handed off: they take a system call, and are mostly not needed. */
+bool facts_needs_sleeps(const struct facts *thread);
+void facts_observe_birth(struct facts *thread, int64_t now, long sleeps);
 /* Whether the next threads of this newborn's site may simply get the mask that it got. */
 bool facts_repeats(const struct facts *thread, bool moved);
 /* Makes up for such threads, of which the site was not told one by one. */

@@ -134,6 +134,14 @@ void apply_relayed(const struct thread *thread) {
     write_mask(thread->tid, &thread->mask);
 }
 
+void apply_overtaken(struct thread *thread, const struct thread *creator) {
+    if (!apply_read(thread->tid, &thread->mask))
+        cpuset_copy(&thread->mask, &creator->mask);
+    thread->ever_moved |= creator->ever_moved;
+    apply_own_changed(thread, false);
+    apply_newborn(thread);
+}
+
 void apply_own_changed(struct thread *thread, bool chosen) {
     struct facts *facts = &thread->facts;
     int pin = chosen ? cpuset_single(&facts->own) : -1;

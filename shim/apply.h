@@ -16,6 +16,8 @@ void apply_thread(struct thread *thread);
 void apply_newborn(struct thread *thread);
 /* Without the lock: gives a relay's newborn the mask in its record. */
 void apply_relayed(const struct thread *thread);
+/* For one whose creator may have been moved while it was starting it. */
+void apply_overtaken(struct thread *thread, const struct thread *creator);
 /* Works out `own` for a thread whose start was not seen. */
 void apply_adopt(struct thread *thread);
 /* Records that `own` has changed, by the thread's own choice or not. */

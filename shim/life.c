@@ -99,7 +99,8 @@ static void take_in(const struct birth *birth, pthread_t handle, const pthread_a
     threads_mark_hooked(child, handle);
     bool news = make_pin_last(creator), as_believed = inherit(child, creator, birth, attributes);
     roles_assign(&child->facts);
-    facts_observe_birth(&child->facts, child->born);
+    bool may_hand_off = state.engine && facts_needs_sleeps(&child->facts);
+    facts_observe_birth(&child->facts, child->born, may_hand_off ? kernel_own_sleeps() : 0);
     if (news || facts_pinned(&child->facts) ||
         (state.engine && (seats_wanted(&child->facts) || !decide_is_current())))
         decide_all();

@@ -24,7 +24,7 @@ int execveat(int folder, const char *path, char *const argv[], char *const envp[
 #define REAL_FUNCTIONS(ROW) \
     ROW(pthread_create) ROW(dlclose) ROW(syscall) ROW(unshare) ROW(setns) \
     ROW(sched_getaffinity) ROW(sched_setaffinity) ROW(pthread_getaffinity_np) ROW(pthread_setaffinity_np) \
-    ROW(sysconf) ROW(get_nprocs) \
+    ROW(pthread_setattr_default_np) ROW(sysconf) ROW(get_nprocs) \
     ROW(setuid) ROW(setgid) ROW(seteuid) ROW(setegid) ROW(setreuid) ROW(setregid) \
     ROW(setresuid) ROW(setresgid) ROW(setgroups) ROW(initgroups) \
     ROW(execve) ROW(execv) ROW(execvp) ROW(execvpe) ROW(fexecve) ROW(execveat) \

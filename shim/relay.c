@@ -5,6 +5,7 @@
 #include "shim/apply.h"
 #include "shim/kernel.h"
 #include "shim/state.h"
+#include "shim/sweeper.h"
 
 #include <stdatomic.h>
 
@@ -22,7 +23,7 @@ enum {
     STARTING = 1, /* a creator has it, and with it the rest of `relay` */
     REVOKED = 2,  /* meanwhile, so that the creator must finish under the lock */
     GONE = 4,     /* meanwhile, the thread went ahead without the record */
-    RUNNING = 8,
+    RUNNING = 8,  /* with STARTING, the creator is taking it in, and it may no longer go ahead */
     FLAGS = 15,
 };
 
@@ -99,16 +100,21 @@ void relay_revoke(void) {
 }
 
 static void finish_under_lock(bool started) {
+    bool adjust = false;
     if (state_enter()) {
-        uintptr_t turn = atomic_exchange(&relay.turn, 0);
+        uintptr_t turn = atomic_fetch_or(&relay.turn, RUNNING);
         bool running = started && !(turn & GONE);
         wind_up(record_of(turn), running);
         if (running)
-            apply_thread(record_of(turn));
+            apply_overtaken(record_of(turn), relay.creator);
+        relay.turn = 0;
         state.births_done++;
+        adjust = sweeper_needs_adjusting();
         state_leave();
     }
     part = BYSTANDER;
+    if (adjust)
+        sweeper_adjust();
 }
 
 struct thread *relay_expect(const struct call *call, const pthread_attr_t *attributes) {
@@ -140,7 +146,7 @@ static bool await_creator(const struct thread *child) {
             return true;
         if (waits < YIELD_LIMIT)
             KERNEL(SYS_sched_yield);
-        else if (waits < NAP_LIMIT)
+        else if (waits < NAP_LIMIT || (turn & RUNNING))
             kernel_nap(NAP_NS);
         else if (advance(child, turn & FLAGS, (turn & FLAGS) | GONE))
             return false;

@@ -1,7 +1,8 @@
-/* pthread_create. */
+/* pthread_create, and its default attributes. */
 #include "shim/life.h"
 #include "shim/real.h"
 #include "shim/relay.h"
+#include "shim/state.h"
 #include "shim/sweeper.h"
 
 #include <errno.h>
@@ -38,5 +39,13 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
         life_born(&birth, *handle, attributes);
     if (paused)
         sweeper_resume();
+    return error;
+}
+
+/* These may hold a mask, which a relay would overwrite. Taking the lock ends it. */
+EXPORT int pthread_setattr_default_np(const pthread_attr_t *attributes) {
+    int error = REAL(pthread_setattr_default_np)(attributes);
+    if (state_enter())
+        state_leave();
     return error;
 }

@@ -12,6 +12,7 @@
 _Atomic int neighbour_creates;
 int neighbour_early_cpus, neighbour_joins, neighbour_asks = 1;
 pthread_t neighbour_worker;
+void (*neighbour_prelude)(void);
 
 static void *libc_dlsym(void *handle, const char *name) {
     void *real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
@@ -46,6 +47,8 @@ int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*
     struct start *block = malloc(sizeof *block);
     *block = (struct start){start, argument};
     neighbour_creates++;
+    if (neighbour_prelude)
+        neighbour_prelude();
     int error = ((__typeof__(&pthread_create))libc_dlsym(RTLD_NEXT, "pthread_create"))(
         handle, attributes, ask_first, block);
     if (!error && neighbour_joins)

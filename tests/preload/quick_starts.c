@@ -50,7 +50,7 @@ static void start_errand(struct errand *errand, const pthread_attr_t *attributes
 static struct errand *start_in_relay(void (*deed)(void), const pthread_attr_t *attributes,
                                      void (*prepare)(void)) {
     static struct errand errand;
-    slow_on = B;
+    slow_on = true_mask() == B ? A : B;
     for (volatile int turn = 0, unlocked = 0;; turn++) {
         bool last = unlocked == 3;
         errand = (struct errand){.deed = last ? deed : NULL};
@@ -84,18 +84,36 @@ CASE(threads_start_where_that_is_quicker, AUX) {
     }
 }
 
-CASE(threads_at_a_slow_pace_are_sent_off, AUX) {
-    slow_on = B;
+/* Threads come at this pace until the site is light, and every later one must get the spare CPU. */
+static void check_stays_narrowed(void (*wait_for)(struct errand *), int pause_us) {
+    slow_on = 0;
     set_mask(0, A);
-    int beside = 0;
-    for (int i = 0; i < 300; i++) {
+    for (int turn = 0, narrowed = 0; narrowed < 300; turn++) {
         struct errand errand = {0};
         start_errand(&errand, NULL);
-        EXPECT(!pthread_join(errand.handle, NULL) && !errand.unlocked);
-        beside += errand.cpu == A;
-        work_sleep(1000);
+        wait_for(&errand);
+        EXPECT(turn < 50000 && errand.mask != A && (!narrowed || errand.mask == B));
+        narrowed += errand.mask == B;
+        for (int64_t end = work_now() + pause_us * 1000L; work_now() < end;)
+            continue;
     }
-    EXPECT(beside < 150);
+}
+
+static void join(struct errand *errand) {
+    EXPECT(!pthread_join(errand->handle, NULL));
+}
+
+static void spin(struct errand *errand) {
+    while (pthread_tryjoin_np(errand->handle, NULL))
+        continue;
+}
+
+CASE(slow_pace_hands_nothing_off, AUX) {
+    check_stays_narrowed(join, 1000);
+}
+
+CASE(spinning_creator_hands_nothing_off, AUX) {
+    check_stays_narrowed(spin, 330);
 }
 
 static void live_on(void) {
@@ -134,6 +152,19 @@ CASE(mask_in_the_attributes_is_kept, AUX, .any_stderr = true) {
     EXPECT(!pthread_join(errand->handle, NULL) && errand->mask == A);
 }
 
+static void pin_by_default(void) {
+    cpu_set_t set = to_cpu_set(A);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof set, &set);
+    EXPECT(!pthread_setattr_default_np(&attributes));
+}
+
+CASE(mask_in_the_default_attributes_is_kept, AUX " PLACE_HOST_CPUS={B} PLACE_PROCESS=*") {
+    const struct errand *errand = start_in_relay(NULL, NULL, pin_by_default);
+    EXPECT(!pthread_join(errand->handle, NULL) && errand->mask == A);
+}
+
 static void use_hooks(void) {
     int status;
     EXPECT(told_mask() == A);
@@ -169,6 +200,24 @@ CASE(thread_starts_though_its_creator_is_held_up, AUX, .after = "libneighbour.so
     EXPECT(start_in_relay(NULL, NULL, have_neighbour_join)->tid);
     *neighbour_joins = 0;
     EXPECT(!pthread_join(start_in_relay(NULL, NULL, NULL)->handle, NULL));
+}
+
+static void switch_on(void) {
+    control("on");
+}
+
+static void have_neighbour_switch_on(void) {
+    *(void (**)(void))dlsym(RTLD_DEFAULT, "neighbour_prelude") = switch_on;
+}
+
+CASE(pin_that_comes_in_the_middle_of_a_start_is_not_inherited,
+     "PLACE_HOST_CPUS={A} PLACE_PROCESS=*", .after = "libneighbour.so") {
+    *(int *)dlsym(RTLD_DEFAULT, "neighbour_asks") = 0;
+    control("off");
+    const struct errand *errand = start_in_relay(live_on, NULL, have_neighbour_switch_on);
+    EVENTUALLY(errand->tid);
+    EXPECT(errand->mask == BOTH && mask_of(getpid()) == A);
+    EXPECT_KEEPS(errand->tid, BOTH, 300);
 }
 
 CASE(failure_is_the_real_calls, AUX) {

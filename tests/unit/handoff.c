@@ -9,6 +9,7 @@ struct loop {
     int jitter;
     int burst;   /* births between two long pauses; 0 if there are none */
     bool piles;  /* a thread that stayed is still there at the next birth */
+    bool spins;  /* the creator never sleeps */
     bool shared; /* two creators take turns */
 };
 
@@ -20,7 +21,9 @@ static double share_that_stays(struct loop loop) {
     uint64_t seed = 1;
     int stayers = 0, live = 1;
     for (int i = 1; i <= 20000; i++) {
-        bool stays = handoff_observe(&site, 1 + (loop.shared && i % 2), live, now);
+        long sleeps = handoff_needs_sleeps(&site) && !loop.spins ? i : 0;
+        bool stays = handoff_observe(
+            &site, (struct handoff_birth){now, 1 + (loop.shared && i % 2), live, sleeps});
         now += 1000LL * ((stays ? loop.stayed : loop.placed) + draw(&seed, 1 + loop.jitter));
         now += (loop.burst && i % loop.burst == 0) || !draw(&seed, 300) ? 3 * NS_PER_MS : 0;
         live = 1 + (stays && loop.piles);
@@ -48,6 +51,16 @@ START_TEST(others_are_placed) {
 }
 END_TEST
 
+START_TEST(spinning_creator_is_never_tried) {
+    ck_assert(share_that_stays((struct loop){.placed = 35, .stayed = 15, .spins = true}) == 0);
+}
+END_TEST
+
+START_TEST(thread_that_is_held_up_ends_its_trial) {
+    ck_assert(share_that_stays((struct loop){.placed = 100, .stayed = 3000}) <= 0.05);
+}
+END_TEST
+
 START_TEST(change_of_work_is_followed) {
     ck_assert(share_that_stays(awaited) > 96);
     ck_assert(share_that_stays(parallel) < 1);
@@ -56,8 +69,18 @@ START_TEST(change_of_work_is_followed) {
 }
 END_TEST
 
+/* Staying is now the slower way, and yet beats the time that placing once took. */
+START_TEST(old_timing_does_not_last) {
+    ck_assert(share_that_stays((struct loop){.placed = 400, .stayed = 365}) > 90);
+    ck_assert(share_that_stays((struct loop){.placed = 180, .stayed = 320}) < 5);
+}
+END_TEST
+
 void add_handoff_tests(TCase *tests) {
     tcase_add_test(tests, awaited_threads_stay);
     tcase_add_loop_test(tests, others_are_placed, 0, 5);
+    tcase_add_test(tests, spinning_creator_is_never_tried);
+    tcase_add_test(tests, thread_that_is_held_up_ends_its_trial);
+    tcase_add_test(tests, old_timing_does_not_last);
     tcase_add_test(tests, change_of_work_is_followed);
 }

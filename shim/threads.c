@@ -213,8 +213,7 @@ struct thread *threads_self(void) {
     /* Another library's start routine may call a hook before ours has bound the record. */
     if (is_callers(thread))
         return thread;
-    /* A record that says otherwise, or has run for longer, is of an earlier thread with this tid.
-     */
+    /* One that says otherwise, or has run for longer, is of an earlier thread with this tid. */
     if (!thread || thread->hooked || thread->run > kernel_thread_time(tid))
         thread = threads_adopt(tid);
     if (thread) {

@@ -15,12 +15,11 @@ struct thread {
     _Alignas(64) _Atomic uint64_t launches;
     char rest_of_line[56];
     struct thread *previous, *same_bucket;
-    pid_t tid;
     pthread_t handle;
+    pid_t tid;
     bool hooked;    /* it will tell us of its end */
     bool probation; /* found by one sweep; it may be in the middle of its birth or its end */
     bool asked;     /* it was told `own` while it had another mask */
-    int hands_off;  /* a call that sets or passes on its mask is under way */
 
     struct thread *cradle; /* reserved for the next thread that this one starts */
 
@@ -38,13 +37,14 @@ struct thread {
     /* The sweep's readings. */
     int64_t born, sampled, pinned_since, run, wait, started;
     uint64_t launches_seen;
-    bool owes_wait; /* it has run since `wait` was read */
     char name[THREAD_NAME_SIZE];
+    bool owes_wait; /* it has run since `wait` was read */
 
-    /* What apply.c last did. */
+    /* What apply.c last did, and may do. */
     bool stale; /* `own` changed, so the mask must be worked out again */
     bool moved;
     _Atomic bool ever_moved;
+    int hands_off; /* a call that sets or passes on its mask is under way */
     enum mask_kind kind;
     int seat;
     unsigned epoch;

@@ -86,8 +86,7 @@ static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
             continue;
         bool hurry = sweep_run();
         next = clock_now() + (hurry && period > HURRIED_PERIOD ? HURRIED_PERIOD : period);
-        /* Past glibc, which would otherwise run the exit handlers that the program chose to skip.
-         */
+        /* Past glibc, which would run the exit handlers that the program chose to skip. */
         if (sweep_is_orphan())
             KERNEL(SYS_exit, 0);
         state_lock();

@@ -80,8 +80,7 @@ static bool connect_to(int fd, const struct task *main) {
     struct timeval patience = {.tv_sec = PATIENCE_S};
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    /* A process that may not be inspected, or whose main thread has ended, is tried as a neighbour.
-     */
+    /* One that may not be inspected, or whose main thread has ended, is tried as a neighbour. */
     int64_t pid_namespace = tasks_namespace(main->tid, "pid");
     struct sockaddr_un address;
     socklen_t size = protocol_address(

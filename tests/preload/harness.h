@@ -19,8 +19,7 @@ enum { EXIT_SKIP = 77 };
 struct test_case {
     const char *name;
     void (*run)(void);
-    /* VARIABLE=VALUE words. {A} and {B} stand for the two CPUs, and {BUILD} for the build folder.
-     */
+    /* VARIABLE=VALUE words. {A} and {B} stand for the two CPUs, {BUILD} for the build folder. */
     const char *environment;
     const char *says;  /* stderr must be one line that holds this; without it, empty */
     const char *after; /* a library to preload after ours */

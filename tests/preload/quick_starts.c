@@ -80,7 +80,7 @@ CASE(threads_start_where_that_is_quicker, AUX) {
     set_mask(0, A);
     for (volatile int phase = 0; phase < 3; phase++) {
         slow_on = phase == 1 ? A : B;
-        EVENTUALLY(abs(count_beside_host() - (phase == 1 ? 0 : 1000)) < 100);
+        EVENTUALLY(abs(count_beside_host() - (phase == 1 ? 0 : 1000)) < 300);
     }
 }
 

@@ -11,7 +11,7 @@
 
 enum {
     /* Then one takes the usual way, which reads its mask back and times the site. */
-    RELAY_LENGTH = 32,
+    RELAY_LENGTH = 99,
     /* A thread that is ahead of its creator waits about a second, as at the gate in life.c. */
     YIELD_LIMIT = 8,
     NAP_NS = 50000,
@@ -127,7 +127,7 @@ struct thread *relay_expect(const struct call *call, const pthread_attr_t *attri
         return NULL;
     }
     int64_t now = clock_now();
-    if (relay.creator != local.self || !relay.left-- || now - relay.born >= HANDOFF_PACE ||
+    if (relay.creator != local.self || now - relay.born >= HANDOFF_PACE ||
         !stack_repeats(&relay.stack, call) || apply_attributes_have_mask(attributes)) {
         finish_under_lock(false);
         return NULL;
@@ -169,8 +169,9 @@ void relay_born(struct thread *child, pthread_t handle) {
         if (relay.moves)
             apply_relayed(child);
     }
+    bool last = !--relay.left;
     if (advance(child, STARTING, RUNNING))
-        part = OFFERED;
+        part = last ? BYSTANDER : OFFERED;
     else
         finish_under_lock(true);
 }

@@ -63,13 +63,15 @@ static int start_sleeper(char **unused) {
 }
 
 /* With `patched`, new threads go to the other CPUs, as a patch to the source would have it. */
-static void pin_here(bool patched) {
+static void pin_to_first(bool patched) {
     static pthread_attr_t elsewhere;
-    cpu_set_t here = {{0}}, others;
+    cpu_set_t first = {{0}}, others;
     sched_getaffinity(0, sizeof others, &others);
-    CPU_SET(sched_getcpu(), &here);
-    CPU_XOR(&others, &others, &here);
-    sched_setaffinity(0, sizeof here, &here);
+    for (int cpu = 0; !CPU_COUNT(&first); cpu++)
+        if (CPU_ISSET(cpu, &others))
+            CPU_SET(cpu, &first);
+    CPU_XOR(&others, &others, &first);
+    sched_setaffinity(0, sizeof first, &first);
     pthread_attr_init(&elsewhere);
     pthread_attr_setaffinity_np(&elsewhere, sizeof others, &others);
     attributes = patched ? &elsewhere : NULL;
@@ -81,15 +83,16 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         int (*turn)(char **);
-    } loops[] = {{"create", create_and_join},
-                 {"paced", create_at_a_pace},
-                 {"spawn", spawn},
-                 {"by-name", launch_by_name},
-                 {"by-pointer", launch_by_pointer},
-                 {"idle", start_sleeper},
+        int warm_up; /* for what is done once, such as naming the site and reading the machine */
+    } loops[] = {{"create", create_and_join, 200},
+                 {"paced", create_at_a_pace, 5},
+                 {"spawn", spawn, 0},
+                 {"by-name", launch_by_name, 0},
+                 {"by-pointer", launch_by_pointer, 0},
+                 {"idle", start_sleeper, 0},
                  {0}};
     if (argc > 1 && (!strcmp(argv[1], "pinned") || !strcmp(argv[1], "patched"))) {
-        pin_here(!strcmp(argv[1], "patched"));
+        pin_to_first(!strcmp(argv[1], "patched"));
         argc--, argv++;
     }
     int which = 0;
@@ -98,10 +101,15 @@ int main(int argc, char **argv) {
     if (argc < 3 || !loops[which].name)
         return 2;
     long count = strtol(argv[2], NULL, 10);
-    int64_t start = work_now();
-    for (long i = 0; i < count; i++)
+    int64_t start = 0;
+    for (long i = -loops[which].warm_up; i < count; i++) {
+        if (!i) {
+            start = work_now();
+            untimed = 0;
+        }
         if (loops[which].turn(argv + 3))
             return 1;
+    }
     printf("%.3f\nready\n", (double)(work_now() - start - untimed) / 1000 / (double)count);
     fflush(stdout);
     return loops[which].turn == start_sleeper && getchar() != EOF;

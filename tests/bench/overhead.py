@@ -40,8 +40,8 @@ def launch():
 
 
 def compare(name, plain, ours, limit=None):
-    """A run takes a fifth of a second, so there are five times the rounds."""
-    results = interleave({"plain": plain, "ours": ours, "again": plain}, 5 * rounds.ROUNDS)
+    """A shared machine changes its speed several times a second, so runs are short and many."""
+    results = interleave({"plain": plain, "ours": ours, "again": plain}, 15 * rounds.ROUNDS)
     times = f"{median(results['ours'], 'us'):.0f} / {median(results['plain'], 'us'):.0f} us"
     control = ratio(results["again"], results["plain"], "us")
     report(
@@ -59,18 +59,18 @@ def create():
         ("an engine", (), AUX | {"PLACE_PROCESS": COSTS.name}),
         ("from a pinned host", ("pinned",), AUX),
     ):
-        compare(name, timed(*words, "create", 10000), timed(*words, "create", 10000, env=env), 1.2)
+        compare(name, timed(*words, "create", 2000), timed(*words, "create", 2000, env=env), 1.2)
     # At this pace each thread is moved, and has to wake another CPU, whoever moves it.
-    paced = timed("pinned", "paced", 200, env=AUX)
-    compare("the same, 1 ms apart", timed("pinned", "paced", 200), paced)
-    compare("that, over a source patch's", timed("patched", "paced", 200), paced, 1.2)
+    paced = timed("pinned", "paced", 50, env=AUX)
+    compare("the same, 1 ms apart", timed("pinned", "paced", 50), paced)
+    compare("that, over a source patch's", timed("patched", "paced", 50), paced, 1.2)
 
 
 def start():
     """Starting a process under the preload, over starting it through taskset."""
     true, everywhere = shutil.which("true"), ",".join(map(str, mask_of("self")))
-    through_taskset = timed("spawn", 500, shutil.which("taskset"), "-c", everywhere, true)
-    compare("true", through_taskset, timed("spawn", 500, true, env=AUX), 1)
+    through_taskset = timed("spawn", 50, shutil.which("taskset"), "-c", everywhere, true)
+    compare("true", through_taskset, timed("spawn", 50, true, env=AUX), 1)
 
 
 def idle_cost(threads, env):
@@ -120,7 +120,7 @@ def planning():
             write_machine(Path(folder, str(count)), count)
             plan = (PLACECTL, "plan", "--sysroot", f"{folder}/{count}", "--print", "threads")
             arms[count] = lambda plan=plan: measure_plan(plan)
-        results = interleave(arms)
+        results = interleave(arms, 5 * rounds.ROUNDS)
     for key, unit in (("ms", "time"), ("pages", "memory")):
         base, small, large = (statistics.median(r[key] for r in runs) for runs in results.values())
         growth = (large - base) / max(small - base, 1)

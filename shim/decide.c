@@ -123,10 +123,12 @@ void decide_advise(void) {
         return;
     if (no_spare)
         log_warn_once("%s", spare_advice(&settings.aux));
+    int threads = layout.plan->advised_workers + 1;
     if (too_many)
         log_warn_once(
-            "the engine runs %d workers where this machine suits %d; give it %d threads in all",
-            layout.worker_count, layout.plan->advised_workers, layout.plan->advised_workers + 1);
+            "the engine runs %d worker%s where this machine suits %d; give it %d thread%s in all",
+            layout.worker_count, layout.worker_count == 1 ? "" : "s", threads - 1, threads,
+            threads == 1 ? "" : "s");
 }
 
 struct decision decide_thread(const struct thread *thread) {

@@ -75,6 +75,13 @@ CASE(too_many_workers_get_advice, "PLACE_WORKER_CPUS=auto PLACE_RULES=worker:sym
     EXPECT_KEEPS(second->tid, BOTH, 0);
 }
 
+CASE(advice_counts_in_the_singular,
+     "PLACE_WORKER_CPUS=auto PLACE_RULES=worker:sym=act PLACE_REPLICA=0/2 PLACE_PROCESS=*",
+     .says = "runs 1 worker where this machine suits 0; give it 1 thread in all") {
+    actor_start(LIGHT);
+    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+}
+
 CASE(each_gpu_has_its_host, "PLACE_HOST_CPUS={B},{A}") {
     struct actor *first = actor_start(LIGHT), *second = actor_start(LIGHT);
     first->each_turn = launch;

@@ -83,8 +83,8 @@ struct facts {
 
 /* Gives zeroed facts what their site has learned, and counts the thread in. */
 void facts_begin(struct facts *thread, struct site_facts *site, struct facts *creator);
-/* For a thread whose start was seen, once it has its role. `sleeps` are its creator's, and with 0
- * it is not handed off: they take a system call, and are mostly not needed. */
+/* For a newborn that has its role. Its creator's count of sleeps takes a system call, so `sleeps`
+ * may be 0 unless it is needed; without it no trial of a handoff begins. */
 bool facts_needs_sleeps(const struct facts *thread);
 void facts_observe_birth(struct facts *thread, int64_t now, long sleeps);
 /* Whether the next threads of this newborn's site may simply get the mask that it got. */

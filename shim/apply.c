@@ -4,6 +4,7 @@
 #include "plan/files.h"
 #include "shim/bounds.h"
 #include "shim/decide.h"
+#include "shim/inherit.h"
 #include "shim/kernel.h"
 #include "shim/log.h"
 #include "shim/report.h"
@@ -23,41 +24,8 @@ static long write_mask(pid_t tid, const struct cpuset *mask) {
     return KERNEL(SYS_sched_setaffinity, tid, cpuset_size(mask), mask->words);
 }
 
-/* glibc answers with every bit set if there is none. */
-bool apply_attributes_have_mask(const pthread_attr_t *attributes) {
-    unsigned long words[CPUSET_WORDS];
-    return attributes &&
-           !pthread_attr_getaffinity_np(attributes, sizeof words, (cpu_set_t *)words) &&
-           ~words[CPUSET_WORDS - 1];
-}
-
 bool apply_verify(const struct thread *thread) {
     return !apply_read(thread->tid, &present_mask) || cpuset_equal(&present_mask, &thread->mask);
-}
-
-/* The last few masks that we gave, and what each stood in for. A thread that no hook saw may have
- * inherited one from a creator that has since moved or ended. */
-static struct gift {
-    uint64_t hash;
-    struct cpuset own;
-} gifts[4];
-
-static struct gift *find_gift(const struct cpuset *mask) {
-    uint64_t hash = cpuset_hash(mask);
-    for (size_t i = 0; i < COUNT_OF(gifts); i++)
-        if (gifts[i].hash == hash)
-            return &gifts[i];
-    return NULL;
-}
-
-static void remember_gift(const struct thread *thread) {
-    static size_t oldest;
-    struct gift *gift = find_gift(&thread->mask);
-    if (!gift) {
-        gift = &gifts[oldest++ % COUNT_OF(gifts)];
-        gift->hash = cpuset_hash(&thread->mask);
-    }
-    cpuset_copy(&gift->own, &thread->facts.own);
 }
 
 static void move(struct thread *thread, const struct cpuset *mask) {
@@ -77,7 +45,7 @@ static void move(struct thread *thread, const struct cpuset *mask) {
     }
     thread->moved = !cpuset_equal(&thread->mask, &thread->facts.own);
     if (thread->moved)
-        remember_gift(thread);
+        inherit_remember(thread);
 }
 
 /* The kernel has queued a pinned creator's child on the creator's CPU, and a wider mask alone
@@ -134,14 +102,6 @@ void apply_relayed(const struct thread *thread) {
     write_mask(thread->tid, &thread->mask);
 }
 
-void apply_overtaken(struct thread *thread, const struct thread *creator) {
-    if (!apply_read(thread->tid, &thread->mask))
-        cpuset_copy(&thread->mask, &creator->mask);
-    thread->ever_moved |= creator->ever_moved;
-    apply_own_changed(thread, false);
-    apply_newborn(thread);
-}
-
 void apply_own_changed(struct thread *thread, bool chosen) {
     struct facts *facts = &thread->facts;
     int pin = chosen ? cpuset_single(&facts->own) : -1;
@@ -153,23 +113,6 @@ void apply_own_changed(struct thread *thread, bool chosen) {
     facts->chosen = chosen;
     thread->stale = true;
     thread->moved = !cpuset_equal(&thread->mask, &facts->own);
-}
-
-/* A mask that another thread has was most likely inherited from it, be it ours or the engine's. */
-void apply_adopt(struct thread *thread) {
-    if (!apply_read(thread->tid, &thread->mask))
-        thread->mask = *bounds_allowed();
-    const struct thread *like = NULL;
-    threads_each (other)
-        if (other != thread && (!like || (other->moved && !like->moved)) &&
-            cpuset_equal(&other->mask, &thread->mask))
-            like = other;
-    const struct gift *gift = thread->facts.main ? NULL : find_gift(&thread->mask);
-    const struct cpuset *inherited = like ? &like->facts.own : gift ? &gift->own : NULL;
-    bool all = cpuset_within(bounds_allowed(), &thread->mask);
-    thread->facts.own = inherited && !all ? *inherited : thread->mask;
-    apply_own_changed(thread, !inherited && !all && !thread->facts.main);
-    thread->ever_moved = thread->moved;
 }
 
 void apply_to_sweeper(pid_t tid, const struct cpuset *wanted, struct cpuset *got) {

@@ -5,8 +5,6 @@
 
 /* The kernel's mask for a thread; 0 is the caller. */
 bool apply_read(pid_t tid, struct cpuset *mask);
-/* Whether a thread would start with a mask of the engine's. Needs no lock. */
-bool apply_attributes_have_mask(const pthread_attr_t *attributes);
 /* Whether the thread still has the mask that we believe it has. */
 bool apply_verify(const struct thread *thread);
 
@@ -16,10 +14,6 @@ void apply_thread(struct thread *thread);
 void apply_newborn(struct thread *thread);
 /* Without the lock: gives a relay's newborn the mask in its record. */
 void apply_relayed(const struct thread *thread);
-/* For one whose creator may have been moved while it was starting it. */
-void apply_overtaken(struct thread *thread, const struct thread *creator);
-/* Works out `own` for a thread whose start was not seen. */
-void apply_adopt(struct thread *thread);
 /* Records that `own` has changed, by the thread's own choice or not. */
 void apply_own_changed(struct thread *thread, bool chosen);
 

@@ -2,7 +2,6 @@
 
 #include "shim/apply.h"
 #include "shim/log.h"
-#include "shim/state.h"
 
 /* The kernel changes a cpuset before it gets round to its threads, which a sweep may
  * fall between. */

@@ -3,8 +3,8 @@
 #include "plan/clock.h"
 #include "plan/roles.h"
 #include "shim/apply.h"
-#include "shim/bounds.h"
 #include "shim/decide.h"
+#include "shim/inherit.h"
 #include "shim/kernel.h"
 #include "shim/relay.h"
 #include "shim/state.h"
@@ -66,38 +66,12 @@ void *life_begin(void *child) {
     return start(argument);
 }
 
-/* False if the child has another mask than we believe. */
-static bool inherit(struct thread *child, struct thread *creator, const struct birth *birth,
-                    const pthread_attr_t *attributes) {
-    if (!apply_read(child->tid, &child->mask))
-        cpuset_copy(&child->mask, &creator->mask);
-    bool differs =
-        birth->creator_changes == creator->changes && !cpuset_equal(&child->mask, &creator->mask);
-    bool disturbed = differs && !apply_verify(creator);
-    /* Default attributes and other libraries' hooks give masks too. */
-    if (apply_attributes_have_mask(attributes) || (differs && !disturbed)) {
-        cpuset_copy(&child->facts.own, &child->mask);
-        apply_own_changed(child, !cpuset_within(bounds_allowed(), &child->mask) &&
-                                     !decide_is_shown(&child->mask));
-        make_pin_last(child);
-        return true;
-    }
-    if (disturbed) {
-        /* Someone changed the creator from outside. Once that is understood, it holds for both. */
-        bounds_disturbed(creator);
-        cpuset_copy(&child->mask, &creator->mask);
-    }
-    cpuset_copy(&child->facts.own, &creator->facts.own);
-    apply_own_changed(child, false);
-    child->ever_moved = creator->ever_moved;
-    return !disturbed;
-}
-
 static void take_in(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
     struct thread *child = birth->child, *creator = local.self;
     threads_insert(child, threads_tid_of(handle), sites_identify(birth->call), creator);
     threads_mark_hooked(child, handle);
-    bool news = make_pin_last(creator), as_believed = inherit(child, creator, birth, attributes);
+    bool news = make_pin_last(creator);
+    bool as_believed = inherit_at_birth(child, creator, birth->creator_changes, attributes);
     roles_assign(&child->facts);
     bool may_hand_off = state.engine && facts_needs_sleeps(&child->facts);
     facts_observe_birth(&child->facts, child->born, may_hand_off ? kernel_own_sleeps() : 0);

@@ -18,7 +18,7 @@ void life_stillborn(const struct birth *birth);
 /* The thread key's destructor. */
 void life_end(void *thread);
 /* Takes those that ended without the lock out of the table. Whoever takes the lock does
- * this first. */
+ * this, after relay_revoke: a relay's creator may be among them. */
 void life_bury_departed(void);
 
 /* The calling thread's first launch, or its first since it pinned itself. */

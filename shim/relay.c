@@ -3,6 +3,7 @@
 #include "plan/clock.h"
 #include "plan/roles.h"
 #include "shim/apply.h"
+#include "shim/inherit.h"
 #include "shim/kernel.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
@@ -32,6 +33,7 @@ static struct {
     struct thread *creator;
     struct site *site;
     struct stack stack;
+    unsigned creator_changes;
     int left;
     bool moves;                /* the record's mask is not the one that a thread inherits */
     _Atomic int64_t born, run; /* the last birth, and what the ended threads have used */
@@ -52,8 +54,8 @@ static bool advance(const struct thread *child, uintptr_t from, uintptr_t to) {
 void relay_offer(const struct thread *model, const struct call *call) {
     bool moves = !cpuset_equal(&model->mask, &local.self->mask);
     /* The log tells of every move. */
-    if (relay.turn || part == CREATING || model->stale || settings.log >= LOG_INFO ||
-        !facts_repeats(&model->facts, moves))
+    if (relay.turn || part == CREATING || model->stale || local.self->hands_off ||
+        settings.log >= LOG_INFO || !facts_repeats(&model->facts, moves))
         return;
     struct thread *child = threads_reserve();
     if (!child)
@@ -64,6 +66,7 @@ void relay_offer(const struct thread *model, const struct call *call) {
     child->ever_moved = model->ever_moved;
     child->relayed = true;
     relay.creator = local.self;
+    relay.creator_changes = local.self->changes;
     relay.site = threads_site(model);
     relay.stack = *sites_last_stack(call);
     relay.left = RELAY_LENGTH;
@@ -99,6 +102,14 @@ void relay_revoke(void) {
         wind_up(record_of(turn), turn & RUNNING);
 }
 
+/* Whoever took the lock in the middle of the start may have changed either thread's mask. */
+static void catch_up(struct thread *child) {
+    if (apply_verify(child) || inherit_at_birth(child, relay.creator, relay.creator_changes, NULL))
+        apply_newborn(child);
+    else
+        apply_thread(child);
+}
+
 static void finish_under_lock(bool started) {
     bool adjust = false;
     if (state_enter()) {
@@ -106,10 +117,10 @@ static void finish_under_lock(bool started) {
         bool running = started && !(turn & GONE);
         wind_up(record_of(turn), running);
         if (running)
-            apply_overtaken(record_of(turn), relay.creator);
+            catch_up(record_of(turn));
         relay.turn = 0;
         state.births_done++;
-        adjust = sweeper_needs_adjusting();
+        adjust = running && sweeper_needs_adjusting();
         state_leave();
     }
     part = BYSTANDER;
@@ -128,7 +139,7 @@ struct thread *relay_expect(const struct call *call, const pthread_attr_t *attri
     }
     int64_t now = clock_now();
     if (relay.creator != local.self || now - relay.born >= HANDOFF_PACE ||
-        !stack_repeats(&relay.stack, call) || apply_attributes_have_mask(attributes)) {
+        !stack_repeats(&relay.stack, call) || inherit_is_overridden(attributes)) {
         finish_under_lock(false);
         return NULL;
     }

@@ -3,7 +3,6 @@
 #include "plan/roles.h"
 #include "plan/symbols.h"
 #include "shim/log.h"
-#include "shim/objects.h"
 #include "shim/start.h"
 #include "shim/state.h"
 

@@ -3,7 +3,7 @@
 #include "plan/clock.h"
 #include "plan/mem.h"
 #include "plan/roles.h"
-#include "shim/apply.h"
+#include "shim/inherit.h"
 #include "shim/kernel.h"
 #include "shim/life.h"
 #include "shim/log.h"
@@ -196,7 +196,7 @@ struct thread *threads_adopt(pid_t tid) {
     threads_insert(thread, tid, tid == state.pid ? sites_of_main() : sites_unknown(), NULL);
     thread->run = run;
     thread->wait = -1;
-    apply_adopt(thread);
+    inherit_unseen(thread);
     return thread;
 }
 

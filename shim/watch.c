@@ -9,7 +9,6 @@
 #include "shim/state.h"
 #include "shim/sweep.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>

@@ -5,7 +5,6 @@
 #include "shim/ctl/tasks.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static char cause[256], origin[1100];
 

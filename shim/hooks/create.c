@@ -1,8 +1,8 @@
 /* pthread_create, and its default attributes. */
+#include "shim/inherit.h"
 #include "shim/life.h"
 #include "shim/real.h"
 #include "shim/relay.h"
-#include "shim/state.h"
 #include "shim/sweeper.h"
 
 #include <errno.h>
@@ -42,10 +42,9 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
     return error;
 }
 
-/* These may hold a mask, which a relay would overwrite. Taking the lock ends it. */
 EXPORT int pthread_setattr_default_np(const pthread_attr_t *attributes) {
     int error = REAL(pthread_setattr_default_np)(attributes);
-    if (state_enter())
-        state_leave();
+    if (!error)
+        inherit_set_defaults(attributes);
     return error;
 }

@@ -72,6 +72,10 @@ void actor_end(struct actor *actor) {
     free(actor);
 }
 
+void join(pthread_t thread) {
+    EXPECT(!pthread_join(thread, NULL));
+}
+
 void *nothing(void *unused) {
     return unused;
 }

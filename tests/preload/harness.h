@@ -4,6 +4,7 @@
 
 #include "tests/stub/work.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -77,6 +78,8 @@ const char *role_of(pid_t tid);
 /* A file in the build folder. */
 const char *built(const char *name);
 bool is_emulated(void);
+/* A variable of libneighbour.so, for a case that is run with it. */
+#define NEIGHBOUR(type, name) (*(__typeof__(type) *)dlsym(RTLD_DEFAULT, "neighbour_" #name))
 
 /* Seccomp filters for the calling thread and those that it starts. Any other call than the allowed
  * one kills the process. */
@@ -111,6 +114,7 @@ void actor_set(struct actor *actor, enum activity activity);
 void actor_do(struct actor *actor, void (*job)(void *), void *argument);
 void actor_pin(struct actor *actor, mask_t mask);
 void actor_end(struct actor *actor);
+void join(pthread_t thread);
 /* A start routine that returns at once. */
 void *nothing(void *unused);
 /* Keeps the calling thread busy. */

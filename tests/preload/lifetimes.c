@@ -120,3 +120,45 @@ CASE(default_attributes_pin_only_the_new_thread,
     EXPECT(!pthread_setattr_default_np(&attributes));
     EXPECT(actor_start(ASLEEP)->first_mask == B && told_mask() == BOTH);
 }
+
+static struct actor *parent, *offspring;
+
+static void start_offspring(void *unused) {
+    offspring = unused ? NULL : actor_start(LIGHT);
+}
+
+static void have_parent_start_one(void) {
+    actor_do(parent, start_offspring, NULL);
+}
+
+/* The kernel has the pin, and the library has yet to hear of it. */
+CASE(pin_that_is_under_way_is_inherited_like_any_other, AUX, .after = "libneighbour.so") {
+    cpu_set_t set = to_cpu_set(B);
+    parent = actor_start(LIGHT);
+    NEIGHBOUR(void (*)(void), after_pin) = have_parent_start_one;
+    EXPECT(!pthread_setaffinity_np(parent->handle, sizeof set, &set));
+    EXPECT_MASK(offspring->tid, A);
+    control("off");
+    EXPECT_KEEPS(offspring->tid, B, 0);
+}
+
+static void start_one(void) {
+    actor_start(ASLEEP);
+}
+
+CASE(pin_that_is_under_way_is_no_taskset, AUX " PLACE_SWEEP_MS=0", .after = "libneighbour.so") {
+    cpu_set_t set = to_cpu_set(A);
+    NEIGHBOUR(void (*)(void), after_pin) = start_one;
+    EXPECT(!pthread_setaffinity_np(pthread_self(), sizeof set, &set));
+    EXPECT(actor_start(ASLEEP)->first_mask == BOTH);
+}
+
+CASE(default_mask_is_a_choice_even_where_it_is_the_creators, AUX) {
+    pthread_attr_t attributes;
+    cpu_set_t set = to_cpu_set(A);
+    set_mask(0, A);
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof set, &set);
+    EXPECT(!pthread_setattr_default_np(&attributes));
+    EXPECT(actor_start(ASLEEP)->first_mask == A);
+}

@@ -85,8 +85,7 @@ CASE(later_hooks_are_still_called, AUX, .after = "libneighbour.so") {
 }
 
 CASE(pin_before_our_constructor, AUX " TEST_BIND_EARLY=1", .after = "libneighbour.so") {
-    EXPECT(*(const int *)dlsym(RTLD_DEFAULT, "neighbour_early_cpus") == 2 &&
-           mask_of(getpid()) == A);
+    EXPECT(NEIGHBOUR(int, early_cpus) == 2 && mask_of(getpid()) == A);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
 }
 
@@ -105,7 +104,7 @@ static void *mark(void *flag) {
 CASE(thread_starts_though_its_creator_is_held_up, AUX, .after = "libneighbour.so") {
     pthread_t thread;
     bool ran = false;
-    *(int *)dlsym(RTLD_DEFAULT, "neighbour_joins") = 1;
+    NEIGHBOUR(&join, after_create) = join;
     EXPECT(!pthread_create(&thread, NULL, mark, &ran) && ran);
 }
 
@@ -115,6 +114,6 @@ CASE(earlier_fork_handler_may_start_a_thread, AUX, .after = "libneighbour.so") {
         skip("qemu-user cannot start a thread in a forked child");
     actor_start(ASLEEP);
     if (!fork())
-        _exit(pthread_join(*(pthread_t *)dlsym(RTLD_DEFAULT, "neighbour_worker"), NULL));
+        _exit(pthread_join(NEIGHBOUR(pthread_t, worker), NULL));
     EXPECT(wait(&status) > 0 && !status);
 }

@@ -1,4 +1,4 @@
-/* Another preloaded library: it hooks dlsym and pthread_create too, and its constructor runs before
+/* Another preloaded library: it hooks some of the same calls, and its constructor runs before
  * libplace's. */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -10,9 +10,11 @@
 #pragma GCC visibility push(default)
 
 _Atomic int neighbour_creates;
-int neighbour_early_cpus, neighbour_joins, neighbour_asks = 1;
+int neighbour_early_cpus, neighbour_asks = 1;
 pthread_t neighbour_worker;
-void (*neighbour_prelude)(void);
+/* What a case would have happen inside a call, where libplace is half done with it. */
+void (*neighbour_before_create)(void), (*neighbour_after_create)(pthread_t),
+    (*neighbour_after_pin)(void);
 
 static void *libc_dlsym(void *handle, const char *name) {
     void *real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
@@ -47,12 +49,20 @@ int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*
     struct start *block = malloc(sizeof *block);
     *block = (struct start){start, argument};
     neighbour_creates++;
-    if (neighbour_prelude)
-        neighbour_prelude();
+    if (neighbour_before_create)
+        neighbour_before_create();
     int error = ((__typeof__(&pthread_create))libc_dlsym(RTLD_NEXT, "pthread_create"))(
         handle, attributes, ask_first, block);
-    if (!error && neighbour_joins)
-        pthread_join(*handle, NULL);
+    if (!error && neighbour_after_create)
+        neighbour_after_create(*handle);
+    return error;
+}
+
+int pthread_setaffinity_np(pthread_t handle, size_t size, const cpu_set_t *set) {
+    int error = ((__typeof__(&pthread_setaffinity_np))libc_dlsym(
+        RTLD_NEXT, "pthread_setaffinity_np"))(handle, size, set);
+    if (neighbour_after_pin)
+        neighbour_after_pin();
     return error;
 }
 

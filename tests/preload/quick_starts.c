@@ -99,8 +99,8 @@ static void check_stays_narrowed(void (*wait_for)(struct errand *), int pause_us
     }
 }
 
-static void join(struct errand *errand) {
-    EXPECT(!pthread_join(errand->handle, NULL));
+static void sleep_on(struct errand *errand) {
+    join(errand->handle);
 }
 
 static void spin(struct errand *errand) {
@@ -109,7 +109,7 @@ static void spin(struct errand *errand) {
 }
 
 CASE(slow_pace_hands_nothing_off, AUX) {
-    check_stays_narrowed(join, 1000);
+    check_stays_narrowed(sleep_on, 1000);
 }
 
 CASE(spinning_creator_hands_nothing_off, AUX) {
@@ -186,19 +186,16 @@ CASE(unmoved_threads_take_no_lock_either, AUX) {
     EVENTUALLY(count_threads() == 1);
 }
 
-static int *neighbour_joins;
-
 static void have_neighbour_join(void) {
-    *neighbour_joins = 1;
+    NEIGHBOUR(&join, after_create) = join;
 }
 
 /* The neighbour joins inside the call, as a signal handler that calls exit could. */
 CASE(thread_starts_though_its_creator_is_held_up, AUX, .after = "libneighbour.so") {
-    neighbour_joins = dlsym(RTLD_DEFAULT, "neighbour_joins");
-    *(int *)dlsym(RTLD_DEFAULT, "neighbour_asks") = 0;
+    NEIGHBOUR(int, asks) = 0;
     set_mask(0, A);
     EXPECT(start_in_relay(NULL, NULL, have_neighbour_join)->tid);
-    *neighbour_joins = 0;
+    NEIGHBOUR(&join, after_create) = NULL;
     EXPECT(!pthread_join(start_in_relay(NULL, NULL, NULL)->handle, NULL));
 }
 
@@ -207,17 +204,33 @@ static void switch_on(void) {
 }
 
 static void have_neighbour_switch_on(void) {
-    *(void (**)(void))dlsym(RTLD_DEFAULT, "neighbour_prelude") = switch_on;
+    NEIGHBOUR(&switch_on, before_create) = switch_on;
 }
 
 CASE(pin_that_comes_in_the_middle_of_a_start_is_not_inherited,
      "PLACE_HOST_CPUS={A} PLACE_PROCESS=*", .after = "libneighbour.so") {
-    *(int *)dlsym(RTLD_DEFAULT, "neighbour_asks") = 0;
+    NEIGHBOUR(int, asks) = 0;
     control("off");
     const struct errand *errand = start_in_relay(live_on, NULL, have_neighbour_switch_on);
     EVENTUALLY(errand->tid);
     EXPECT(errand->mask == BOTH && mask_of(getpid()) == A);
     EXPECT_KEEPS(errand->tid, BOTH, 300);
+}
+
+static void pin_to_b(pthread_t thread) {
+    cpu_set_t set = to_cpu_set(B);
+    EXPECT(!pthread_setaffinity_np(thread, sizeof set, &set));
+}
+
+static void have_neighbour_pin(void) {
+    NEIGHBOUR(&pin_to_b, after_create) = pin_to_b;
+}
+
+CASE(pin_by_a_later_hook_is_kept, AUX, .after = "libneighbour.so") {
+    NEIGHBOUR(int, asks) = 0;
+    const struct errand *errand = start_in_relay(NULL, NULL, have_neighbour_pin);
+    join(errand->handle);
+    EXPECT(errand->mask == B);
 }
 
 CASE(failure_is_the_real_calls, AUX) {

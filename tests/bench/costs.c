@@ -62,6 +62,14 @@ static int start_sleeper(char **unused) {
     return pthread_create(&thread, NULL, sleep_for_ever, unused);
 }
 
+static int create_in_company(char **unused) {
+    static bool started;
+    if (!started && start_sleeper(unused))
+        return 1;
+    started = true;
+    return create_and_join(unused);
+}
+
 /* With `patched`, new threads go to the other CPUs, as a patch to the source would have it. */
 static void pin_to_first(bool patched) {
     static pthread_attr_t elsewhere;
@@ -84,13 +92,10 @@ int main(int argc, char **argv) {
         const char *name;
         int (*turn)(char **);
         int warm_up; /* for what is done once, such as naming the site and reading the machine */
-    } loops[] = {{"create", create_and_join, 200},
-                 {"paced", create_at_a_pace, 5},
-                 {"spawn", spawn, 0},
-                 {"by-name", launch_by_name, 0},
-                 {"by-pointer", launch_by_pointer, 0},
-                 {"idle", start_sleeper, 0},
-                 {0}};
+    } loops[] = {{"create", create_and_join, 200}, {"company", create_in_company, 200},
+                 {"paced", create_at_a_pace, 5},   {"spawn", spawn, 0},
+                 {"by-name", launch_by_name, 0},   {"by-pointer", launch_by_pointer, 0},
+                 {"idle", start_sleeper, 0},       {0}};
     if (argc > 1 && (!strcmp(argv[1], "pinned") || !strcmp(argv[1], "patched"))) {
         pin_to_first(!strcmp(argv[1], "patched"));
         argc--, argv++;

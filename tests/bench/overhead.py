@@ -55,11 +55,12 @@ def compare(name, plain, ours, limit=None):
 def create():
     """pthread_create and join, over the plain cost."""
     for name, words, env in (
-        ("not an engine", (), AUX),
-        ("an engine", (), AUX | {"PLACE_PROCESS": COSTS.name}),
-        ("from a pinned host", ("pinned",), AUX),
+        ("not an engine", ["create"], AUX),
+        ("not an engine, beside another thread", ["company"], AUX),
+        ("an engine", ["create"], AUX | {"PLACE_PROCESS": COSTS.name}),
+        ("from a pinned host", ["pinned", "create"], AUX),
     ):
-        compare(name, timed(*words, "create", 2000), timed(*words, "create", 2000, env=env), 1.2)
+        compare(name, timed(*words, 2000), timed(*words, 2000, env=env), 1.2)
     # At this pace each thread is moved, and has to wake another CPU, whoever moves it.
     paced = timed("pinned", "paced", 50, env=AUX)
     compare("the same, 1 ms apart", timed("pinned", "paced", 50), paced)

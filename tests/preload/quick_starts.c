@@ -45,11 +45,25 @@ static void start_errand(struct errand *errand, const pthread_attr_t *attributes
     errand->unlocked = locks_taken == before;
 }
 
+static void need_quick_threads(void) {
+    int quick = 0;
+    for (int i = 0; i < 100; i++) {
+        pthread_t thread;
+        int64_t start = work_now();
+        EXPECT(!pthread_create(&thread, NULL, nothing, NULL));
+        join(thread);
+        quick += work_now() - start < 300000;
+    }
+    if (quick < 20)
+        skip("threads start too slowly here to come under 0.5 ms apart");
+}
+
 /* Runs errands until three in a row took no lock, and starts the next, from the same site, with
  * `deed` and `attributes`. `prepare` is called just before it. */
 static struct errand *start_in_relay(void (*deed)(void), const pthread_attr_t *attributes,
                                      void (*prepare)(void)) {
     static struct errand errand;
+    need_quick_threads();
     slow_on = true_mask() == B ? A : B;
     for (volatile int turn = 0, unlocked = 0;; turn++) {
         bool last = unlocked == 3;
@@ -77,6 +91,7 @@ static int count_beside_host(void) {
 }
 
 CASE(threads_start_where_that_is_quicker, AUX) {
+    need_quick_threads();
     set_mask(0, A);
     for (volatile int phase = 0; phase < 3; phase++) {
         slow_on = phase == 1 ? A : B;

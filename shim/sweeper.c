@@ -40,11 +40,15 @@ bool sweeper_is(pid_t tid) {
     return tid == sweeper.tid && !sweeper.finished;
 }
 
+/* A record on probation may be of the very thread that has just told us of its end. */
 static bool has_work(void) {
-    if (state.engine || threads_count() >= 2)
+    if (state.engine)
         return true;
-    const struct facts *only = threads_facts();
-    return only && only->pin >= 0;
+    int count = 0;
+    threads_each (thread)
+        if (!thread->probation && (++count == 2 || thread->facts.pin >= 0))
+            return true;
+    return false;
 }
 
 /* If it were the last thread, exit handlers would run on it, with none of the program's

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
-project(libplace VERSION 0.1.1 LANGUAGES C ASM
-        DESCRIPTION "Places the threads of an unmodified inference engine")
+project(libplace VERSION 0.2.0 LANGUAGES C ASM
+        DESCRIPTION "Sizes and places the threads of an unmodified inference engine")
 
 option(BUILD_TESTING "Build the tests; needs Check and a C++ compiler" ON)
 option(PLACE_WERROR "Make warnings errors" OFF)
@@ -41,7 +41,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The libplace maintainers")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Keeps helper threads off the cores that decode.")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Fits an engine's thread count to its CPUs, and keeps helper threads off them.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libbpf1)
 set(CPACK_STRIP_FILES ON)

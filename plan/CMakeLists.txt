@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(plan STATIC ${sources})
 target_compile_options(plan PRIVATE ${PRODUCT_WARNINGS})

@@ -92,6 +92,9 @@ bool facts_observe(struct facts *thread, struct sample sample, uint64_t seed) {
     thread->idle_for = busy ? 0 : thread->idle_for + sample.span;
     bool worked = thread->age > INFANCY && sample.run * 50 > sample.span;
     thread->unworked_for = worked ? 0 : thread->unworked_for + sample.span;
+    /* One call can last for many sweeps. */
+    bool in_call = sample.calls || (busy && thread->runtime_host);
+    thread->uncalled_for = in_call ? 0 : thread->uncalled_for + sample.span;
     observe_launches(thread, sample);
     weight_observe(&thread->weight, sample, thread->narrowed, thread->woken);
     starve_observe(&thread->starve, sample, thread->held, seed + thread->id);
@@ -181,6 +184,10 @@ bool facts_heavy(const struct facts *thread) {
 
 bool facts_light(const struct facts *thread) {
     if (thread->role != ROLE_HELPER || facts_heavy(thread))
+        return false;
+    /* Go moves its calls from thread to thread, and each would pass its mask to a pool. */
+    if (thread->called && !thread->launched && thread->rule != RULE_HELPER &&
+        thread->started_threads)
         return false;
     return thread->rule == RULE_HELPER || thread->origin == ORIGIN_SERVICE ||
            thread->weight.state == WEIGHT_LIGHT;

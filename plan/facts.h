@@ -19,6 +19,7 @@ enum role_reason {
     REASON_LIBRARY,
     REASON_PIN,
     REASON_LAUNCHES,
+    REASON_RUNTIME,
     REASON_DRIVES,
     REASON_STAND_IN,
     REASON_BEHAVIOUR,
@@ -45,7 +46,7 @@ struct facts {
     uint64_t creator_id;
 
     /* Seen. */
-    bool main, launched, started_threads, woken;
+    bool main, launched, called, started_threads, woken;
     enum ruling rule;
     enum origin origin;
     bool chosen;      /* the engine set `own` for this very thread, to less than all CPUs */
@@ -57,7 +58,7 @@ struct facts {
     struct sample sample;
     struct weight weight;
     struct starve starve;
-    int64_t age, busy_for, idle_for, unworked_for, silent_for;
+    int64_t age, busy_for, idle_for, unworked_for, silent_for, uncalled_for;
     int64_t launch_credit; /* how long it has kept launching */
     int64_t outlaunched;   /* how long others have launched since it last did */
     int64_t beside;        /* time busy, less time idle, while the host decoded */
@@ -66,7 +67,7 @@ struct facts {
     /* Decided. */
     enum role role;
     enum role_reason reason;
-    bool launch_host, was_launch_host, drives_pool, behaves_as_worker;
+    bool runtime_host, launch_host, was_launch_host, drives_pool, behaves_as_worker;
     int seat;          /* the CPU where a host or worker is, or counts as being; else -1 */
     int previous_seat; /* scratch */
     int refuge;        /* where its pin went after starving; else -1 */

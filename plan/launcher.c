@@ -50,3 +50,11 @@ struct replica launcher_replica(char *const *environment) {
     }
     return (struct replica){0, 0};
 }
+
+/* As a script it is the interpreter's first argument, and as a module the one after -m. */
+bool launcher_is_command(const char *words) {
+    for (int i = 0; i < 4 && *words; i++, words += strlen(words) + 1)
+        if (!strcmp(text_basename(words), "torchrun") || text_starts(words, "torch.distributed."))
+            return true;
+    return false;
+}

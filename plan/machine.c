@@ -65,7 +65,7 @@ int machine_read(struct machine *machine, struct source *source, const struct se
     source_cpus(source, &machine->isolated, CPU_DIR "/isolated");
     topology_read(machine, source);
     classes_read(machine, source);
-    quota_read(machine, source);
+    machine->quota = quota_read(source);
     gpus_read(machine, source, settings);
     gpu_interrupts_read(machine, source);
     return 0;
@@ -77,6 +77,22 @@ void machine_add_core(const struct machine *machine, struct cpuset *set, int cpu
         return;
     for (int other = machine->cpus[cpu].sibling; other != cpu; other = machine->cpus[other].sibling)
         cpuset_add(set, other);
+}
+
+void machine_drop_lowpower(const struct machine *machine, struct cpuset *set) {
+    bool other = false;
+    cpuset_each (cpu, set)
+        other |= machine->cpus[cpu].class != CLASS_LOWPOWER;
+    cpuset_each (cpu, set)
+        if (other && machine->cpus[cpu].class == CLASS_LOWPOWER)
+            cpuset_remove(set, cpu);
+}
+
+int machine_core_count(const struct machine *machine) {
+    int count = 0;
+    cpuset_each (cpu, &machine->online)
+        count += machine->cpus[cpu].core == cpu;
+    return count;
 }
 
 bool machine_same_core(const struct machine *machine, int a, int b) {

@@ -53,12 +53,15 @@ void rank_read(struct machine *machine, struct source *source);
 
 /* Adds every CPU of the core of `cpu` to `set`. */
 void machine_add_core(const struct machine *machine, struct cpuset *set, int cpu);
+/* Removes the low-power CPUs from `set`, unless it has no others. */
+void machine_drop_lowpower(const struct machine *machine, struct cpuset *set);
+int machine_core_count(const struct machine *machine);
 bool machine_same_core(const struct machine *machine, int a, int b);
 const char *machine_class_name(enum cpu_class class);
 
 /* The steps of machine_read, in its order. */
 void topology_read(struct machine *machine, struct source *source);
 void classes_read(struct machine *machine, struct source *source);
-void quota_read(struct machine *machine, struct source *source);
+int64_t quota_read(struct source *source);
 void gpus_read(struct machine *machine, struct source *source, const struct settings *settings);
 void gpu_interrupts_read(struct machine *machine, struct source *source);

@@ -168,6 +168,15 @@ static void take_cores(const struct draft *draft, const struct cpuset *busy) {
         machine_add_core(draft->machine, &draft->plan->taken, cpu);
 }
 
+/* One more thread uses the quota's fraction, but then the team is throttled in every period, which
+ * costs about a tenth. It pays from 1.4 CPUs on, and not at 7.65. */
+int plan_quota_threads(int64_t quota, struct replica replica) {
+    int64_t whole = quota / 1000, fraction = quota % 1000;
+    int64_t threads = whole + (fraction >= 400 && fraction >= whole * 100);
+    threads /= replica.count ? replica.count : 1;
+    return threads < 1 ? 1 : threads > CPU_LIMIT ? CPU_LIMIT : (int)threads;
+}
+
 static void advise_workers(const struct draft *draft) {
     struct plan *plan = draft->plan;
     const struct machine *machine = draft->machine;
@@ -183,8 +192,8 @@ static void advise_workers(const struct draft *draft) {
         plan->vacancy[machine->cpus[cpu].core] = (unsigned char)why;
     }
     if (machine->quota) {
-        int sharers = draft->settings->replica.count ? draft->settings->replica.count : 1;
-        trim_workers(draft, machine->quota / 1000 / sharers - plan->hosts.count, VACANT_QUOTA);
+        int threads = plan_quota_threads(machine->quota, draft->settings->replica);
+        trim_workers(draft, threads - plan->hosts.count, VACANT_QUOTA);
     }
     find_spare(draft);
     if (plan->cores.count > 8 && cpuset_empty(&plan->spare))

@@ -36,6 +36,9 @@ struct plan {
 /* The warning that PLACE_REPLICA cannot be followed, for callers that treat it as an error. */
 extern const char plan_too_many_replicas[];
 
+/* The fastest thread count under a replica's part of a quota, which is in thousandths of a CPU. */
+int plan_quota_threads(int64_t quota, struct replica replica);
+
 void plan_make(struct plan *plan, const struct machine *machine, const struct settings *settings);
 /* The reason for what the plan does with an allowed CPU. */
 void plan_explain(struct text *why, const struct plan *plan, const struct machine *machine,

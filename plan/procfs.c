@@ -40,6 +40,27 @@ bool procfs_schedstat(const char *schedstat, int64_t *run, int64_t *wait) {
     return *run >= 0 && *wait >= 0;
 }
 
+bool procfs_cpu_times(char *stat, const struct cpuset *cpus, struct cpu_times *times) {
+    enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, COLUMNS };
+    int found = 0;
+    *times = (struct cpu_times){0};
+    for (const char *at; (at = text_split(&stat, '\n')) && text_starts(at, "cpu");) {
+        at += 3;
+        int64_t cpu = text_take_number(&at), ticks[COLUMNS];
+        if (cpu >= CPU_LIMIT || !cpuset_has(cpus, (int)cpu))
+            continue;
+        for (int column = 0; column < COLUMNS; column++) {
+            at = text_skip_space(at);
+            ticks[column] =
+                text_take_number(&at) % (INT64_C(1) << 44); /* the sums cannot overflow */
+        }
+        times->idle += ticks[IDLE] + ticks[IOWAIT] + ticks[STEAL];
+        times->niced += ticks[NICE];
+        found++;
+    }
+    return found == cpuset_count(cpus);
+}
+
 void procfs_interrupts(struct interrupts *table, char *content) {
     table->rest = content;
     cpuset_clear(&table->columns);

@@ -19,6 +19,14 @@ bool procfs_stat(const char *stat, struct task_stat *out);
 /* Nanoseconds on a CPU, and runnable but waiting for one. */
 bool procfs_schedstat(const char *schedstat, int64_t *run, int64_t *wait);
 
+/* From /proc/stat, in clock ticks. Time that a hypervisor took counts as idle: no program here
+ * had it. */
+struct cpu_times {
+    int64_t idle, niced;
+};
+/* The sums over `cpus`. False if one of them has no line. */
+bool procfs_cpu_times(char *stat, const struct cpuset *cpus, struct cpu_times *times);
+
 /* Walks /proc/interrupts, whose columns are the online CPUs. */
 struct interrupts {
     char *rest;

@@ -23,13 +23,40 @@ enum origin roles_library(const char *file_name) {
                                            "libcupti*",    "libnccl*",        "librccl*",
                                            "libamdhip64*", "libhsa-runtime*", "libjemalloc*",
                                            "libtcmalloc*", "libmimalloc*",    NULL};
-    static const char *const pools[] = {
-        "libtbb[.-]*",    "lib*openblas*", "libblas[.-]*", "libcblas[.-]*",
-        "liblapack[.-]*", "libblis*",      "libmkl_*",     NULL};
+    static const char *const pools[] = {"libtbb[.-]*",
+                                        "lib*openblas*",
+                                        "libblas[.-]*",
+                                        "libcblas[.-]*",
+                                        "liblapack[.-]*",
+                                        "libblis*",
+                                        "libmkl_*",
+                                        "libggml-cpu*",
+                                        "libggml-blas*",
+                                        "libggml.so*",
+                                        "libonnxruntime.so*",
+                                        "onnxruntime_pybind*",
+                                        NULL};
     if (matches_any(file_name, services))
         return ORIGIN_SERVICE;
     return roles_is_openmp(file_name) || matches_any(file_name, pools) ? ORIGIN_POOL
                                                                        : ORIGIN_ENGINE;
+}
+
+bool roles_sizes_pool(const char *file_name) {
+    static const char *const runtimes[] = {
+        "libstdc++*", "libc++*",       "libpython*", "libjvm*",     "libnode*",
+        "libuv[.-]*", "libggml*",      "libllama*",  "libwhisper*", "libtorch*",
+        "libc10*",    "*onnxruntime*", NULL};
+    return matches_any(file_name, runtimes) || roles_library(file_name) == ORIGIN_POOL;
+}
+
+const char *roles_count_option(const char *file_name) {
+    if (text_glob("*onnxruntime*", file_name))
+        return "intra_op_num_threads";
+    if (text_glob("lib*blas*", file_name))
+        return "OPENBLAS_NUM_THREADS";
+    return roles_is_openmp(file_name) ? "-t for llama.cpp or whisper.cpp, else OMP_NUM_THREADS"
+                                      : "-t for llama.cpp or whisper.cpp";
 }
 
 enum origin roles_thread_name(const char *name) {
@@ -61,9 +88,13 @@ void roles_assign(struct facts *thread) {
     else if (thread->origin != ORIGIN_ENGINE)
         give(thread, thread->origin == ORIGIN_POOL ? ROLE_WORKER : ROLE_HELPER, REASON_LIBRARY);
     else if (facts_pinned(thread))
-        give(thread, thread->main || thread->launched ? ROLE_HOST : ROLE_WORKER, REASON_PIN);
+        give(thread,
+             thread->main || thread->launched || thread->runtime_host ? ROLE_HOST : ROLE_WORKER,
+             REASON_PIN);
     else if (thread->launch_host)
         give(thread, ROLE_HOST, REASON_LAUNCHES);
+    else if (thread->runtime_host)
+        give(thread, ROLE_HOST, REASON_RUNTIME);
     else if (thread->behaves_as_worker)
         give(thread, ROLE_WORKER, REASON_BEHAVIOUR);
     else
@@ -216,7 +247,23 @@ static bool has_host(struct facts *threads) {
     return false;
 }
 
+/* The last thread to call a runtime is the host, and so is any that called it about as lately. In
+ * an engine that uses a GPU, launches say more. */
+static void find_runtime_hosts(struct facts *threads) {
+    int64_t latest = INT64_MAX;
+    bool gpu = false;
+    facts_each (thread, threads) {
+        gpu |= thread->launched;
+        if (thread->called && thread->uncalled_for < latest)
+            latest = thread->uncalled_for;
+    }
+    facts_each (thread, threads)
+        thread->runtime_host =
+            thread->called && !gpu && thread->uncalled_for - latest < 500 * NS_PER_MS;
+}
+
 bool roles_decide(struct facts *threads) {
+    find_runtime_hosts(threads);
     facts_each (thread, threads)
         roles_assign(thread);
     promote_pool_makers(threads);
@@ -227,8 +274,9 @@ bool roles_decide(struct facts *threads) {
 
     bool engine = false;
     facts_each (thread, threads)
-        engine |=
-            thread->launched || facts_pinned(thread) || (in_crew(thread) && thread->site->crew > 1);
+        engine |= thread->launched || facts_pinned(thread) ||
+                  (thread->runtime_host && thread->busy_for) ||
+                  (in_crew(thread) && thread->site->crew > 1);
     if (has_host(threads)) {
         facts_each (thread, threads)
             thread->drives_pool = false;
@@ -270,6 +318,8 @@ const char *roles_explain(const struct facts *thread) {
         return thread->launched ? "pinned, and launches" : "pinned by the engine";
     case REASON_LAUNCHES:
         return "launches GPU work";
+    case REASON_RUNTIME:
+        return "calls the runtime";
     case REASON_DRIVES:
         return "drives the pool";
     case REASON_STAND_IN:

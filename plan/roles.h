@@ -7,6 +7,10 @@
 enum origin roles_library(const char *file_name);
 /* The same by a thread's name, for threads whose start was not seen. */
 enum origin roles_thread_name(const char *name);
+/* Whether this file is known to ask for the number of CPUs only to size a thread pool. */
+bool roles_sizes_pool(const char *file_name);
+/* How the user sets the size of a pool whose threads come from this file. */
+const char *roles_count_option(const char *file_name);
 /* Whether the file is an OpenMP runtime. */
 bool roles_is_openmp(const char *file_name);
 

@@ -17,7 +17,8 @@ static bool may_move(const struct facts *thread) {
 }
 
 static bool ours_to_pin(const struct layout *layout, const struct facts *thread) {
-    return setting_for(layout->settings, thread->role)->mode != MODE_OFF && may_move(thread);
+    enum mode mode = setting_for(layout->settings, thread->role)->mode;
+    return (mode == MODE_GIVEN || (mode == MODE_AUTO && !layout->crowded)) && may_move(thread);
 }
 
 bool seats_need_ranks(struct facts *threads, const struct settings *settings) {
@@ -176,7 +177,7 @@ static void begin(struct layout *layout, struct facts *threads) {
     cpuset_clear(&layout->workers);
     cpuset_clear(&layout->cores);
     layout->host_count = layout->worker_count = layout->heavy_count = 0;
-    layout->contended = false;
+    layout->contended = layout->crowded;
     facts_each (thread, threads) {
         thread->previous_seat = thread->held ? thread->seat : -1;
         thread->seat = -1;

@@ -9,6 +9,7 @@ struct layout {
     const struct machine *machine;
     const struct plan *plan;
     const struct settings *settings;
+    bool crowded; /* auto pins and narrows nothing, since the team lacks CPUs or does not run */
     struct cpuset hosts, workers, spare;
     struct cpuset cores; /* every CPU of the cores of hosts and workers */
     int host_count, worker_count, heavy_count;

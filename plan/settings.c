@@ -47,6 +47,15 @@ static bool parse_count(struct settings *settings, char *value, struct text *fau
     return true;
 }
 
+static bool parse_threads(struct settings *settings, char *value, struct text *fault) {
+    int64_t count = text_number(value);
+    if (mode_of(value) == MODE_GIVEN && (count < 1 || count > CPU_LIMIT))
+        return refuse(fault, "expected off, auto or a number from 1 to 8192");
+    settings->threads_mode = mode_of(value);
+    settings->threads = (int)count;
+    return true;
+}
+
 static bool parse_replica(struct settings *settings, char *value, struct text *fault) {
     settings->replica_mode = MODE_OFF;
     enum mode mode = mode_of(value);
@@ -96,6 +105,7 @@ static const struct variable {
     {"PLACE_AUX_CPUS", parse_aux, 0},
     {"PLACE_HOST_CPUS", parse_host, 0},
     {"PLACE_WORKER_CPUS", parse_workers, 0},
+    {"PLACE_THREADS", parse_threads, 0},
     {"PLACE_WORKER_COUNT", parse_count, 0},
     {"PLACE_RULES", parse_rules, 0},
     {"PLACE_PROCESS", NULL, offsetof(struct settings, process)},

@@ -20,8 +20,8 @@ struct cpus_setting {
 };
 
 struct settings {
-    enum mode count_mode, replica_mode;
-    int worker_count, sweep_ms;
+    enum mode count_mode, replica_mode, threads_mode;
+    int worker_count, threads, sweep_ms;
     enum log_level log;
     struct replica replica; /* count 0: this process is no replica */
     /* Empty when unset. */
@@ -31,7 +31,7 @@ struct settings {
     struct rules rules;
     struct cpus_setting aux, host, workers;
     size_t stored;
-    char store[14 * SETTING_LIMIT];
+    char store[15 * SETTING_LIMIT];
 };
 
 /* Gets one line, which names the variable and the cause, for each wrong setting. */

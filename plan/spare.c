@@ -7,15 +7,6 @@ void spare_drop_isolated(struct cpuset *mask, const struct machine *machine) {
         cpuset_minus(mask, &machine->isolated);
 }
 
-static void drop_lowpower(struct cpuset *spare, const struct machine *machine) {
-    bool other = false;
-    cpuset_each (cpu, spare)
-        other |= machine->cpus[cpu].class != CLASS_LOWPOWER;
-    cpuset_each (cpu, spare)
-        if (other && machine->cpus[cpu].class == CLASS_LOWPOWER)
-            cpuset_remove(spare, cpu);
-}
-
 static bool beside_worker(const struct machine *machine, const struct cpuset *workers, int cpu) {
     int other = machine->cpus[cpu].sibling;
     while (other != cpu && !cpuset_has(workers, other))
@@ -35,7 +26,7 @@ void spare_find(struct cpuset *spare, const struct machine *machine, const struc
         cpuset_each (cpu, spare)
             if (!machine->cpus[cpu].core_known || beside_worker(machine, workers, cpu))
                 cpuset_remove(spare, cpu);
-        drop_lowpower(spare, machine);
+        machine_drop_lowpower(machine, spare);
     }
     spare_drop_isolated(spare, machine);
 }

@@ -24,28 +24,29 @@ static bool read_section(struct image image, const Elf64_Ehdr *header, size_t in
     return holds(image, section->sh_offset, section->sh_size);
 }
 
-static bool search_table(struct text *name, struct image image, const Elf64_Shdr *table,
-                         const Elf64_Shdr *strings, uint64_t address) {
+/* Sees each function, with at most `room` bytes of its name. True ends the search. */
+typedef bool visitor(const Elf64_Sym *symbol, const char *name, size_t room, void *context);
+
+static bool search_table(struct image image, const Elf64_Shdr *table, const Elf64_Shdr *strings,
+                         visitor *visit, void *context) {
     Elf64_Sym symbol;
     for (size_t at = 0; at + sizeof symbol <= table->sh_size; at += sizeof symbol) {
         memcpy(&symbol, image.bytes + table->sh_offset + at, sizeof symbol);
-        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
-            address - symbol.st_value >= symbol.st_size || symbol.st_name >= strings->sh_size)
-            continue;
-        const char *found = (const char *)image.bytes + strings->sh_offset + symbol.st_name;
-        size_t room = strings->sh_size - symbol.st_name;
-        text_add(name, "%.*s", (int)strnlen(found, room < name->size ? room : name->size), found);
-        return true;
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size &&
+            symbol.st_name < strings->sh_size &&
+            visit(&symbol, (const char *)image.bytes + strings->sh_offset + symbol.st_name,
+                  strings->sh_size - symbol.st_name, context))
+            return true;
     }
     return false;
 }
 
-void symbols_search(struct text *name, const unsigned char *file, size_t size, uint64_t address) {
-    struct image image = {file, size};
+static void search_image(struct image image, visitor *visit, void *context) {
     Elf64_Ehdr header;
-    if (size < sizeof header || memcmp(file, ELFMAG, SELFMAG) != 0 || file[EI_CLASS] != ELFCLASS64)
+    if (image.size < sizeof header || memcmp(image.bytes, ELFMAG, SELFMAG) != 0 ||
+        image.bytes[EI_CLASS] != ELFCLASS64)
         return;
-    memcpy(&header, file, sizeof header);
+    memcpy(&header, image.bytes, sizeof header);
     if (!holds(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
         return;
     for (size_t i = 0; i < header.e_shnum; i++) {
@@ -53,12 +54,12 @@ void symbols_search(struct text *name, const unsigned char *file, size_t size, u
         if (read_section(image, &header, i, &table) &&
             (table.sh_type == SHT_SYMTAB || table.sh_type == SHT_DYNSYM) &&
             read_section(image, &header, table.sh_link, &strings) &&
-            search_table(name, image, &table, &strings, address))
+            search_table(image, &table, &strings, visit, context))
             return;
     }
 }
 
-void symbols_find(struct text *name, const char *path, uint64_t address) {
+static void search_file(const char *path, visitor *visit, void *context) {
     int fd = files_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return;
@@ -69,6 +70,47 @@ void symbols_find(struct text *name, const char *path, uint64_t address) {
     files_close(fd);
     if (file == MAP_FAILED)
         return;
-    symbols_search(name, file, (size_t)status.st_size, address);
+    search_image((struct image){file, (size_t)status.st_size}, visit, context);
     munmap(file, (size_t)status.st_size);
+}
+
+struct address_search {
+    uint64_t address;
+    struct text *name;
+};
+
+static bool take_name(const Elf64_Sym *symbol, const char *name, size_t room, void *context) {
+    const struct address_search *search = context;
+    if (search->address - symbol->st_value >= symbol->st_size)
+        return false;
+    room = room < search->name->size ? room : search->name->size;
+    text_add(search->name, "%.*s", (int)strnlen(name, room), name);
+    return true;
+}
+
+void symbols_search(struct text *name, const unsigned char *file, size_t size, uint64_t address) {
+    search_image((struct image){file, size}, take_name, &(struct address_search){address, name});
+}
+
+void symbols_find(struct text *name, const char *path, uint64_t address) {
+    search_file(path, take_name, &(struct address_search){address, name});
+}
+
+struct name_search {
+    const char *name;
+    struct symbol found;
+};
+
+static bool take_address(const Elf64_Sym *symbol, const char *name, size_t room, void *context) {
+    struct name_search *search = context;
+    if (room <= strlen(search->name) || strncmp(name, search->name, room) != 0)
+        return false;
+    search->found = (struct symbol){symbol->st_value, symbol->st_size};
+    return true;
+}
+
+struct symbol symbols_by_name(const char *path, const char *name) {
+    struct name_search search = {.name = name};
+    search_file(path, take_address, &search);
+    return search.found;
 }

@@ -12,7 +12,7 @@
 /* What a thread did between two sweeps. */
 struct sample {
     int64_t span, run, wait;
-    uint64_t launches;
+    uint64_t launches, calls; /* of GPU work, and of a runtime that computes on the CPU */
 };
 
 enum weight_state { WEIGHT_UNKNOWN, WEIGHT_LIGHT, WEIGHT_HEAVY };

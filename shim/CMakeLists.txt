@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c hooks/*.S)
+file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c hooks/*.S teams/*.c teams/*.S)
 add_library(place SHARED ${sources})
 target_compile_options(place PRIVATE ${PRODUCT_WARNINGS} -fasynchronous-unwind-tables
                        -ftls-model=initial-exec)

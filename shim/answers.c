@@ -6,6 +6,7 @@
 #include "shim/decide.h"
 #include "shim/kernel.h"
 #include "shim/log.h"
+#include "shim/sizing.h"
 #include "shim/state.h"
 #include "shim/sweep.h"
 
@@ -28,7 +29,7 @@ static void await_births(void) {
 static void switch_to(bool enabled) {
     if (state.enabled != enabled)
         log_info("placement switched %s", enabled ? "on" : "off");
-    state.enabled = enabled;
+    state.enabled = state.switched_on = enabled;
     bounds_sweep(true);
     decide_all();
     await_births();
@@ -61,6 +62,15 @@ static void add_threads(struct text *answer) {
              kernel_tid());
 }
 
+static void add_team(struct text *answer) {
+    const struct team *team = sizing_team();
+    if (!team)
+        return;
+    text_add(answer, "team\t%s\t%d\t%d\t", team->runtime, team->asked, team->now);
+    sizing_explain(answer);
+    text_add(answer, "\n");
+}
+
 static void answer_request(struct text *answer, const char *request) {
     bool on = !strcmp(request, "on"), status = !strcmp(request, "status");
     if (on || !strcmp(request, "off"))
@@ -68,6 +78,7 @@ static void answer_request(struct text *answer, const char *request) {
     else if (!status && strcmp(request, "state") != 0)
         text_add(answer, "error\tthe library does not know this request\n");
     text_add(answer, "state\t%d\t%d\n", state.enabled && !state.given_up, state.engine);
+    add_team(answer);
     if (status)
         add_threads(answer);
     text_add(answer, "end\n");

@@ -1,9 +1,11 @@
 #include "shim/choices.h"
 
+#include "plan/roles.h"
 #include "shim/apply.h"
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
+#include "shim/objects.h"
 #include "shim/start.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
@@ -89,8 +91,16 @@ void choices_answer(struct target target, void *mask, size_t size) {
     state_leave();
 }
 
-long choices_count(long real) {
-    if (!start_is_active() || !settings.count_mode || !state_enter())
+/* Other libraries may size an array by the count and index it by CPU number, as ROCm's libhsakmt
+ * does. */
+static bool sizes_a_pool(const void *caller) {
+    struct object object;
+    return objects_find(&object, (uintptr_t)caller) &&
+           (!*object.path || roles_sizes_pool(text_basename(object.path)));
+}
+
+long choices_count(long real, const void *caller) {
+    if (!start_is_active() || !settings.count_mode || !sizes_a_pool(caller) || !state_enter())
         return real;
     const struct cpuset *shown = decide_shown_cpus();
     long count = shown ? cpuset_count(shown) : real;

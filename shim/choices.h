@@ -21,5 +21,5 @@ void choices_end(struct choice choice, bool succeeded);
 
 /* After a real call that succeeded: rewrites `mask` as it would be without us. */
 void choices_answer(struct target target, void *mask, size_t size);
-/* The number of CPUs to tell the engine in place of `real`. */
-long choices_count(long real);
+/* The number of CPUs to tell the code at `caller` in place of `real`. */
+long choices_count(long real, const void *caller);

@@ -2,10 +2,13 @@
 
 #include "plan/roles.h"
 #include "plan/spare.h"
+#include "shim/advice.h"
 #include "shim/apply.h"
 #include "shim/bounds.h"
 #include "shim/log.h"
 #include "shim/report.h"
+#include "shim/sizing.h"
+#include "shim/start.h"
 #include "shim/state.h"
 #include "shim/world.h"
 
@@ -15,7 +18,6 @@ static struct {
     struct room room;
     unsigned epoch;
     uint64_t layout_hash;
-    int cramped_sweeps;
 } now;
 
 /* Apart from `now`, so that a fork does not touch its pages. */
@@ -42,6 +44,7 @@ void decide_give_up(const char *what, const char *cause) {
         log_warn("%s (%s); nothing is placed", what, cause);
     state.given_up = true;
     now.placing = false;
+    sizing_update();
     threads_each (thread)
         apply_thread(thread);
 }
@@ -57,7 +60,20 @@ static void place_sweeper(void) {
     bounds_place_sweeper(cpuset_empty(&cpus) ? &layout.plan->usable : &cpus);
 }
 
+/* Pins help a runtime's team only while it computes in parallel, alone on its CPUs. */
+static bool is_crowded(void) {
+    int hosts = 0;
+    facts_each (thread, threads_facts())
+        hosts += thread->reason == REASON_RUNTIME;
+    return hosts > 1 || (hosts && !sizing_suits_pins());
+}
+
+static bool wants_placement(void) {
+    return state.enabled && (settings_place(&settings) || state.switched_on);
+}
+
 static void lay_out(void) {
+    layout.crowded = is_crowded();
     layout.machine = &world_get()->machine;
     layout.plan = &world_get()->plan;
     layout.settings = &settings;
@@ -93,7 +109,8 @@ void decide_all(void) {
         state.engine = true;
         log_info("this process is an engine; placement is %s", state.enabled ? "on" : "off");
     }
-    bool placing = state.engine && state.enabled &&
+    sizing_update();
+    bool placing = state.engine && wants_placement() &&
                    load_or_give_up(seats_need_ranks(threads_facts(), &settings));
     if (placing)
         lay_out();
@@ -107,28 +124,7 @@ void decide_all(void) {
 }
 
 void decide_advise(void) {
-    static bool plan_told;
-    if (!is_laid_out())
-        return;
-    for (int i = 0; !plan_told && i < layout.plan->warning_count; i++)
-        log_warn("%s", layout.plan->warnings[i]);
-    plan_told = true;
-
-    bool no_spare = now.aux_on && cpuset_empty(&layout.spare);
-    bool too_many =
-        settings.workers.mode == MODE_AUTO && layout.worker_count > layout.plan->advised_workers;
-    /* One host handing over to another looks like this for a moment. */
-    now.cramped_sweeps = no_spare || too_many ? now.cramped_sweeps + 1 : 0;
-    if (now.cramped_sweeps < 2 && settings.sweep_ms)
-        return;
-    if (no_spare)
-        log_warn_once("%s", spare_advice(&settings.aux));
-    int threads = layout.plan->advised_workers + 1;
-    if (too_many)
-        log_warn_once(
-            "the engine runs %d worker%s where this machine suits %d; give it %d thread%s in all",
-            layout.worker_count, layout.worker_count == 1 ? "" : "s", threads - 1, threads,
-            threads == 1 ? "" : "s");
+    advice_give(is_laid_out() ? &layout : NULL, now.aux_on);
 }
 
 struct decision decide_thread(const struct thread *thread) {
@@ -140,7 +136,10 @@ struct decision decide_thread(const struct thread *thread) {
 
 const struct cpuset *decide_shown_cpus(void) {
     static struct cpuset shown;
-    if (!settings.count_mode || !load_or_give_up(true))
+    /* Libraries size their arrays by one answer and index them by the next. */
+    if (!cpuset_empty(&shown))
+        return &shown;
+    if (!settings.count_mode || start_is_launcher() || !load_or_give_up(true))
         return NULL;
     cpuset_copy(&shown, &world_get()->plan.host_set);
     cpuset_or(&shown, &world_get()->plan.worker_set);
@@ -153,5 +152,5 @@ bool decide_is_shown(const struct cpuset *mask) {
 }
 
 bool decide_is_current(void) {
-    return !state.enabled || state.given_up || is_laid_out();
+    return !wants_placement() || state.given_up || is_laid_out();
 }

@@ -1,16 +1,19 @@
 #include "shim/life.h"
 
 #include "plan/clock.h"
+#include "plan/files.h"
 #include "plan/roles.h"
 #include "shim/apply.h"
 #include "shim/decide.h"
 #include "shim/inherit.h"
 #include "shim/kernel.h"
 #include "shim/relay.h"
+#include "shim/sizing.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 
@@ -73,6 +76,8 @@ static void take_in(const struct birth *birth, pthread_t handle, const pthread_a
     bool news = make_pin_last(creator);
     bool as_believed = inherit_at_birth(child, creator, birth->creator_changes, attributes);
     roles_assign(&child->facts);
+    child->times_its_wait =
+        creator->facts.called && child->facts.role == ROLE_WORKER && settings.sweep_ms;
     bool may_hand_off = state.engine && facts_needs_sleeps(&child->facts);
     facts_observe_birth(&child->facts, child->born, may_hand_off ? kernel_own_sleeps() : 0);
     if (news || facts_pinned(&child->facts) ||
@@ -120,7 +125,20 @@ void life_stillborn(const struct birth *birth) {
     state_leave();
 }
 
+static int64_t read_own_wait(void) {
+    char buffer[96];
+    int saved_errno = errno;
+    int64_t run, wait;
+    bool known = files_read(AT_FDCWD, "/proc/thread-self/schedstat", buffer, sizeof buffer) > 0 &&
+                 procfs_schedstat(buffer, &run, &wait);
+    errno = saved_errno;
+    return known ? wait : 0;
+}
+
 static void bury(struct thread *thread) {
+    if (thread->times_its_wait)
+        sizing_add_load(false, thread->last_run - thread->run,
+                        thread->last_wait > thread->wait ? thread->last_wait - thread->wait : 0);
     /* With no sweep to undo it, a site's lightness must not narrow its next thread. */
     if (settings.sweep_ms)
         facts_observe_exit(&thread->facts, thread->ended, thread->ended - thread->born,
@@ -144,10 +162,14 @@ void life_end(void *record) {
     local.launches = &local.unwatched_launches;
     local.ended = true;
     local.self = NULL;
+    team_count_calls_in(NULL);
     if (thread->relayed && relay_end(thread))
         return;
     thread->ended = clock_now();
     thread->last_run = kernel_own_time(thread->ended - thread->born);
+    /* The file costs as much as the thread's start, and one that ran throughout has not waited. */
+    if (thread->times_its_wait && thread->ended - thread->born - thread->last_run > NS_PER_MS)
+        thread->last_wait = read_own_wait();
     if ((sweeper_stays() && threads_depart(thread)) || !state_enter())
         return;
     bool seated = thread->facts.seat >= 0;
@@ -169,6 +191,21 @@ void life_launch(void) {
         local.launches = &self->launches;
         self->facts.launched = self->facts.launching = true;
         make_pin_last(self);
+        decide_all();
+    }
+    state_leave();
+    sweeper_adjust();
+}
+
+void life_call_runtime(void) {
+    team_count_calls_in(NULL);
+    if (!state_enter())
+        return;
+    struct thread *self = threads_self();
+    if (self) {
+        team_count_calls_in(&self->calls);
+        self->facts.called = true;
+        self->facts.uncalled_for = 0;
         decide_all();
     }
     state_leave();

@@ -23,3 +23,5 @@ void life_bury_departed(void);
 
 /* The calling thread's first launch, or its first since it pinned itself. */
 void life_launch(void);
+/* Its first call of a runtime that computes on the CPU. */
+void life_call_runtime(void);

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Neither side waits for ever: the other may be stuck behind a lock that the waiter holds. */
 enum { NAP_NS = 50000, NAP_LIMIT = 4000 };
@@ -109,6 +110,24 @@ bool objects_is_ours(const void *address) {
     struct object object, ours;
     return objects_find(&object, (uintptr_t)address) && objects_find(&ours, (uintptr_t)&walkers) &&
            object.base == ours.base;
+}
+
+/* The loader rounds both ends of the segment down to a page. */
+static int visit_relro(struct dl_phdr_info *info, size_t size, void *address) {
+    (void)size;
+    uintptr_t page_mask = -(uintptr_t)getpagesize();
+    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
+        uintptr_t low = info->dlpi_addr + part->p_vaddr, high = low + part->p_memsz;
+        if (part->p_type == PT_GNU_RELRO && (uintptr_t)address >= (low & page_mask) &&
+            (uintptr_t)address < (high & page_mask))
+            return 1;
+    }
+    return 0;
+}
+
+bool objects_is_relro(const void *address) {
+    return walk(visit_relro, (void *)address);
 }
 
 static int visit_unloads(struct dl_phdr_info *info, size_t size, void *context) {

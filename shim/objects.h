@@ -13,6 +13,8 @@ struct object {
 
 bool objects_find(struct object *object, uintptr_t address);
 bool objects_is_ours(const void *address);
+/* Whether the loader made this address read-only after relocating it. */
+bool objects_is_relro(const void *address);
 /* The definitions that a reference to `name`, at `version` if given, could bind to in the objects
  * after ours. Fills at most `limit`; NULL stands for one that only the loader can resolve. */
 int objects_definitions(const char *name, const char *version, void **addresses, int limit);

@@ -5,6 +5,7 @@
  * fields, escaped by text_add_safe; a reader skips the lines and fields that it does not know.
  *
  *   state   ENABLED ENGINE
+ *   team    RUNTIME ASKED NOW WHY
  *   thread  TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET CREATOR_PATH CREATOR_OFFSET
  *   error   MESSAGE
  *   end

@@ -29,7 +29,17 @@ void report_thread(struct thread *thread, bool moved) {
     const char *why = roles_explain(&thread->facts);
     if (!moved && why == thread->told)
         return;
+    /* A pool may start hundreds of like threads a second. */
+    struct site *site = threads_site(thread);
+    bool repeats =
+        !thread->told && site->told == why && site->told_mask == cpuset_hash(&thread->mask);
+    if (!thread->told) {
+        site->told = why;
+        site->told_mask = cpuset_hash(&thread->mask);
+    }
     thread->told = why;
+    if (repeats && settings.log < LOG_DEBUG)
+        return;
     struct text text = TEXT(line);
     text_add(&text, "thread %d (", thread->tid);
     add_name(&text, thread->tid);

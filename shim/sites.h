@@ -16,6 +16,8 @@ struct site {
     struct site_facts facts; /* first, so that one pointer serves for both */
     uint64_t key;
     uint64_t matches; /* of PLACE_RULES */
+    const char *told; /* the reason last logged for a new thread, and its mask */
+    uint64_t told_mask;
     char name[80];
     struct location code, creator; /* what the thread runs, and who asked for it */
 };

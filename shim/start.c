@@ -8,15 +8,19 @@
 #include "shim/objects.h"
 #include "shim/real.h"
 #include "shim/relay.h"
+#include "shim/sizing.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
+#include "shim/teams/runtimes.h"
 #include "shim/world.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 
 static _Atomic enum { UNSTARTED, STARTING, INERT, ACTIVE } phase;
 static atomic_bool constructed;
+static bool launcher;
 static char executable[PATH_LIMIT];
 
 bool start_is_constructed(void) {
@@ -27,6 +31,16 @@ const char *start_executable(void) {
     if (!*executable && readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
         *executable = '\0';
     return executable;
+}
+
+bool start_is_launcher(void) {
+    return launcher;
+}
+
+static bool runs_launcher(void) {
+    char words[512] = "";
+    files_read(AT_FDCWD, "/proc/self/cmdline", words, sizeof words - 2);
+    return launcher_is_command(words);
 }
 
 /* The lock is not held across a fork: an allocator's own handlers would take their locks in the
@@ -47,13 +61,16 @@ static void after_fork_in_child(void) {
     local.launches = NULL;
     local.self = NULL;
     local.ended = false;
+    runtimes_forget();
     /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
     if (!relay_forget() || local.inside || phase != ACTIVE) {
         phase = INERT;
         return;
     }
     state_lock_afresh(); /* an earlier handler may have started a thread */
-    state = (struct state){.pid = kernel_pid(), .enabled = state.enabled};
+    state = (struct state){
+        .pid = kernel_pid(), .enabled = state.enabled, .switched_on = state.switched_on};
+    sizing_forget();
     sweeper_forget();
     world_forget();
     decide_forget();
@@ -90,7 +107,9 @@ static bool start(void) {
     }
     log_check_file();
     world_check_settings();
-    state.enabled = settings_place(&settings);
+    sizing_start();
+    launcher = settings.count_mode && runs_launcher();
+    state.enabled = settings_place(&settings) || settings.threads_mode;
     state.engine = *settings.process;
     return true;
 }
@@ -117,5 +136,6 @@ __attribute__((constructor)) static void construct(void) {
     if (state.engine)
         decide_all();
     state_leave();
+    runtimes_attach_linked();
     sweeper_adjust();
 }

@@ -26,9 +26,10 @@ extern _Thread_local struct local local;
 
 struct state {
     pid_t pid;
-    bool enabled;  /* the switch */
-    bool engine;   /* until then nothing is moved */
-    bool given_up; /* something of ours failed, and placement is off for good */
+    bool enabled;     /* the switch */
+    bool switched_on; /* by placectl */
+    bool engine;      /* until then nothing is moved */
+    bool given_up;    /* something of ours failed, and placement is off for good */
     bool main_ended;
     _Atomic uint64_t births_begun;
     uint64_t births_done;

@@ -6,6 +6,7 @@
 #include "shim/bounds.h"
 #include "shim/decide.h"
 #include "shim/kernel.h"
+#include "shim/sizing.h"
 #include "shim/state.h"
 
 #include <errno.h>
@@ -143,10 +144,11 @@ static bool is_same_thread(const struct thread *thread, const struct reading *re
 }
 
 static struct sample make_sample(struct thread *thread, const struct reading *reading) {
-    uint64_t launches = thread->launches;
+    uint64_t launches = thread->launches, calls = thread->calls;
     struct sample sample = {.span = reading->at - thread->sampled,
                             .run = reading->run - thread->run,
-                            .launches = launches - thread->launches_seen};
+                            .launches = launches - thread->launches_seen,
+                            .calls = calls - thread->calls_seen};
     if (thread->wait >= 0 && reading->wait > thread->wait)
         sample.wait = (reading->wait - thread->wait) / (reading->seldom ? THOROUGH_EVERY : 1);
     sample.wait = sample.wait < sample.span ? sample.wait : sample.span;
@@ -155,6 +157,9 @@ static struct sample make_sample(struct thread *thread, const struct reading *re
     thread->run = reading->run;
     thread->wait = reading->wait;
     thread->launches_seen = launches;
+    thread->calls_seen = calls;
+    if (thread->facts.role != ROLE_HELPER)
+        sizing_add_load(thread->facts.role == ROLE_HOST, sample.run, sample.wait);
     return sample;
 }
 

@@ -46,7 +46,7 @@ static bool has_work(void) {
         return true;
     int count = 0;
     threads_each (thread)
-        if (!thread->probation && (++count == 2 || thread->facts.pin >= 0))
+        if (!thread->probation && (++count == 2 || thread->facts.pin >= 0 || thread->facts.called))
             return true;
     return false;
 }

@@ -13,13 +13,15 @@ enum { THREAD_LIMIT = 16384 };
 struct thread {
     /* Alone in its cache line, since each launch writes it. */
     _Alignas(64) _Atomic uint64_t launches;
-    char rest_of_line[56];
+    _Atomic uint64_t calls;
+    char rest_of_line[48];
     struct thread *previous, *same_bucket;
     pthread_t handle;
     pid_t tid;
-    bool hooked;    /* it will tell us of its end */
-    bool probation; /* found by one sweep; it may be in the middle of its birth or its end */
-    bool asked;     /* it was told `own` while it had another mask */
+    bool hooked;         /* it will tell us of its end */
+    bool probation;      /* found by one sweep; it may be in the middle of its birth or its end */
+    bool times_its_wait; /* it reads its own wait as it ends, which may be before any sweep */
+    bool asked;          /* it was told `own` while it had another mask */
 
     struct thread *cradle; /* reserved for the next thread that this one starts */
 
@@ -31,12 +33,12 @@ struct thread {
     _Atomic bool claimed; /* by the creator to take it in, or by the thread to go without */
 
     /* From its last instruction to whoever takes it out of the table. */
-    int64_t ended, last_run;
+    int64_t ended, last_run, last_wait;
     struct thread *next_departed;
 
     /* The sweep's readings. */
     int64_t born, sampled, pinned_since, run, wait, started;
-    uint64_t launches_seen;
+    uint64_t launches_seen, calls_seen;
     char name[THREAD_NAME_SIZE];
     bool owes_wait; /* it has run since `wait` was read */
 

@@ -6,6 +6,8 @@
 #include "shim/decide.h"
 #include "shim/kernel.h"
 #include "shim/log.h"
+#include "shim/neighbours.h"
+#include "shim/sizing.h"
 #include "shim/state.h"
 #include "shim/sweep.h"
 
@@ -83,8 +85,10 @@ static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
         control_wait(wake, next);
         if (stopping || clock_now() < next)
             continue;
-        bool hurry = sweep_run();
-        next = clock_now() + (hurry && period > HURRIED_PERIOD ? HURRIED_PERIOD : period);
+        int64_t wait = sweep_run() ? HURRIED_PERIOD : period;
+        if (sizing_measure() && wait > CROWDING_SHORTEST_WINDOW)
+            wait = CROWDING_SHORTEST_WINDOW;
+        next = clock_now() + (wait < period ? wait : period);
         /* Past glibc, which would run the exit handlers that the program chose to skip. */
         if (sweep_is_orphan())
             KERNEL(SYS_exit, 0);
@@ -113,8 +117,10 @@ void watch_run(bool (*keep_going)(void)) {
         state_unlock();
     } else {
         control_open();
+        neighbours_open();
         sweep_until_stopped(wake, keep_going);
         listening = false;
+        neighbours_close();
         control_close();
     }
     if (wake >= 0)

@@ -15,8 +15,9 @@ static struct reading {
     struct world world;
 } * reading;
 
+static unsigned last_version;
+
 static bool read_world(bool ranked) {
-    static unsigned last_version;
     struct machine *machine = &reading->world.machine;
     struct text fault = TEXT(reading->fault);
     if (source_open(&reading->source, settings.sysroot, &fault))
@@ -51,6 +52,25 @@ const struct world *world_get(void) {
 
 unsigned world_version(void) {
     return reading && reading->bounds_version == bounds_version() ? reading->version : 0;
+}
+
+int64_t world_read_quota(void) {
+    static struct source source;
+    char cause[200];
+    struct text fault = TEXT(cause);
+    if (source_open(&source, settings.sysroot, &fault))
+        return -1;
+    int64_t quota = quota_read(&source);
+    source_close(&source);
+    return quota;
+}
+
+void world_set_quota(int64_t quota) {
+    if (!world_version() || reading->world.machine.quota == quota)
+        return;
+    reading->world.machine.quota = quota;
+    reading->version = ++last_version;
+    plan_make(&reading->world.plan, &reading->world.machine, &settings);
 }
 
 void world_forget(void) {

@@ -18,5 +18,9 @@ const char *world_load(bool ranked);
 const struct world *world_get(void);
 /* Tells one reading from another; 0 if there is none for the present bounds. */
 unsigned world_version(void);
+/* The quota as it is now, or -1. Call without the lock. */
+int64_t world_read_quota(void);
+/* Plans again if the quota has changed. */
+void world_set_quota(int64_t quota);
 /* A forked child leaves its parent's reading where it is, whole or not. */
 void world_forget(void);

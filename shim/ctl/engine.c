@@ -72,6 +72,11 @@ bool engine_ask(struct engine *engine, pid_t pid, const char *request) {
         if (!strcmp(kind, "state")) {
             engine->enabled = take_number(&line) > 0;
             engine->is_engine = take_number(&line) > 0;
+        } else if (!strcmp(kind, "team")) {
+            engine->team.runtime = take_text(&line);
+            engine->team.asked = (int)take_number(&line);
+            engine->team.now = (int)take_number(&line);
+            engine->team.why = take_text(&line);
         } else if (!strcmp(kind, "thread")) {
             tasks = tasks ? tasks : read_tasks(pid, &count);
             add_thread(engine, line, tasks, count);

@@ -17,6 +17,10 @@ struct engine_thread {
 struct engine {
     pid_t pid;
     bool enabled, is_engine;
+    struct engine_team {
+        const char *runtime, *why; /* NULL if no known runtime has computed */
+        int asked, now;
+    } team;
     struct engine_thread *threads; /* after a request for the status */
     size_t count;
     char *answer;

@@ -142,6 +142,8 @@ void preload_default_to_auto(void) {
     for (size_t i = 0; i < COUNT_OF(cpus_variables); i++)
         if (!is_set(cpus_variables[i]))
             setenv(cpus_variables[i], "auto", 1);
+    if (!is_set("PLACE_THREADS"))
+        setenv("PLACE_THREADS", "auto", 1);
 }
 
 void preload_remove_variables(void) {

@@ -8,6 +8,6 @@ void preload_check(const char *command);
 /* Adds the library that is installed beside placectl to LD_PRELOAD. */
 void preload_add_library(void);
 bool preload_has_cpus_variable(void);
-/* Sets each unset _CPUS variable to auto. */
+/* Sets each unset _CPUS variable, and an unset PLACE_THREADS, to auto. */
 void preload_default_to_auto(void);
 void preload_remove_variables(void);

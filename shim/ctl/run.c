@@ -6,11 +6,13 @@
 
 static const char help[] =
     "Usage: placectl run -- COMMAND [ARGUMENT]...\n"
-    "Becomes COMMAND, with libplace preloaded. PLACE_AUX_CPUS, PLACE_HOST_CPUS and\n"
-    "PLACE_WORKER_CPUS are auto unless they are set. LD_PRELOAD keeps what it has.\n"
+    "Becomes COMMAND, with libplace preloaded. PLACE_THREADS, PLACE_AUX_CPUS,\n"
+    "PLACE_HOST_CPUS and PLACE_WORKER_CPUS are auto unless they are set. LD_PRELOAD\n"
+    "keeps what it has.\n"
     "\n"
     "Examples:\n"
-    "  placectl run -- ./engine --model model.gguf\n"
+    "  placectl run -- llama-server -m model.gguf\n"
+    "  PLACE_THREADS=4 placectl run -- ollama serve\n"
     "  PLACE_HOST_CPUS=off PLACE_LOG=info placectl run -- python3 serve.py\n";
 
 static int run(int argc, char **argv) {

@@ -16,8 +16,15 @@ static const char help[] =
     "  PLACE_RULES=heavy:site=engine+0x1a40.9f03c2 placectl run -- ./engine\n";
 
 static void print_json(const struct engine *engine) {
-    printf("{\n  \"pid\": %d,\n  \"enabled\": %s,\n  \"engine\": %s,\n  \"threads\": [\n",
-           engine->pid, cli_json_bool(engine->enabled), cli_json_bool(engine->is_engine));
+    printf("{\n  \"pid\": %d,\n  \"enabled\": %s,\n  \"engine\": %s,\n", engine->pid,
+           cli_json_bool(engine->enabled), cli_json_bool(engine->is_engine));
+    if (engine->team.runtime) {
+        printf("  \"team\": {\"asked\": %d, \"now\": %d", engine->team.asked, engine->team.now);
+        cli_json_member("runtime", engine->team.runtime);
+        cli_json_member("why", engine->team.why);
+        puts("},");
+    }
+    puts("  \"threads\": [");
     for (size_t i = 0; i < engine->count; i++) {
         const struct engine_thread *thread = &engine->threads[i];
         printf("    {\"tid\": %d", thread->task.tid);
@@ -48,6 +55,10 @@ static void print_table(const struct engine *engine) {
     }
     printf("process %d: placement is %s%s\n", engine->pid, engine->enabled ? "on" : "off",
            engine->is_engine ? "" : "; not an engine yet, so nothing is moved");
+    if (engine->team.runtime)
+        printf("team: %d of the %d thread%s that %s asked for (%s)\n", engine->team.now,
+               engine->team.asked, engine->team.asked == 1 ? "" : "s",
+               cli_safe(engine->team.runtime), cli_safe(engine->team.why));
     printf("%s%7s  %-*s  %-6s  %-*s  LOAD  WAIT  PREEMPTED  %-*s  SITE%s\n", cli_colour("1"), "TID",
            name, "NAME", "ROLE", cpus, "CPUS", why, "WHY", cli_colour("0"));
     for (size_t i = 0; i < engine->count; i++) {

@@ -34,9 +34,11 @@ EXPORT int pthread_getaffinity_np(pthread_t handle, size_t size, cpu_set_t *mask
  * number. */
 EXPORT BARE long sysconf(int name) {
     long value = REAL(sysconf)(name);
-    return name == _SC_NPROCESSORS_ONLN && value > 0 ? choices_count(value) : value;
+    return name == _SC_NPROCESSORS_ONLN && value > 0
+               ? choices_count(value, __builtin_return_address(0))
+               : value;
 }
 
 EXPORT int get_nprocs(void) {
-    return (int)choices_count(REAL(get_nprocs)());
+    return (int)choices_count(REAL(get_nprocs)(), __builtin_return_address(0));
 }

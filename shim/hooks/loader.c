@@ -6,7 +6,9 @@
 #include "shim/routes.h"
 #include "shim/sites.h"
 #include "shim/stack.h"
+#include "shim/start.h"
 #include "shim/state.h"
+#include "shim/teams/runtimes.h"
 
 #include <errno.h>
 
@@ -44,6 +46,9 @@ static void *find_nothing(void *handle, const char *name) {
 /* Where dlsym() goes. */
 void *loader_pick(void *handle, const char *name);
 BARE void *loader_pick(void *handle, const char *name) {
+    /* A program that has opened a library asks it for a function before it uses it. */
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && start_is_active() && !local.inside)
+        runtimes_attach_opened(handle);
     if (!name || !routes_know(name))
         return real_next_dlsym();
     if (handle != RTLD_NEXT)
@@ -59,6 +64,7 @@ EXPORT int dlclose(void *handle) {
     if (objects_unloads() == unloads)
         return result;
     routes_prune();
+    runtimes_prune();
     stack_forget();
     if (state_enter()) {
         sites_forget_addresses();

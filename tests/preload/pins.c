@@ -138,3 +138,15 @@ CASE(worker_count_sizes_the_pool, "PLACE_WORKER_COUNT=0") {
            sysconf(_SC_NPROCESSORS_CONF) >= 2);
     EXPECT_KEEPS(getpid(), BOTH, 0);
 }
+
+CASE(worker_count_spares_other_libraries, "PLACE_WORKER_COUNT=0") {
+    void *indexer = dlopen(built("libindexer.so"), RTLD_NOW);
+    EXPECT(((int (*)(void))dlsym(indexer, "indexer_slots"))() >= 2 && get_nprocs() == 1);
+}
+
+CASE(worker_count_does_not_change, "PLACE_WORKER_COUNT=auto PLACE_PROCESS=*") {
+    EXPECT(get_nprocs() == 2);
+    set_mask_from_outside(getpid(), B);
+    EXPECT_MASK(find_thread("libplace"), B);
+    EXPECT(get_nprocs() == 2);
+}

@@ -1,6 +1,7 @@
 /* Many threads, and everything racing the sweep. scripts/test-sanitizers.sh runs these
  * instrumented. */
 #include "tests/preload/harness.h"
+#include "tests/stub/ggml.h"
 #include "tests/stub/gpu.h"
 
 #include <dlfcn.h>
@@ -234,4 +235,29 @@ CASE(reused_tid_is_not_the_old_thread, AUX) {
         _exit(0);
     }
     EXPECT(wait(&status) > 0 && !status);
+}
+
+static _Atomic int graphs, graph_threads;
+
+static void compute_and_check(void) {
+    static _Thread_local uint64_t sum;
+    struct graph graph = {.steps = 2, .microseconds = 24, .yields = true};
+    ggml_backend_compute(&graph, 3, NULL);
+    EXPECT(!sum || sum == graph.sum);
+    sum = graph.sum;
+    graph_threads = graph.threads;
+    graphs++;
+}
+
+CASE(thousands_of_resizes, ALL_AUTO " PLACE_THREADS=1 PLACE_LOG=off", .seconds = 120) {
+    struct actor *hosts[] = {actor_start(BUSY), actor_start(LIGHT)};
+    hosts[0]->each_turn = hosts[1]->each_turn = compute_and_check;
+    for (int resizes = 0; resizes < 2000; resizes++) {
+        control(resizes % 2 ? "on" : "off");
+        while (graph_threads != (resizes % 2 ? 1 : 3))
+            work_sleep(50);
+    }
+    EXPECT(graphs >= 2000);
+    actor_end(hosts[0]);
+    actor_end(hosts[1]);
 }

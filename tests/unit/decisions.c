@@ -42,10 +42,10 @@ static void sweep(int times) {
     while (times-- > 0) {
         for (struct actor *it = actors; it < actors + actor_count; it++) {
             it->facts.launched |= it->launches;
-            facts_observe(
-                &it->facts,
-                (struct sample){SWEEP, SWEEP * it->run / 100, SWEEP * it->wait / 100, it->launches},
-                1);
+            facts_observe(&it->facts,
+                          (struct sample){SWEEP, SWEEP * it->run / 100, SWEEP * it->wait / 100,
+                                          it->launches, 0},
+                          1);
         }
         facts_compare(&actors->facts);
         engine = roles_decide(&actors->facts);
@@ -168,10 +168,10 @@ static int sweeps_until_retry(uint64_t seed) {
     struct starve starve = {0};
     int sweeps = 0;
     while (!starve.dropped && ++sweeps)
-        starve_observe(&starve, (struct sample){SWEEP, SWEEP / 2, SWEEP / 2, 0}, true, seed);
+        starve_observe(&starve, (struct sample){SWEEP, SWEEP / 2, SWEEP / 2, 0, 0}, true, seed);
     ck_assert_int_eq(sweeps, 2);
     for (sweeps = 0; starve.dropped; sweeps++)
-        starve_observe(&starve, (struct sample){SWEEP, SWEEP, 0, 0}, false, seed);
+        starve_observe(&starve, (struct sample){SWEEP, SWEEP, 0, 0, 0}, false, seed);
     return sweeps;
 }
 

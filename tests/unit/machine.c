@@ -46,7 +46,7 @@ static const struct example {
      "proc/self/cgroup = 0::/a/b\nsys/fs/cgroup/a/b/cpu.max = max 100000\nsys/fs/cgroup/a/cpu.max "
      "= 350000 100000\n"
      "sys/fs/cgroup/cpu.max = 600000 100000",
-     "", "0|1-2|3-7"},
+     "", "0|1-3|4-7"},
     {4, 1, "sys/fs/cgroup/cpu.max = 50000 100000", "", "0||1-3"},
     /* Packages that share a node, or have none, are one. */
     {4, 1,

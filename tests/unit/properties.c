@@ -110,7 +110,7 @@ START_TEST(plans_hold_the_invariants) {
         check_invariants(&plan->host_set, &plan->worker_set, &plan->spare);
         ck_assert(plan->hosts.count == 1 && plan->workers.count == cpuset_count(&plan->worker_set));
         ck_assert(!world->machine.quota || !plan->workers.count ||
-                  plan->workers.count < world->machine.quota / 1000);
+                  plan->workers.count < (world->machine.quota + 600) / 1000);
         uint64_t first = plan_hash(plan);
         ck_assert(first == plan_hash(&world_make(truth.body, "")->plan));
     }

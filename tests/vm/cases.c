@@ -1,6 +1,7 @@
 /* Cases for the emulated machines of run.sh. Emulation inflates CPU time, so the threads are nearly
  * idle and get their roles by pins and rules. CPUs 2n and 2n+1 share a core. */
 #include "tests/preload/harness.h"
+#include "tests/stub/ggml.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -111,6 +112,25 @@ CASE(smt_cpuset_shrinks_and_grows, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
     EXPECT_MASK(getpid(), CPU(0));
     EXPECT_MASK(helper->tid, span(1, 9) | span(12, 15));
     EXPECT_KEEPS(worker->tid, CPU(10), 0);
+}
+
+static int team_for(int asked) {
+    struct graph graph = {.steps = 1, .yields = true};
+    ggml_backend_compute(&graph, asked, NULL);
+    return graph.threads;
+}
+
+CASE(smt_team_fits_cpuset_and_quota, "PLACE_THREADS=auto PLACE_LOG=off", IN_VM) {
+    EXPECT(team_for(32) == 16 && !mkdir(GROUP "-team", 0755));
+    put(GROUP "-team/cgroup.procs", "0");
+    put(GROUP "-team/cpuset.cpus", "4-9");
+    EVENTUALLY(team_for(16) == 6);
+    put(GROUP "-team/cpu.max", "250000 100000");
+    EVENTUALLY(team_for(16) == 3);
+    EXPECT(strstr(control("state"), "team\tggml\t16\t3\tunder a quota of 2.5 CPUs"));
+    put(GROUP "-team/cpu.max", "max");
+    put(GROUP "-team/cpuset.cpus", "0-15");
+    EVENTUALLY(team_for(16) == 16);
 }
 
 CASE(smt_cpu_goes_offline_and_returns, AUX " PLACE_WORKER_CPUS=auto" WORKERS, IN_VM) {

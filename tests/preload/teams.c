@@ -1,0 +1,82 @@
+/* A team that computes, beside real neighbours and under changing limits. */
+#include "tests/preload/harness.h"
+#include "tests/stub/ggml.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#define AUTO "PLACE_THREADS=auto"
+
+static _Atomic int threads, worker;
+
+static void decode(void) {
+    struct graph graph = {.steps = 10, .microseconds = 960};
+    ggml_backend_compute(&graph, 2, NULL);
+    threads = graph.threads;
+    worker = graph.worker_tid;
+}
+
+/* Off the main thread, as in ollama. */
+static struct actor *start_decoding(void) {
+    struct actor *host = actor_start(BUSY);
+    host->each_turn = decode;
+    EVENTUALLY(threads);
+    return host;
+}
+
+static void expect_stays(int count, int milliseconds) {
+    for (; milliseconds > 0; milliseconds -= 10, work_sleep(10000))
+        EXPECT(threads == count);
+}
+
+CASE(team_follows_a_neighbour, AUTO, .says = "busy neighbours leave it 1 CPU; using 1") {
+    start_decoding();
+    for (int visit = 0; visit < 2; visit++) {
+        pid_t rival = start_rival(BOTH);
+        EVENTUALLY(threads == 1);
+        expect_stays(1, 800);
+        end_rival(rival);
+        EVENTUALLY(threads == 2);
+    }
+}
+
+CASE(fixed_count_ignores_neighbours, "PLACE_THREADS=2",
+     .says = "runs 2 threads where busy neighbours leave it 1 CPU; give it 1 thread in all") {
+    start_decoding();
+    start_rival(BOTH);
+    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+    EXPECT(threads == 2);
+}
+
+CASE(two_engines_take_a_cpu_each, AUTO " PLACE_LOG=off") {
+    int status;
+    pid_t other = fork();
+    start_decoding();
+    EVENTUALLY(threads == 1);
+    expect_stays(1, other ? 500 : 1000);
+    if (!other)
+        _exit(0);
+    EXPECT(wait(&status) == other && !status);
+    EVENTUALLY(threads == 2);
+}
+
+CASE(taskset_is_followed, AUTO, .says = "on a mask of 1 CPU; using 1") {
+    start_decoding();
+    set_mask_from_outside(getpid(), A);
+    EVENTUALLY(threads == 1);
+    set_mask_from_outside(getpid(), BOTH);
+    EVENTUALLY(threads == 2);
+}
+
+CASE(caller_is_the_host_and_brief_threads_are_workers, ALL_AUTO) {
+    struct actor *host = start_decoding();
+    EXPECT_ROLE(host->tid, "host");
+    EXPECT_ROLE(getpid(), "helper");
+    EVENTUALLY(strstr(control("status"), "\tworker\t") && strstr(control("state"), "state\t1\t1"));
+}
+
+CASE(threads_alone_moves_nothing, AUTO, .any_stderr = true) {
+    struct actor *host = start_decoding(), *helper = actor_start(LIGHT);
+    EXPECT_KEEPS(helper->tid, BOTH, 700);
+    EXPECT_KEEPS(host->tid, BOTH, 0);
+}

@@ -1,0 +1,20 @@
+/* A stand-in for ggml's CPU backend: the same names and calling conventions, and a team that waits
+ * at barriers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct graph {
+    int steps, microseconds; /* barriers, and the work of the whole team between two */
+    bool yields;             /* at a barrier, where ggml spins */
+    /* Results. */
+    uint64_t sum; /* the same for any number of threads */
+    int threads;
+    bool had_pool;
+    int worker_tid;
+};
+
+/* Plans and computes, as ggml's backend does. `pool` is only looked at. */
+typedef void backend_compute(struct graph *graph, int threads, void *pool);
+backend_compute ggml_backend_compute;

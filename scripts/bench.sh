@@ -1,10 +1,15 @@
 #!/usr/bin/env bash
-# Usage: bench.sh [--rounds N] [SECTION]... Run it with nothing else running. --help lists the sections.
+# Usage: bench.sh [--rounds N] [--load LOAD]... [SECTION]...
+# Run it with nothing else running. --help lists the sections.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
 for word; do
-    case $word in llama | pytorch | onnx) need_engine "$word" ;; esac
+    case $word in
+    llama | gomp | visitor) need_engine llama ;;
+    ollama | pytorch | whisper | onnx) need_engine "$word" ;;
+    esac
+    case $word in llama | gomp | visitor | ollama | pytorch) need_model ;; esac
 done
 need_packages gcc g++ make cmake python3 hwloc-nox likwid valgrind
 export BUILD_DIR=$BUILD_DIR-bench

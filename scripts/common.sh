@@ -68,13 +68,62 @@ conda_prefix() {
     echo "$prefix"
 }
 
+# python_prefix NAME REQUIREMENT...: the same with pip, into a virtual environment.
+python_prefix() {
+    local prefix=$CACHE/$1
+    shift
+    if [ ! -e "$prefix/.complete" ]; then
+        need_packages python3-venv
+        echo "Installing $* into $prefix" >&2
+        { python3 -m venv "$prefix" && "$prefix/bin/pip" install -q "$@"; } >&2 ||
+            die "could not install: $*"
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix"
+}
+
+# hub_model REPOSITORY FILE...: downloads from Hugging Face once, and prints the folder.
+hub_model() {
+    local repository=$1 folder=$CACHE/models/${1##*/} file
+    shift
+    need_packages curl ca-certificates
+    mkdir -p "$folder"
+    for file; do
+        [ ! -e "$folder/${file##*/}" ] || continue
+        echo "Downloading $repository/$file into $folder" >&2
+        curl -fsSL --retry 3 -o "$folder/.part" \
+            "${HF_ENDPOINT:-https://huggingface.co}/$repository/resolve/main/$file" ||
+            die "could not download $repository/$file"
+        mv "$folder/.part" "$folder/${file##*/}"
+    done
+    echo "$folder"
+}
+
+# The language model, unless MODEL_DIR names a copy of it, and ollama to convert it to GGUF.
+need_model() {
+    MODEL_DIR=${MODEL_DIR:-$(hub_model HuggingFaceTB/SmolLM2-135M-Instruct config.json \
+        tokenizer.json tokenizer_config.json special_tokens_map.json generation_config.json \
+        model.safetensors)}
+    export MODEL_DIR
+    need_engine ollama
+}
+
 # Installs an engine, and tells tests/engines where it is.
 need_engine() {
     case $1 in
     llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
+    ollama) OLLAMA_PREFIX=${OLLAMA_PREFIX:-$(conda_prefix ollama 'ollama=*=cpu*')} ;;
     pytorch) PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy)} ;;
-    onnx) ONNX_PREFIX=${ONNX_PREFIX:-$(conda_prefix onnx 'onnxruntime=*=*cpu*' onnx)} ;;
-    *) die "unknown engine '$1': expected llama, pytorch or onnx" ;;
+    whisper)
+        WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
+        WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)
+        ;;
+    onnx)
+        ONNX_PREFIX=${ONNX_PREFIX:-$(python_prefix onnxruntime 'onnxruntime>=1.30')}
+        ONNX_MODEL_DIR=$(hub_model Xenova/all-MiniLM-L6-v2 onnx/model.onnx)
+        ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, whisper or onnx" ;;
     esac
-    export LLAMA_PREFIX PYTORCH_PREFIX ONNX_PREFIX
+    export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX WHISPER_PREFIX ONNX_PREFIX
+    export WHISPER_MODEL_DIR ONNX_MODEL_DIR
 }

@@ -4,14 +4,17 @@ import argparse
 import os
 import platform
 
+import crowded
+import gpu
 import overhead
-import real
 import rounds
 import stub
 
-USUAL = [stub.peers, stub.patch, stub.harmless, stub.ab, real.gpu]
+USUAL = [stub.peers, stub.patch, stub.harmless, stub.ab, gpu.gpu]
 USUAL += [overhead.launch, overhead.create, overhead.start, overhead.idle, overhead.planning]
-SECTIONS = {section.__name__: section for section in [*USUAL, real.llama, real.pytorch, real.onnx]}
+ENGINES = [crowded.llama, crowded.gomp, crowded.ollama, crowded.pytorch, crowded.whisper]
+ENGINES += [crowded.onnx, crowded.visitor]
+SECTIONS = {section.__name__: section for section in USUAL + ENGINES}
 
 parser = argparse.ArgumentParser(
     prog="scripts/bench.sh",
@@ -19,13 +22,15 @@ parser = argparse.ArgumentParser(
     epilog="\n".join(f"{name:<9} {section.__doc__}" for name, section in SECTIONS.items()),
 )
 parser.add_argument("--rounds", type=int, default=rounds.ROUNDS)
-parser.add_argument("section", nargs="*", help="all but the last three, unless some are named")
+parser.add_argument("--load", action="append", choices=crowded.LOADS, help="for real engines")
+parser.add_argument("section", nargs="*", help="all before llama, unless some are named")
 arguments = parser.parse_args()
 if unknown := set(arguments.section) - set(SECTIONS):
     parser.error(f"unknown section: {', '.join(unknown)}")
 if arguments.rounds < 1:
     parser.error("--rounds: expected 1 or more")
 rounds.ROUNDS = arguments.rounds
+crowded.chosen_loads = arguments.load or crowded.chosen_loads
 
 print(f"{len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, {rounds.ROUNDS} rounds")
 for section in [SECTIONS[name] for name in arguments.section] or USUAL:

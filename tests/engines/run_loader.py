@@ -1,4 +1,4 @@
-"""A small transformer on the CPU, with prompts that come from DataLoader workers."""
+"""Forks DataLoader workers from an engine that is computing. Each says which CPUs it has."""
 
 import os
 
@@ -6,21 +6,14 @@ import torch
 import workload
 
 
-class Prompts(torch.utils.data.IterableDataset):
+class Masks(torch.utils.data.IterableDataset):
     def __iter__(self):
-        prompt = torch.randn(256, 512, generator=torch.Generator().manual_seed(2))
         with open("/proc/self/status") as status:
             mask = next(line for line in status if line.startswith("Cpus_allowed_list"))
         os.write(2, f"loader {mask.split()[1]}\n".encode())
-        while True:
-            yield prompt
+        yield torch.ones(64, 64) @ torch.ones(64, 64)
 
 
-torch.manual_seed(1)
-torch.set_grad_enabled(False)
-block = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True)
-model = torch.nn.TransformerEncoder(block, 4).eval()
-token = torch.randn(1, 4, 512)
-workload.repeat(lambda: model(token), 1)  # the workers are forked from a running engine
-loader = iter(torch.utils.data.DataLoader(Prompts(), num_workers=2, multiprocessing_context="fork"))
-workload.main(lambda: model(next(loader)).numpy(), lambda: model(token).numpy())
+matrix = torch.ones(512, 512)
+workload.repeat(lambda: matrix @ matrix, 1)
+list(torch.utils.data.DataLoader(Masks(), num_workers=2, multiprocessing_context="fork"))

@@ -1,4 +1,4 @@
-"""One rank under torchrun: computes with a pool of two, and then says where its main thread is."""
+"""One rank under torchrun: asks for two threads, computes, and says what it has."""
 
 import os
 
@@ -7,7 +7,7 @@ import workload
 
 torch.set_num_threads(2)
 matrix = torch.ones(512, 512)
-workload.repeat(lambda: matrix @ matrix, 4)
+workload.repeat(lambda: matrix @ matrix, 2)
 with open("/proc/self/status") as status:
     mask = next(line for line in status if line.startswith("Cpus_allowed_list")).split()[1]
-os.write(1, f"rank {os.environ['LOCAL_RANK']} cpus {mask}\n".encode())
+os.write(1, f"cpus {mask} threads {torch.get_num_threads()}\n".encode())

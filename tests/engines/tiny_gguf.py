@@ -46,6 +46,13 @@ def shapes():
         yield f"blk.{layer}.ffn_down", HIDDEN, WIDTH
 
 
+def letters_only(generator):
+    """An output layer whose other rows are zero, so that greedy decoding gives valid text."""
+    letters = range(3 + ord("a"), 3 + ord("z") + 1)
+    rows = (weights((WIDTH, 1), generator) for _ in TOKENS)
+    return b"".join(row if i in letters else bytes(len(row)) for i, row in enumerate(rows))
+
+
 def weights(shape, generator):
     if len(shape) == 1:
         return struct.pack("<f", 1) * shape[0]
@@ -67,5 +74,5 @@ def write(path):
         head += pack(STRING, f"{name}.weight")
         kind = F32 if len(shape) == 1 else Q8_0
         head += struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind, len(body))
-        body += padded(weights(shape, generator))
+        body += padded(letters_only(generator) if name == "output" else weights(shape, generator))
     path.write_bytes(padded(head) + body)

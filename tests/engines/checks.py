@@ -1,0 +1,129 @@
+"""What every engine that can be resized has to pass, judged by the kernel's CPU times."""
+
+import contextlib
+import os
+import socket
+import threading
+import time
+
+import loads
+from support import PLACECTL, cpu_times, ctl, ctl_json, eventually, use_two_cores
+
+A, B = use_two_cores()
+RUN = (PLACECTL, "run", "--")
+
+
+def team(pid):
+    found = ctl_json("status", pid).get("team", {})
+    return found.get("asked"), found.get("now")
+
+
+def cpus_used(pid, seconds=0.5):
+    """From the process's total, which includes the threads that have ended."""
+
+    def ticks():
+        with open(f"/proc/{pid}/stat") as stat:
+            return sum(map(int, stat.read().rpartition(")")[2].split()[11:13]))
+
+    before = ticks()
+    time.sleep(seconds)
+    return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds
+
+
+def busy_threads(pid):
+    before = cpu_times(pid)
+    time.sleep(0.5)
+    return [tid for tid, now in cpu_times(pid).items() if now - before.get(tid, now) > 0.1]
+
+
+def check_roles(pid):
+    """Once the pool is known, every sample must have a busy host, and no busy helper."""
+
+    def roles():
+        return {thread["tid"]: thread["role"] for thread in ctl_json("status", pid)["threads"]}
+
+    eventually(lambda: "worker" in roles().values() and ctl_json("status", pid)["engine"])
+    time.sleep(1)
+    for _ in range(4):
+        earlier, busy, later = roles(), busy_threads(pid), roles()
+        seen = [{earlier.get(tid), later.get(tid)} - {None} for tid in busy]
+        if {"helper"} in seen or not any("host" in either for either in seen):
+            raise AssertionError(f"busy threads {busy}:\n{ctl('status', pid).stdout}")
+
+
+def switch(pid, word):
+    """As placectl on and off, without the time to start a process."""
+    with socket.socket(socket.AF_UNIX) as library:
+        library.connect(f"\0libplace/{os.stat('/proc/self/ns/pid').st_ino}/{pid}")
+        library.sendall(f"{word}\n".encode())
+        return library.makefile().read()
+
+
+@contextlib.contextmanager
+def decoding(server, tokens):
+    """Keeps the server busy. Yields the list of its answers."""
+    answers, done = [server.text(tokens)], threading.Event()
+
+    def keep_asking():
+        while not done.is_set():
+            answers.append(server.text(tokens))
+
+    client = threading.Thread(target=keep_asking)
+    client.start()
+    try:
+        yield answers
+    finally:
+        alive = client.is_alive()
+        done.set()
+        client.join()
+    if not alive:
+        raise AssertionError("a request failed")
+
+
+class Resizing:
+    """For a TestCase that has `serve`, from servers.py."""
+
+    TOKENS, RESIZES = 100, 2000
+
+    def test_output_equals_the_engines_own_at_the_same_count(self):
+        with self.serve(1) as plain, self.serve(2, ("taskset", "-c", A, *RUN)) as placed:
+            expected = plain.text(self.TOKENS)
+            self.assertGreater(len(set(expected)), 2)
+            self.assertEqual(placed.text(self.TOKENS), expected)
+            self.assertEqual(eventually(lambda: team(placed.engine_pid())), (2, 1))
+
+    def test_roles_and_a_neighbour(self):
+        with self.serve(2, RUN) as server, decoding(server, self.TOKENS):
+            pid = server.engine_pid()
+            check_roles(pid)
+            with loads.neighbour():
+                eventually(lambda: team(pid) == (2, 1))
+                eventually(lambda: len(busy_threads(pid)) == 1)
+            eventually(lambda: team(pid) == (2, 2))
+            eventually(lambda: cpus_used(pid) > 1.2)
+
+    def test_quota_is_followed(self):
+        with (
+            loads.quota(1) as quota,
+            self.serve(2, (*quota, *RUN)) as server,
+            decoding(server, self.TOKENS),
+        ):
+            pid = server.engine_pid()
+            self.assertEqual(team(pid), (2, 1))
+            self.assertEqual(ctl_json("status", pid)["team"]["why"], "under a quota of 1 CPU")
+            quota.set(1.9)
+            eventually(lambda: team(pid) == (2, 2))
+            eventually(lambda: cpus_used(pid) > 1.2)
+
+    def test_forced_resizes(self):
+        with (
+            self.serve(2, RUN, {"PLACE_THREADS": 1}) as server,
+            decoding(server, self.TOKENS) as answers,
+        ):
+            pid, deadline = server.engine_pid(), time.monotonic() + 200
+            for word, now in [("off", 2), ("on", 1)] * (self.RESIZES // 2):
+                switch(pid, word)
+                while f"\t2\t{now}\t" not in switch(pid, "state").partition("team")[2]:
+                    self.assertLess(time.monotonic(), deadline)
+                    time.sleep(0.001)
+        self.assertEqual(len(set(answers)), 1)

@@ -33,32 +33,6 @@ void facts_end(struct facts *thread) {
     thread->id = 0;
 }
 
-static bool is_plain_helper(const struct facts *thread) {
-    return thread->role == ROLE_HELPER && thread->rule == RULE_NONE && !thread->chosen &&
-           thread->origin == ORIGIN_ENGINE && !thread->site->anonymous;
-}
-
-/* A helper's threads are better off on the spare CPUs, where it is itself. */
-bool facts_needs_sleeps(const struct facts *thread) {
-    return thread->creator->role != ROLE_HELPER && handoff_needs_sleeps(&thread->site->handoff);
-}
-
-void facts_observe_birth(struct facts *thread, int64_t now, long sleeps) {
-    struct site_facts *site = thread->site;
-    struct handoff_birth birth = {now, thread->creator_id, site->live, sleeps};
-    thread->handed_off = is_plain_helper(thread) && handoff_observe(&site->handoff, birth);
-}
-
-bool facts_repeats(const struct facts *thread, bool moved) {
-    return is_plain_helper(thread) && (thread->handed_off || !moved) &&
-           handoff_is_settled(&thread->site->handoff);
-}
-
-void facts_observe_relay(struct site_facts *site, int64_t last_birth, int64_t run) {
-    site->handoff.last.at = last_birth;
-    site->window.run += run;
-}
-
 void facts_observe_exit(struct facts *thread, int64_t now, int64_t life, int64_t run) {
     struct site_facts *site = thread->site;
     /* Of a thread that lived longer, the sweeps have told more than its totals can. */
@@ -84,7 +58,6 @@ bool facts_observe(struct facts *thread, struct sample sample, uint64_t seed) {
         thread->narrowed && thread->rule != RULE_HELPER && weight_is_rising(thread->sample, sample);
     bool busy = weight_is_busy(sample);
     thread->sample = sample;
-    thread->handed_off = false;
     /* The run that takes a new thread to its first sleep is no waking. */
     thread->woken |= sample.run > 0 && thread->age >= 10 * NS_PER_MS;
     thread->age += sample.span;

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "plan/cpuset.h"
-#include "plan/handoff.h"
 #include "plan/rules.h"
 #include "plan/starve.h"
 
@@ -32,7 +31,6 @@ struct site_facts {
     int live, peak; /* threads now, and the most at one time */
     struct weight weight;
     struct weight_window window;
-    struct handoff handoff;
     /* Scratch, for one pass over the threads. */
     int crew;
     bool taught;
@@ -74,7 +72,6 @@ struct facts {
     bool held;         /* we pin it to its seat */
     bool evicted;      /* its own pin is in the way, and there is no seat for it */
     bool narrowed;
-    bool handed_off; /* it starts on its creator's CPU; the first sweep to meet it ends that */
 
     struct cpuset own; /* the mask that it would have without us */
 };
@@ -84,14 +81,6 @@ struct facts {
 
 /* Gives zeroed facts what their site has learned, and counts the thread in. */
 void facts_begin(struct facts *thread, struct site_facts *site, struct facts *creator);
-/* For a newborn that has its role. Its creator's count of sleeps takes a system call, so `sleeps`
- * may be 0 unless it is needed; without it no trial of a handoff begins. */
-bool facts_needs_sleeps(const struct facts *thread);
-void facts_observe_birth(struct facts *thread, int64_t now, long sleeps);
-/* Whether the next threads of this newborn's site may simply get the mask that it got. */
-bool facts_repeats(const struct facts *thread, bool moved);
-/* Makes up for such threads, of which the site was not told one by one. */
-void facts_observe_relay(struct site_facts *site, int64_t last_birth, int64_t run);
 /* Teaches the site that one of its threads ran for `run` of its whole `life`. */
 void facts_observe_exit(struct facts *thread, int64_t now, int64_t life, int64_t run);
 void facts_end(struct facts *thread);

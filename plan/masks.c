@@ -24,8 +24,6 @@ enum mask_kind masks_kind(const struct layout *layout, struct room room,
         return MASK_SEAT;
     if (thread->chosen && !overrides_engine(thread))
         return MASK_OWN;
-    if (thread->handed_off)
-        return MASK_WIDE;
     if (facts_light(thread) && room.narrowing)
         return MASK_SPARE;
     if (!facts_heavy(thread)) {

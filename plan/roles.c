@@ -297,8 +297,6 @@ const char *roles_name(enum role role) {
 }
 
 static const char *explain_helper(const struct facts *thread) {
-    if (thread->handed_off)
-        return "its creator waits for it";
     if (facts_heavy(thread))
         return thread->weight.releases ? "heavy" : "its site is heavy";
     if (facts_light(thread))

@@ -77,7 +77,7 @@ static void settle(struct thread *thread, bool newborn) {
                 bounds_disturbed(thread);
                 return;
             }
-            if (newborn && decision.kind != MASK_OWN && !thread->facts.handed_off)
+            if (newborn && decision.kind != MASK_OWN)
                 send_off(thread, &wanted_mask);
             move(thread, &wanted_mask);
         }
@@ -96,10 +96,6 @@ void apply_thread(struct thread *thread) {
 
 void apply_newborn(struct thread *thread) {
     settle(thread, true);
-}
-
-void apply_relayed(const struct thread *thread) {
-    write_mask(thread->tid, &thread->mask);
 }
 
 void apply_own_changed(struct thread *thread, bool chosen) {

@@ -12,8 +12,6 @@ bool apply_verify(const struct thread *thread);
 void apply_thread(struct thread *thread);
 /* The same, for one that has not run yet, and whose mask has only just been read. */
 void apply_newborn(struct thread *thread);
-/* Without the lock: gives a relay's newborn the mask in its record. */
-void apply_relayed(const struct thread *thread);
 /* Records that `own` has changed, by the thread's own choice or not. */
 void apply_own_changed(struct thread *thread, bool chosen);
 

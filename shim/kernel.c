@@ -1,6 +1,5 @@
 #include "shim/kernel.h"
 
-#include <sys/resource.h>
 #include <time.h>
 
 /* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then "a thread" and "scheduler
@@ -25,12 +24,6 @@ int64_t kernel_thread_time(pid_t tid) {
 
 int64_t kernel_own_time(int64_t life) {
     return life < BRIEF_LIFE_NS ? life : kernel_thread_time(0);
-}
-
-long kernel_own_sleeps(void) {
-    struct rusage usage = {0};
-    KERNEL(SYS_getrusage, RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
 }
 
 pid_t kernel_clock_tid(clockid_t clock) {

@@ -20,8 +20,6 @@ int64_t kernel_thread_time(pid_t tid);
 /* The same for the calling thread, which has lived for `life`. A very brief one counts as having
  * run throughout, since asking would add a tenth to its cost. */
 int64_t kernel_own_time(int64_t life);
-/* How often the calling thread has given up its CPU. */
-long kernel_own_sleeps(void);
 /* The tid inside a CPU clock's id, as pthread_getcpuclockid gives it. */
 pid_t kernel_clock_tid(clockid_t clock);
 void kernel_nap(int64_t nanoseconds);

@@ -7,7 +7,6 @@
 #include "shim/decide.h"
 #include "shim/inherit.h"
 #include "shim/kernel.h"
-#include "shim/relay.h"
 #include "shim/sizing.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
@@ -78,8 +77,6 @@ static void take_in(const struct birth *birth, pthread_t handle, const pthread_a
     roles_assign(&child->facts);
     child->times_its_wait =
         creator->facts.called && child->facts.role == ROLE_WORKER && settings.sweep_ms;
-    bool may_hand_off = state.engine && facts_needs_sleeps(&child->facts);
-    facts_observe_birth(&child->facts, child->born, may_hand_off ? kernel_own_sleeps() : 0);
     if (news || facts_pinned(&child->facts) ||
         (state.engine && (seats_wanted(&child->facts) || !decide_is_current())))
         decide_all();
@@ -109,7 +106,6 @@ void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t
         local.self->cradle = threads_reserve();
     /* An allocator starts its threads with its own locks held, and starting ours would call it. */
     bool adjust = sweeper_needs_adjusting() && birth->child->facts.origin != ORIGIN_SERVICE;
-    relay_offer(birth->child, birth->call);
     state_unlock();
     open_gate(birth->child);
     state_step_out();
@@ -163,8 +159,6 @@ void life_end(void *record) {
     local.ended = true;
     local.self = NULL;
     team_count_calls_in(NULL);
-    if (thread->relayed && relay_end(thread))
-        return;
     thread->ended = clock_now();
     thread->last_run = kernel_own_time(thread->ended - thread->born);
     /* The file costs as much as the thread's start, and one that ran throughout has not waited. */

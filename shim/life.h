@@ -17,8 +17,7 @@ void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t
 void life_stillborn(const struct birth *birth);
 /* The thread key's destructor. */
 void life_end(void *thread);
-/* Takes those that ended without the lock out of the table. Whoever takes the lock does
- * this, after relay_revoke: a relay's creator may be among them. */
+/* Takes those that ended without the lock out of the table. Whoever takes the lock does this. */
 void life_bury_departed(void);
 
 /* The calling thread's first launch, or its first since it pinned itself. */

@@ -141,7 +141,3 @@ struct site *sites_identify(const struct call *call) {
     }
     return recent->site;
 }
-
-const struct stack *sites_last_stack(const struct call *call) {
-    return &recent_for(call)->stack;
-}

@@ -24,8 +24,6 @@ struct site {
 
 /* Lets go of the lock while it unwinds and names a stack that it has not met. */
 struct site *sites_identify(const struct call *call);
-/* The stack of a call that has just been identified. */
-const struct stack *sites_last_stack(const struct call *call);
 struct site *sites_of_main(void);
 /* For threads whose start was not seen. */
 struct site *sites_unknown(void);

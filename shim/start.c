@@ -7,7 +7,6 @@
 #include "shim/log.h"
 #include "shim/objects.h"
 #include "shim/real.h"
-#include "shim/relay.h"
 #include "shim/sizing.h"
 #include "shim/state.h"
 #include "shim/sweeper.h"
@@ -63,7 +62,7 @@ static void after_fork_in_child(void) {
     local.ended = false;
     runtimes_forget();
     /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
-    if (!relay_forget() || local.inside || phase != ACTIVE) {
+    if (local.inside || phase != ACTIVE) {
         phase = INERT;
         return;
     }

@@ -2,7 +2,6 @@
 
 #include "shim/kernel.h"
 #include "shim/life.h"
-#include "shim/relay.h"
 #include "shim/start.h"
 
 #include <errno.h>
@@ -22,7 +21,6 @@ static const uint64_t deferred_signals = ~(SIGNAL(SIGSEGV) | SIGNAL(SIGBUS) | SI
 
 void state_lock(void) {
     pthread_mutex_lock(&lock);
-    relay_revoke();
     life_bury_departed();
 }
 

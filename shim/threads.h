@@ -29,7 +29,6 @@ struct thread {
     void *(*start)(void *);
     void *argument;
     _Atomic uint32_t gate;
-    bool relayed;         /* it began outside the table */
     _Atomic bool claimed; /* by the creator to take it in, or by the thread to go without */
 
     /* From its last instruction to whoever takes it out of the table. */

@@ -2,30 +2,14 @@
 #include "shim/inherit.h"
 #include "shim/life.h"
 #include "shim/real.h"
-#include "shim/relay.h"
 #include "shim/sweeper.h"
 
 #include <errno.h>
-
-static bool create_in_relay(pthread_t *handle, const pthread_attr_t *attributes,
-                            const struct call *call) {
-    struct thread *child = relay_expect(call, attributes);
-    if (!child)
-        return false;
-    int error = REAL(pthread_create)(handle, attributes, relay_begin, child);
-    if (error)
-        relay_stillborn();
-    else
-        relay_born(child, *handle);
-    return !error;
-}
 
 EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument) {
     struct birth birth;
     struct call call = {start, argument, __builtin_return_address(0), __builtin_frame_address(0)};
-    if (create_in_relay(handle, attributes, &call))
-        return 0;
     if (!life_expect(&birth, &call))
         return REAL(pthread_create)(handle, attributes, start, argument);
     int error = REAL(pthread_create)(handle, attributes, life_begin, birth.child);

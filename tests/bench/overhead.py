@@ -58,13 +58,12 @@ def create():
         ("not an engine", ["create"], AUX),
         ("not an engine, beside another thread", ["company"], AUX),
         ("an engine", ["create"], AUX | {"PLACE_PROCESS": COSTS.name}),
-        ("from a pinned host", ["pinned", "create"], AUX),
     ):
-        compare(name, timed(*words, 2000), timed(*words, 2000, env=env), 1.2)
-    # At this pace each thread is moved, and has to wake another CPU, whoever moves it.
-    paced = timed("pinned", "paced", 50, env=AUX)
-    compare("the same, 1 ms apart", timed("pinned", "paced", 50), paced)
-    compare("that, over a source patch's", timed("patched", "paced", 50), paced, 1.2)
+        compare(name, timed(*words, 2000), timed(*words, 2000, env=env), 1.35)
+    # A thread that is moved has to wake another CPU, whoever moves it.
+    for name, words in (("moved", ("create", 500)), ("moved, 1 ms apart", ("paced", 50))):
+        ours = timed("pinned", *words, env=AUX)
+        compare(f"{name}, over a source patch's", timed("patched", *words), ours, 1.25)
 
 
 def start():

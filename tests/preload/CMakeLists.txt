@@ -33,8 +33,7 @@ add_cases(pins native cuda)
 add_cases(heavy native)
 add_cases(own_thread native)
 add_cases(failures native)
-add_cases(quick_starts native)
 add_cases(costs native cuda cudart)
 add_cases(stress stress ggml-cpu)
-# These stand in front of functions that the library calls.
-set_target_properties(preload-quick_starts preload-costs PROPERTIES ENABLE_EXPORTS ON)
+# This stands in front of functions that the library calls.
+set_target_properties(preload-costs PROPERTIES ENABLE_EXPORTS ON)

@@ -162,3 +162,26 @@ CASE(default_mask_is_a_choice_even_where_it_is_the_creators, AUX) {
     EXPECT(!pthread_setattr_default_np(&attributes));
     EXPECT(actor_start(ASLEEP)->first_mask == A);
 }
+
+static void switch_on(void) {
+    control("on");
+}
+
+CASE(pin_that_comes_during_a_start_is_not_inherited, "PLACE_HOST_CPUS={A} PLACE_PROCESS=*",
+     .after = "libneighbour.so") {
+    control("off");
+    NEIGHBOUR(&switch_on, before_create) = switch_on;
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT(helper->first_mask == BOTH && mask_of(getpid()) == A);
+    EXPECT_KEEPS(helper->tid, BOTH, 300);
+}
+
+static void pin_to_b(pthread_t thread) {
+    cpu_set_t set = to_cpu_set(B);
+    EXPECT(!pthread_setaffinity_np(thread, sizeof set, &set));
+}
+
+CASE(pin_by_a_later_hook_is_kept, AUX, .after = "libneighbour.so") {
+    NEIGHBOUR(&pin_to_b, after_create) = pin_to_b;
+    EXPECT(actor_start(ASLEEP)->first_mask == B);
+}

@@ -163,7 +163,6 @@ static void keep_switching(void) {
     work_sleep(3000);
 }
 
-/* Quick enough a creator starts its threads without the lock. */
 CASE(no_quick_thread_misses_a_switch, FAST_SWEEP, .seconds = 200) {
     set_mask(0, A);
     struct actor *switcher = actor_start(BUSY);

@@ -11,7 +11,6 @@ void add_settings_tests(TCase *tests);
 void add_machine_tests(TCase *tests);
 void add_property_tests(TCase *tests);
 void add_decision_tests(TCase *tests);
-void add_handoff_tests(TCase *tests);
 void add_crowding_tests(TCase *tests);
 void add_stats_tests(TCase *tests);
 

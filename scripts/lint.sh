@@ -21,7 +21,7 @@ files '*.sh' .ci/run tests/vm/init | xargs -0 shellcheck -x
 "$CACHE/ruff/bin/ruff" format -q --check
 # Even with --quiet, clang-tidy counts the warnings that it left out of the system's headers.
 {
-    clang-tidy --quiet shim/ctl/stalls.bpf.c -- -target bpf -I. -idirafter "/usr/include/$(cc -dumpmachine)"
+    clang-tidy --quiet shim/ctl/trace/stalls.bpf.c -- -target bpf -I. -idirafter "/usr/include/$(cc -dumpmachine)"
     files '*.c' '*.cc' ':!*.bpf.c' | xargs -0 -P "$(nproc)" -n 4 clang-tidy --quiet -p "$BUILD_DIR"
 } 2>&1 | { grep -v 'warnings\? generated' || true; }
 echo "Lint is clean."

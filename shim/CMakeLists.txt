@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c hooks/*.S teams/*.c teams/*.S)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
+list(FILTER sources EXCLUDE REGEX "/shim/ctl/")
 add_library(place SHARED ${sources})
 target_compile_options(place PRIVATE ${PRODUCT_WARNINGS} -fasynchronous-unwind-tables
                        -ftls-model=initial-exec)

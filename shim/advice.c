@@ -1,11 +1,11 @@
 #include "shim/advice.h"
 
-#include "plan/roles.h"
-#include "plan/spare.h"
-#include "shim/log.h"
-#include "shim/sizing.h"
-#include "shim/state.h"
-#include "shim/threads.h"
+#include "plan/cpus/spare.h"
+#include "plan/threads/roles.h"
+#include "shim/base/log.h"
+#include "shim/placer/table.h"
+#include "shim/preload/sizing.h"
+#include "shim/preload/state.h"
 
 static const char *plural(int count) {
     return count == 1 ? "" : "s";

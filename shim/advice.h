@@ -2,7 +2,7 @@
  * threads have had time to settle. */
 #pragma once
 
-#include "plan/seats.h"
+#include "plan/threads/assign.h"
 
 /* `layout` is NULL while no thread is placed. */
 void advice_give(const struct layout *layout, bool aux_on);

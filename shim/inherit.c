@@ -1,8 +1,8 @@
 #include "shim/inherit.h"
 
-#include "shim/apply.h"
-#include "shim/bounds.h"
-#include "shim/decide.h"
+#include "shim/placer/affinity.h"
+#include "shim/placer/allowed_cpus.h"
+#include "shim/placer/placer.h"
 
 static _Atomic bool defaults_have_mask;
 

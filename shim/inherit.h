@@ -2,7 +2,7 @@
  * or was inherited from the engine or from us. Call with the lock held. */
 #pragma once
 
-#include "shim/threads.h"
+#include "shim/placer/table.h"
 
 /* For a thread that has not run yet. `creator_changes` is the creator's count from before the
  * start. False if the child has another mask than we believe. */

@@ -2,7 +2,7 @@
  * its CPUs. docs/threads.md gives the rules and the reasons for them. */
 #pragma once
 
-#include "plan/clock.h"
+#include "plan/base/clock.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
  * neighbours take is measured in crowding.h. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/cpus/plan.h"
 
 enum team_cause {
     TEAM_UNLIMITED,

@@ -1,6 +1,6 @@
-#include "plan/procfs.h"
-#include "shim/ctl/cli.h"
-#include "shim/ctl/survey.h"
+#include "plan/base/procfs.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/survey.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "shim/ctl/cli.h"
+#include "shim/ctl/common/cli.h"
 
 #include <stdlib.h>
 #include <string.h>

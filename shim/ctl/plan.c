@@ -1,5 +1,5 @@
-#include "shim/ctl/cli.h"
-#include "shim/ctl/picture.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/picture.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-#include "shim/ctl/cli.h"
-#include "shim/ctl/preload.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/preload.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
-#include "shim/ctl/cli.h"
-#include "shim/ctl/engine.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/engine.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The calls that set a thread's CPUs, and those that ask which or how many there are. */
-#include "shim/choices.h"
-#include "shim/real.h"
+#include "shim/base/real.h"
+#include "shim/preload/engine_affinity.h"
 
 EXPORT int sched_setaffinity(pid_t tid, size_t size, const cpu_set_t *mask) {
     struct choice choice = choices_begin((struct target){.tid = tid});

@@ -1,7 +1,7 @@
 /* Every way to start a program, each of which would pass our mask on. glibc's calls among these go
  * round the hooks, so each needs its own. fork has handlers, in state.c. */
-#include "shim/apply.h"
-#include "shim/real.h"
+#include "shim/base/real.h"
+#include "shim/placer/affinity.h"
 
 #include <errno.h>
 #include <stdarg.h>

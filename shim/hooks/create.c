@@ -1,8 +1,8 @@
 /* pthread_create, and its default attributes. */
+#include "shim/base/real.h"
 #include "shim/inherit.h"
-#include "shim/life.h"
-#include "shim/real.h"
-#include "shim/sweeper.h"
+#include "shim/preload/lifecycle.h"
+#include "shim/preload/own_thread.h"
 
 #include <errno.h>
 

@@ -3,7 +3,7 @@
  * A launch thunk finds its route, counts the launch in its thread's own cache line, and jumps. It needs
  * no prototype. dlsym and syscall ask a picker in C where to jump, so that dlsym still sees its true
  * caller. None of these functions takes a floating-point argument. */
-#include "shim/hooks/gpu_table.h"
+#include "shim/gpu/table.h"
 
 #define ROUTE_HIGH 0
 #define ROUTE_LOW 8

@@ -1,13 +1,13 @@
 /* dlsym, dlclose and cuGetProcAddress. A static CUDA runtime, nvcc's default, calls no launch
  * function by name: it takes cuGetProcAddress from the driver with dlsym, and everything else from
  * that. */
-#include "shim/objects.h"
-#include "shim/real.h"
-#include "shim/routes.h"
-#include "shim/sites.h"
-#include "shim/stack.h"
-#include "shim/start.h"
-#include "shim/state.h"
+#include "shim/base/objects.h"
+#include "shim/base/real.h"
+#include "shim/gpu/routes.h"
+#include "shim/preload/sites.h"
+#include "shim/preload/stack.h"
+#include "shim/preload/start.h"
+#include "shim/preload/state.h"
 #include "shim/teams/runtimes.h"
 
 #include <errno.h>

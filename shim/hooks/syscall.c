@@ -1,9 +1,9 @@
 /* syscall(), by which some programs make the calls that other hooks watch. */
-#include "plan/roles.h"
-#include "shim/choices.h"
-#include "shim/kernel.h"
-#include "shim/objects.h"
-#include "shim/real.h"
+#include "plan/threads/roles.h"
+#include "shim/base/kernel.h"
+#include "shim/base/objects.h"
+#include "shim/base/real.h"
+#include "shim/preload/engine_affinity.h"
 
 #include <errno.h>
 

@@ -2,8 +2,8 @@
  *
  * Before each graph its CPU backend calls ggml_graph_plan(graph, n_threads, pool). A smaller
  * n_threads there is exactly what a smaller -t gives. No struct's layout is relied on. */
-#include "plan/symbols.h"
-#include "shim/objects.h"
+#include "plan/base/symbols.h"
+#include "shim/base/objects.h"
 #include "shim/teams/runtimes.h"
 #include "shim/teams/team.h"
 

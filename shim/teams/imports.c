@@ -1,8 +1,8 @@
 #include "shim/teams/imports.h"
 
-#include "shim/kernel.h"
-#include "shim/objects.h"
-#include "shim/real.h"
+#include "shim/base/kernel.h"
+#include "shim/base/objects.h"
+#include "shim/base/real.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* ONNX Runtime. A session's pool is fixed when the session is made. Where the program gives no
  * count, recent releases read ORT_INTRA_OP_NUM_THREADS, and else take one thread for each core of
  * the machine. We answer that one getenv; the environment itself is not changed. */
-#include "plan/text.h"
+#include "plan/base/text.h"
 #include "shim/teams/runtimes.h"
 #include "shim/teams/team.h"
 

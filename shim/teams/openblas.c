@@ -1,7 +1,7 @@
 /* OpenBLAS, as numpy and SciPy load it. Its count must not change while another thread is in a BLAS
  * call, so it is set once, when the library is first seen. */
-#include "plan/text.h"
-#include "shim/real.h"
+#include "plan/base/text.h"
+#include "shim/base/real.h"
 #include "shim/teams/runtimes.h"
 #include "shim/teams/team.h"
 

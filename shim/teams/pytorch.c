@@ -3,8 +3,8 @@
  * Its bindings release the interpreter's lock just before they run an operator. At that moment the
  * thread is between operators, so at::set_num_threads is as safe as the program's own
  * torch.set_num_threads. Inside an operator it is not: some size their buffers by the count. */
-#include "plan/clock.h"
-#include "shim/real.h"
+#include "plan/base/clock.h"
+#include "shim/base/real.h"
 #include "shim/teams/runtimes.h"
 #include "shim/teams/team.h"
 

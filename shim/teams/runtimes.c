@@ -1,8 +1,8 @@
 #include "shim/teams/runtimes.h"
 
-#include "plan/text.h"
-#include "shim/objects.h"
-#include "shim/real.h"
+#include "plan/base/text.h"
+#include "shim/base/objects.h"
+#include "shim/base/real.h"
 #include "shim/teams/team.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The capture parser, and through it every sysfs reader and the plan. */
-#include "plan/mem.h"
-#include "plan/plan.h"
+#include "plan/base/mem.h"
+#include "plan/cpus/plan.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct settings settings;

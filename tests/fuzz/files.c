@@ -1,6 +1,6 @@
 /* The parsers of single files: LISTs, masks, /proc's tables, ELF symbols, and escaping. */
-#include "plan/procfs.h"
-#include "plan/symbols.h"
+#include "plan/base/procfs.h"
+#include "plan/base/symbols.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 /* Each line of the input is an entry of the environment. */
-#include "plan/settings.h"
+#include "plan/settings/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_line(const char *line) {

@@ -1,5 +1,5 @@
 /* Asking the kernel, and the library, about threads. */
-#include "shim/protocol.h"
+#include "shim/base/protocol.h"
 #include "tests/preload/harness.h"
 
 #include <dirent.h>

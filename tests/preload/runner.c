@@ -1,5 +1,5 @@
 /* main for a file of cases: PROGRAM [GLOB]... runs them, each as PROGRAM --case NAME. */
-#include "plan/text.h"
+#include "plan/base/text.h"
 #include "tests/preload/harness.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Roles and masks over simulated time, on a machine of four cores with two CPUs each. */
-#include "plan/masks.h"
-#include "plan/roles.h"
+#include "plan/threads/masks.h"
+#include "plan/threads/roles.h"
 #include "tests/unit/unit.h"
 
 #define SWEEP (100 * NS_PER_MS)

@@ -1,6 +1,6 @@
 /* Invariants over seeded random machines. The truth about cores comes from the generator. */
-#include "plan/masks.h"
-#include "plan/roles.h"
+#include "plan/threads/masks.h"
+#include "plan/threads/roles.h"
 #include "tests/unit/unit.h"
 
 enum { SEEDS = 12, MACHINES = 25, CORE_LIMIT = 48 };

@@ -1,4 +1,4 @@
-#include "shim/ctl/stats.h"
+#include "shim/ctl/measure/stats.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

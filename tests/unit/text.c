@@ -1,4 +1,4 @@
-#include "plan/procfs.h"
+#include "plan/base/procfs.h"
 #include "tests/unit/unit.h"
 
 START_TEST(globs) {

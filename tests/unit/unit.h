@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/cpus/plan.h"
 
 #include <check.h>
 

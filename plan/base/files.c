@@ -1,0 +1,95 @@
+#include "plan/base/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int files_open(int folder, const char *path, int flags) {
+    return (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC, 0666);
+}
+
+void files_close(int fd) {
+    syscall(SYS_close, fd);
+}
+
+int files_stat(int fd, struct stat *status) {
+    return (int)syscall(SYS_fstat, fd, status);
+}
+
+static ssize_t read_all(int fd, char *buffer, size_t size) {
+    for (size_t length = 0; length < size;) {
+        ssize_t got = syscall(SYS_read, fd, buffer + length, size - length);
+        if (got < 0 && errno != EINTR)
+            return -errno;
+        if (got == 0) {
+            buffer[length] = '\0';
+            return (ssize_t)length;
+        }
+        length += got > 0 ? (size_t)got : 0;
+    }
+    return -EFBIG;
+}
+
+ssize_t files_read(int folder, const char *path, char *buffer, size_t size) {
+    int fd = files_open(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    /* Not blocking was for the open alone: a pipe's writer may be slow. A terminal stays as it is,
+     * and so fails to be read. */
+    if (lseek(fd, 0, SEEK_CUR) < 0 && !isatty(fd))
+        fcntl(fd, F_SETFL, 0);
+    ssize_t length = read_all(fd, buffer, size);
+    files_close(fd);
+    return length;
+}
+
+int files_list(int folder, const char *path, files_visit *visit, void *context) {
+    int fd = files_open(folder, path, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        return -errno;
+    _Alignas(struct dirent64) char buffer[1024];
+    long length;
+    while ((length = syscall(SYS_getdents64, fd, buffer, sizeof buffer)) > 0) {
+        for (long at = 0; at < length;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+            if (entry->d_name[0] != '.')
+                visit(entry->d_name, context);
+            at += entry->d_reclen;
+        }
+    }
+    int result = length < 0 ? -errno : 0;
+    files_close(fd);
+    return result;
+}
+
+const char *files_error(int error) {
+    switch (error < 0 ? -error : error) {
+    case ENOENT:
+        return "no such file or directory";
+    case EACCES:
+        return "permission denied";
+    case EPERM:
+        return "operation not permitted";
+    case ENOMEM:
+        return "out of memory";
+    case EAGAIN:
+        return "out of resources";
+    case EMFILE:
+    case ENFILE:
+        return "too many open files";
+    case EISDIR:
+        return "it is a directory";
+    case ENOTDIR:
+        return "part of the path is no directory";
+    case EADDRINUSE:
+        return "its address is taken";
+    case ENOSYS:
+        return "the kernel lacks the call";
+    case EROFS:
+        return "read-only file system";
+    default:
+        return "the system refused";
+    }
+}

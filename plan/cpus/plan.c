@@ -1,0 +1,244 @@
+#include "plan/cpus/plan.h"
+
+#include "plan/base/mem.h"
+#include "plan/cpus/share.h"
+#include "plan/cpus/spare.h"
+
+#include <string.h>
+
+const char plan_too_many_replicas[] = "PLACE_REPLICA: more replicas than cores; ignored";
+
+struct draft {
+    struct plan *plan;
+    const struct machine *machine;
+    const struct settings *settings;
+    int host;
+};
+
+static void warn(struct plan *plan, const char *warning) {
+    if (plan->warning_count < PLAN_WARNING_LIMIT)
+        plan->warnings[plan->warning_count++] = warning;
+}
+
+static void find_usable(struct plan *plan, const struct machine *machine,
+                        const struct settings *settings) {
+    plan->replica = machine->bound ? (struct replica){0, 0} : settings->replica;
+    if (plan->replica.count && !share_find(&plan->usable, machine, plan->replica, &plan->cores)) {
+        warn(plan, plan_too_many_replicas);
+        plan->replica = (struct replica){0, 0};
+    }
+    if (!plan->replica.count)
+        plan->usable = machine->allowed;
+    plan->gpu = share_gpu(machine, settings->replica);
+    cpuset_clear(&plan->interrupt_cores);
+    for (int i = 0; i < machine->visible_count; i++) {
+        const struct gpu *gpu = &machine->gpus[machine->visible[i]];
+        machine_add_core(machine, &plan->interrupt_cores, gpu->interrupt_cpu);
+    }
+}
+
+static void list_cores(struct plan *plan, const struct machine *machine) {
+    plan->cores.count = 0;
+    cpuset_clear(&plan->taken);
+    cpuset_each (cpu, &plan->usable) {
+        if (machine->cpus[cpu].core_known && !cpuset_has(&plan->taken, cpu)) {
+            cpulist_add(&plan->cores, cpu);
+            machine_add_core(machine, &plan->taken, cpu);
+        }
+    }
+}
+
+static int by_rank(const struct machine *machine, int a, int b) {
+    int64_t left = machine->cpus[a].rank, right = machine->cpus[b].rank;
+    return left != right ? (left > right ? -1 : 1) : a - b;
+}
+
+/* Lower is better; the higher bits weigh more. */
+static unsigned host_demerit(const struct draft *draft, int cpu) {
+    const struct settings *settings = draft->settings;
+    const struct plan *plan = draft->plan;
+    bool for_helpers = settings->aux.mode == MODE_GIVEN && cpuset_has(&settings->aux.set, cpu);
+    bool far = plan->gpu && !cpuset_has(&plan->gpu->near, cpu);
+    return (unsigned)cpuset_has(&plan->taken, cpu) << 5 | (unsigned)for_helpers << 4 |
+           (unsigned)draft->machine->cpus[cpu].class << 2 | (unsigned)far << 1 |
+           cpuset_has(&plan->interrupt_cores, cpu);
+}
+
+static int best_host(const struct draft *draft) {
+    struct plan *plan = draft->plan;
+    cpuset_clear(&plan->taken);
+    if (draft->settings->workers.mode == MODE_GIVEN)
+        cpuset_each (cpu, &draft->settings->workers.set)
+            machine_add_core(draft->machine, &plan->taken, cpu);
+    int best = plan->cores.count ? plan->cores.cpus[0] : cpuset_next(&plan->usable, 0);
+    for (int i = 1; i < plan->cores.count; i++) {
+        int cpu = plan->cores.cpus[i];
+        unsigned demerit = host_demerit(draft, cpu), lowest = host_demerit(draft, best);
+        if (demerit < lowest || (demerit == lowest && by_rank(draft->machine, cpu, best) < 0))
+            best = cpu;
+    }
+    return best;
+}
+
+/* The CPUs of a LIST that are usable and not in `except`, in its order. */
+static void follow_list(struct cpulist *out, const struct cpus_setting *setting,
+                        const struct plan *plan, const struct cpuset *except) {
+    for (int i = 0; setting->mode == MODE_GIVEN && i < setting->order.count; i++) {
+        int cpu = setting->order.cpus[i];
+        if (cpuset_has(&plan->usable, cpu) && !cpuset_has(except, cpu))
+            cpulist_add(out, cpu);
+    }
+}
+
+static void to_set(struct cpuset *set, const struct cpulist *list) {
+    cpuset_clear(set);
+    for (int i = 0; i < list->count; i++)
+        cpuset_add(set, list->cpus[i]);
+}
+
+static void choose_hosts(struct draft *draft) {
+    struct plan *plan = draft->plan;
+    plan->hosts.count = 0;
+    cpuset_clear(&plan->host_set);
+    follow_list(&plan->hosts, &draft->settings->host, plan, &plan->host_set);
+    if (!plan->hosts.count)
+        cpulist_add(&plan->hosts, best_host(draft));
+    to_set(&plan->host_set, &plan->hosts);
+    draft->host = plan->hosts.cpus[0];
+}
+
+static unsigned worker_demerit(const struct draft *draft, int cpu) {
+    const struct cpu *it = &draft->machine->cpus[cpu], *host = &draft->machine->cpus[draft->host];
+    return (unsigned)(it->class == CLASS_LOWPOWER) << 4 |
+           (unsigned)(it->domain != host->domain) << 3 | (unsigned)it->class << 1 |
+           (it->node != host->node);
+}
+
+static int by_worker_order(const void *left, const void *right, const void *context) {
+    const struct draft *draft = context;
+    int a = *(const uint16_t *)left, b = *(const uint16_t *)right;
+    int order = (int)worker_demerit(draft, a) - (int)worker_demerit(draft, b);
+    return order ? order : by_rank(draft->machine, a, b);
+}
+
+/* Whether a core may have a worker at all, and if not, why. */
+static bool suits_worker(const struct draft *draft, int cpu, enum vacancy *why) {
+    const struct cpu *it = &draft->machine->cpus[cpu];
+    const struct cpus_setting *aux = &draft->settings->aux;
+    if (it->class == CLASS_LOWPOWER)
+        *why = VACANT_LOWPOWER;
+    else if (it->domain != draft->machine->cpus[draft->host].domain)
+        *why = VACANT_PACKAGE;
+    else if (draft->plan->cores.count > 4 && cpuset_has(&draft->plan->interrupt_cores, cpu))
+        *why = VACANT_INTERRUPTS;
+    else if (aux->mode == MODE_GIVEN && cpuset_has(&aux->set, cpu))
+        *why = VACANT_UNLISTED;
+    else
+        return true;
+    return false;
+}
+
+/* Half of the efficiency cores; all, where there is no faster core whose pace they would miss. */
+static int efficiency_allowance(const struct draft *draft) {
+    const struct cpu *cpus = draft->machine->cpus;
+    int counts[CLASS_COUNT] = {0};
+    for (int i = 0; i < draft->plan->cores.count; i++) {
+        const struct cpu *it = &cpus[draft->plan->cores.cpus[i]];
+        counts[it->class] += it->domain == cpus[draft->host].domain;
+    }
+    return counts[CLASS_EFFICIENCY] / (counts[CLASS_PERFORMANCE] ? 2 : 1);
+}
+
+static void trim_workers(const struct draft *draft, int64_t count, enum vacancy why) {
+    struct plan *plan = draft->plan;
+    while (plan->workers.count > count && plan->workers.count > 0)
+        plan->vacancy[draft->machine->cpus[plan->workers.cpus[--plan->workers.count]].core] =
+            (unsigned char)why;
+}
+
+static void find_spare(const struct draft *draft) {
+    struct plan *plan = draft->plan;
+    to_set(&plan->worker_set, &plan->workers);
+    spare_find(&plan->spare, draft->machine, &draft->settings->aux, &plan->usable, &plan->host_set,
+               &plan->worker_set);
+}
+
+static void take_cores(const struct draft *draft, const struct cpuset *busy) {
+    cpuset_each (cpu, busy)
+        machine_add_core(draft->machine, &draft->plan->taken, cpu);
+}
+
+/* One more thread uses the quota's fraction, but then the team is throttled in every period, which
+ * costs about a tenth. It pays from 1.4 CPUs on, and not at 7.65. */
+int plan_quota_threads(int64_t quota, struct replica replica) {
+    int64_t whole = quota / 1000, fraction = quota % 1000;
+    int64_t threads = whole + (fraction >= 400 && fraction >= whole * 100);
+    threads /= replica.count ? replica.count : 1;
+    return threads < 1 ? 1 : threads > CPU_LIMIT ? CPU_LIMIT : (int)threads;
+}
+
+static void advise_workers(const struct draft *draft) {
+    struct plan *plan = draft->plan;
+    const struct machine *machine = draft->machine;
+    cpuset_clear(&plan->taken);
+    take_cores(draft, &plan->host_set);
+    plan->workers.count = 0;
+    for (int i = 0, efficiency = efficiency_allowance(draft); i < plan->cores.count; i++) {
+        int cpu = plan->cores.cpus[i];
+        enum vacancy why = VACANT_HALF;
+        if (!cpuset_has(&plan->taken, cpu) && suits_worker(draft, cpu, &why) &&
+            (machine->cpus[cpu].class == CLASS_PERFORMANCE || efficiency-- > 0))
+            cpulist_add(&plan->workers, cpu);
+        plan->vacancy[machine->cpus[cpu].core] = (unsigned char)why;
+    }
+    if (machine->quota) {
+        int threads = plan_quota_threads(machine->quota, draft->settings->replica);
+        trim_workers(draft, threads - plan->hosts.count, VACANT_QUOTA);
+    }
+    find_spare(draft);
+    if (plan->cores.count > 8 && cpuset_empty(&plan->spare))
+        trim_workers(draft, plan->workers.count - 1, VACANT_LAST);
+    plan->advised_workers = plan->workers.count;
+}
+
+static void add_workers(const struct draft *draft, int count) {
+    struct plan *plan = draft->plan;
+    to_set(&plan->worker_set, &plan->workers);
+    take_cores(draft, &plan->worker_set);
+    for (int i = 0; i < plan->cores.count && plan->workers.count < count; i++)
+        if (!cpuset_has(&plan->taken, plan->cores.cpus[i]))
+            cpulist_add(&plan->workers, plan->cores.cpus[i]);
+}
+
+static void choose_workers(const struct draft *draft) {
+    struct plan *plan = draft->plan;
+    const struct settings *settings = draft->settings;
+    mem_sort(plan->cores.cpus, (size_t)plan->cores.count, sizeof *plan->cores.cpus, by_worker_order,
+             draft);
+    advise_workers(draft);
+    if (settings->workers.mode == MODE_GIVEN) {
+        plan->workers.count = 0;
+        memset(plan->vacancy, VACANT_UNLISTED, sizeof plan->vacancy);
+        follow_list(&plan->workers, &settings->workers, plan, &plan->host_set);
+    }
+    if (settings->count_mode != MODE_GIVEN)
+        return;
+    trim_workers(draft, settings->worker_count, VACANT_COUNT);
+    if (settings->workers.mode != MODE_GIVEN)
+        add_workers(draft, settings->worker_count);
+    if (plan->workers.count < settings->worker_count)
+        warn(plan, "PLACE_WORKER_COUNT: more workers than there are cores for; lowered to fit");
+}
+
+void plan_make(struct plan *plan, const struct machine *machine, const struct settings *settings) {
+    struct draft draft = {plan, machine, settings, -1};
+    plan->warning_count = 0;
+    find_usable(plan, machine, settings);
+    list_cores(plan, machine);
+    choose_hosts(&draft);
+    choose_workers(&draft);
+    find_spare(&draft);
+    if (machine->doubts)
+        warn(plan, "some topology files are missing or garbled; CPUs whose core is unknown are "
+                   "left unused");
+}

@@ -1,0 +1,45 @@
+/* The plan: where the host, the workers and the helpers would go on a machine. A pure function of
+ * the machine and the settings, in which a _CPUS variable that is off counts as auto. */
+#pragma once
+
+#include "plan/machine/machine.h"
+
+enum { PLAN_WARNING_LIMIT = 4 };
+
+/* Why a core has no worker. */
+enum vacancy {
+    VACANT_UNLISTED,
+    VACANT_PACKAGE,
+    VACANT_HALF,
+    VACANT_LOWPOWER,
+    VACANT_INTERRUPTS,
+    VACANT_LAST,
+    VACANT_QUOTA,
+    VACANT_COUNT,
+};
+
+struct plan {
+    struct replica replica; /* count 0 if the machine is not divided */
+    const struct gpu *gpu;
+    struct cpuset usable; /* the allowed CPUs, or the replica's share of them */
+    struct cpuset host_set, worker_set, spare;
+    struct cpuset interrupt_cores;
+    int advised_workers; /* whatever PLACE_WORKER_COUNT and a LIST say */
+    int warning_count;
+    const char *warnings[PLAN_WARNING_LIMIT];
+    struct cpulist hosts, workers;
+    struct cpulist cores; /* a CPU of each usable core, in the order in which to fill them */
+    struct cpuset taken;  /* scratch */
+    unsigned char vacancy[CPU_LIMIT]; /* by core */
+};
+
+/* The warning that PLACE_REPLICA cannot be followed, for callers that treat it as an error. */
+extern const char plan_too_many_replicas[];
+
+/* The fastest thread count under a replica's part of a quota, which is in thousandths of a CPU. */
+int plan_quota_threads(int64_t quota, struct replica replica);
+
+void plan_make(struct plan *plan, const struct machine *machine, const struct settings *settings);
+/* The reason for what the plan does with an allowed CPU. */
+void plan_explain(struct text *why, const struct plan *plan, const struct machine *machine,
+                  const struct settings *settings, int cpu);

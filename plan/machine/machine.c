@@ -1,0 +1,106 @@
+#include "plan/machine/machine.h"
+
+#include "plan/base/procfs.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static const char past_limit[] = "it has a CPU past the limit of 8191";
+
+static const char *read_online(struct machine *machine, struct source *source) {
+    struct cpuset *online = &machine->online, *folders = &machine->scratch[0];
+    if (!source_numbered(source, folders, CPU_DIR, "cpu"))
+        return past_limit;
+    if (source_cpus(source, online, CPU_DIR "/online"))
+        return NULL;
+    const char *list = source_read(source, CPU_DIR "/online");
+    if (list && cpuset_parse(&machine->scratch[1], NULL, list) == cpuset_past_limit)
+        return past_limit;
+    cpuset_each (cpu, folders)
+        if (source_number(source, CPU_DIR "/cpu%d/online", cpu) != 0)
+            cpuset_add(online, cpu);
+    return cpuset_empty(online) ? "no machine here: " CPU_DIR " lists no online CPU" : NULL;
+}
+
+static bool read_status_mask(struct source *source, struct cpuset *mask, const char *process) {
+    char *status = source_read(source, "proc/%s/status", process);
+    const char *list = status ? procfs_field(status, "Cpus_allowed_list") : NULL;
+    return list && !cpuset_parse(mask, NULL, list) && !cpuset_empty(mask);
+}
+
+/* A launcher that binds its ranks leaves each with fewer CPUs than it has itself. */
+static bool is_bound(struct machine *machine, struct source *source) {
+    struct cpuset *launcher = &machine->scratch[0];
+    char parent[16];
+    struct text text = TEXT(parent);
+    text_add(&text, "%d", getppid());
+    if (!source->live)
+        *launcher = machine->online;
+    else if (!read_status_mask(source, launcher, parent))
+        return false;
+    cpuset_and(launcher, &machine->online);
+    return cpuset_within(&machine->allowed, launcher) && !cpuset_equal(&machine->allowed, launcher);
+}
+
+static const char *read_allowed(struct machine *machine, struct source *source,
+                                const struct cpuset *mask) {
+    struct cpuset *listed = &machine->scratch[0];
+    machine->allowed = machine->online;
+    if (!(mask && source->live) && read_status_mask(source, listed, "self"))
+        machine->doubts += !cpuset_narrow(&machine->allowed, listed);
+    if (mask && !cpuset_narrow(&machine->allowed, mask))
+        return "this process may use none of its online CPUs";
+    return NULL;
+}
+
+int machine_read(struct machine *machine, struct source *source, const struct settings *settings,
+                 const struct cpuset *mask, struct text *fault) {
+    const char *wrong = read_online(machine, source);
+    if (wrong || (wrong = read_allowed(machine, source, mask))) {
+        text_add(fault, "%s", wrong);
+        return -ENODEV;
+    }
+    machine->bound =
+        settings->replica_mode == MODE_AUTO && settings->replica.count && is_bound(machine, source);
+    source_cpus(source, &machine->isolated, CPU_DIR "/isolated");
+    topology_read(machine, source);
+    classes_read(machine, source);
+    machine->quota = quota_read(source);
+    gpus_read(machine, source, settings);
+    gpu_interrupts_read(machine, source);
+    return 0;
+}
+
+void machine_add_core(const struct machine *machine, struct cpuset *set, int cpu) {
+    cpuset_add(set, cpu);
+    if (!cpuset_has(&machine->online, cpu))
+        return;
+    for (int other = machine->cpus[cpu].sibling; other != cpu; other = machine->cpus[other].sibling)
+        cpuset_add(set, other);
+}
+
+void machine_drop_lowpower(const struct machine *machine, struct cpuset *set) {
+    bool other = false;
+    cpuset_each (cpu, set)
+        other |= machine->cpus[cpu].class != CLASS_LOWPOWER;
+    cpuset_each (cpu, set)
+        if (other && machine->cpus[cpu].class == CLASS_LOWPOWER)
+            cpuset_remove(set, cpu);
+}
+
+int machine_core_count(const struct machine *machine) {
+    int count = 0;
+    cpuset_each (cpu, &machine->online)
+        count += machine->cpus[cpu].core == cpu;
+    return count;
+}
+
+bool machine_same_core(const struct machine *machine, int a, int b) {
+    return cpuset_has(&machine->online, a) && cpuset_has(&machine->online, b) &&
+           machine->cpus[a].core == machine->cpus[b].core;
+}
+
+const char *machine_class_name(enum cpu_class class) {
+    static const char *const names[CLASS_COUNT] = {"performance", "efficiency", "lowpower"};
+    return names[class];
+}

@@ -1,0 +1,67 @@
+/* What a plan needs to know of a machine, and the readers that learn it from a source. */
+#pragma once
+
+#include "plan/machine/source.h"
+#include "plan/settings/settings.h"
+
+enum { GPU_LIMIT = 64 };
+
+enum cpu_class { CLASS_PERFORMANCE, CLASS_EFFICIENCY, CLASS_LOWPOWER, CLASS_COUNT };
+
+/* -1 stands for unknown throughout. */
+struct cpu {
+    int core;        /* the lowest CPU of its core */
+    int sibling;     /* the next CPU of its core, in a ring */
+    bool core_known; /* else `core` holds only what other CPUs say of this one */
+    int package;     /* the lowest CPU of its package */
+    int domain;      /* the same, once packages that share a NUMA node are joined */
+    int node;
+    int l3; /* the lowest CPU that shares its level 3 cache */
+    enum cpu_class class;
+    int64_t capacity, frequency;
+    int64_t rank; /* within the class: higher is better */
+};
+
+struct gpu {
+    char address[24];
+    bool amd;
+    int interrupt_cpu;
+    struct cpuset near; /* empty if unknown */
+};
+
+struct machine {
+    struct cpuset online, allowed, isolated;
+    bool bound;    /* allowed fewer CPUs than its launcher */
+    bool ranked;   /* rank_read has run */
+    int doubts;    /* files that were missing or made no sense, where that matters */
+    int64_t quota; /* the smallest cgroup quota in thousandths of a CPU; 0 if none */
+    const char *rank_source[CLASS_COUNT]; /* NULL where the cores are equal */
+    int gpu_count, visible_count;
+    int visible[GPU_LIMIT]; /* indexes into gpus, in the order that the engine sees them */
+    struct gpu gpus[GPU_LIMIT];
+    struct cpuset scratch[2]; /* for the readers, which may run on a 16 KiB stack */
+    struct cpu cpus[CPU_LIMIT];
+};
+
+/* Reads everything but the ranks into a zeroed `machine`. `mask`, if given, narrows the allowed
+ * CPUs, in place of the source's own proc/self/status when that is the running system. 0 or -errno,
+ * with the cause. */
+int machine_read(struct machine *machine, struct source *source, const struct settings *settings,
+                 const struct cpuset *mask, struct text *fault);
+/* Ranks the allowed cores. Apart from machine_read because CPPC files can be slow. */
+void rank_read(struct machine *machine, struct source *source);
+
+/* Adds every CPU of the core of `cpu` to `set`. */
+void machine_add_core(const struct machine *machine, struct cpuset *set, int cpu);
+/* Removes the low-power CPUs from `set`, unless it has no others. */
+void machine_drop_lowpower(const struct machine *machine, struct cpuset *set);
+int machine_core_count(const struct machine *machine);
+bool machine_same_core(const struct machine *machine, int a, int b);
+const char *machine_class_name(enum cpu_class class);
+
+/* The steps of machine_read, in its order. */
+void topology_read(struct machine *machine, struct source *source);
+void classes_read(struct machine *machine, struct source *source);
+int64_t quota_read(struct source *source);
+void gpus_read(struct machine *machine, struct source *source, const struct settings *settings);
+void gpu_interrupts_read(struct machine *machine, struct source *source);

@@ -1,0 +1,74 @@
+/* The smallest CPU quota of the process's cgroup and its ancestors, under cgroup v1 and v2. */
+#include "plan/machine/machine.h"
+
+#include <string.h>
+
+static void note_quota(int64_t *smallest, int64_t quota, int64_t period) {
+    if (quota <= 0 || period <= 0 || quota > INT64_MAX / 1000)
+        return;
+    int64_t share = quota * 1000 / period;
+    share = share ? share : 1;
+    if (!*smallest || share < *smallest)
+        *smallest = share;
+}
+
+static void read_v2(int64_t *smallest, struct source *source, const char *group) {
+    static const char *const mounts[] = {"", "/unified"};
+    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+        const char *at = source_read(source, "sys/fs/cgroup%s%s/cpu.max", mounts[i], group);
+        if (!at)
+            continue;
+        int64_t quota = text_take_number(&at);
+        note_quota(smallest, quota, text_number(text_skip_space(at)));
+    }
+}
+
+static void read_v1(int64_t *smallest, struct source *source, const char *group) {
+    static const char *const mounts[] = {"cpu", "cpu,cpuacct", "cpuacct,cpu"};
+    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+        int64_t quota =
+            source_number(source, "sys/fs/cgroup/%s%s/cpu.cfs_quota_us", mounts[i], group);
+        if (quota > 0)
+            note_quota(
+                smallest, quota,
+                source_number(source, "sys/fs/cgroup/%s%s/cpu.cfs_period_us", mounts[i], group));
+    }
+}
+
+static bool controls_cpu(char *controllers) {
+    for (const char *name; (name = text_split(&controllers, ','));)
+        if (!strcmp(name, "cpu"))
+            return true;
+    return false;
+}
+
+/* Lines of proc/self/cgroup are ID:CONTROLLERS:PATH, and v2's has no controllers. */
+static void find_group(struct source *source, bool v2, struct text *group) {
+    char *lines = source_read(source, "proc/self/cgroup");
+    for (char *line; (line = text_split(&lines, '\n'));) {
+        text_split(&line, ':');
+        char *controllers = text_split(&line, ':');
+        if (line && *line == '/' && (v2 ? !*controllers : controls_cpu(controllers))) {
+            /* A group outside the cgroup namespace is written with "..", and cannot be read. */
+            if (!strstr(line, "/..") && line[1])
+                text_add(group, "%s", text_trim(line));
+            return;
+        }
+    }
+}
+
+/* A container may see its own group at the mount point while proc/self/cgroup gives the host's path
+ * for it. Walking up to the mount point finds the quota either way. */
+int64_t quota_read(struct source *source) {
+    int64_t smallest = 0;
+    for (int v2 = 0; v2 <= 1; v2++) {
+        char group[PATH_LIMIT];
+        struct text text = TEXT(group);
+        find_group(source, v2, &text);
+        for (char *end = group + text.length; end; end = strrchr(group, '/')) {
+            *end = '\0';
+            (v2 ? read_v2 : read_v1)(&smallest, source, group);
+        }
+    }
+    return smallest;
+}

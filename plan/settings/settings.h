@@ -1,0 +1,49 @@
+/* The PLACE_ variables, read from an environment into one structure. */
+#pragma once
+
+#include "plan/base/cpuset.h"
+#include "plan/settings/launcher.h"
+#include "plan/settings/rules.h"
+
+enum {
+    SETTING_LIMIT = 4096, /* bytes in a value, its terminator included */
+    SWEEP_MS_DEFAULT = 100,
+};
+
+enum mode { MODE_OFF, MODE_AUTO, MODE_GIVEN };
+enum log_level { LOG_OFF, LOG_WARN, LOG_INFO, LOG_DEBUG };
+
+struct cpus_setting {
+    enum mode mode;
+    struct cpuset set;
+    struct cpulist order;
+};
+
+struct settings {
+    enum mode count_mode, replica_mode, threads_mode;
+    int worker_count, threads, sweep_ms;
+    enum log_level log;
+    struct replica replica; /* count 0: this process is no replica */
+    /* Empty when unset. */
+    const char *process, *log_file, *sysroot;
+    /* The GPU runtimes' own variables. NULL when unset, since empty means "no GPU". */
+    const char *cuda_devices, *hip_devices, *rocr_devices;
+    struct rules rules;
+    struct cpus_setting aux, host, workers;
+    size_t stored;
+    char store[15 * SETTING_LIMIT];
+};
+
+/* Gets one line, which names the variable and the cause, for each wrong setting. */
+typedef void settings_complain(const char *line);
+
+bool settings_present(char *const *environment);
+/* Fills a zeroed `settings`; a wrong value leaves its setting off. Unset _CPUS variables get the
+ * mode `unset`. Returns the number of complaints. */
+int settings_read(struct settings *settings, char *const *environment, enum mode unset,
+                  settings_complain *complain);
+/* Turns off each LIST that has no CPU in `allowed`. Returns the number of complaints. */
+int settings_fit(struct settings *settings, const struct cpuset *allowed,
+                 settings_complain *complain);
+/* Whether any of the three _CPUS variables is on. */
+bool settings_place(const struct settings *settings);

@@ -1,0 +1,36 @@
+#include "shim/base/kernel.h"
+
+#include <time.h>
+
+/* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then "a thread" and "scheduler
+ * time". */
+enum { CLOCK_TID_SHIFT = 3, CLOCK_THREAD_SCHED = 6 };
+enum { BRIEF_LIFE_NS = 50000 };
+
+pid_t kernel_pid(void) {
+    return (pid_t)KERNEL(SYS_getpid);
+}
+
+pid_t kernel_tid(void) {
+    return (pid_t)KERNEL(SYS_gettid);
+}
+
+int64_t kernel_thread_time(pid_t tid) {
+    struct timespec time = {0};
+    clockid_t clock = (clockid_t)(~(unsigned)tid << CLOCK_TID_SHIFT | CLOCK_THREAD_SCHED);
+    long result = KERNEL(SYS_clock_gettime, clock, &time);
+    return result < 0 ? result : time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int64_t kernel_own_time(int64_t life) {
+    return life < BRIEF_LIFE_NS ? life : kernel_thread_time(0);
+}
+
+pid_t kernel_clock_tid(clockid_t clock) {
+    return (pid_t)(~(unsigned)clock >> CLOCK_TID_SHIFT);
+}
+
+void kernel_nap(int64_t nanoseconds) {
+    struct timespec time = {.tv_nsec = nanoseconds};
+    KERNEL(SYS_nanosleep, &time);
+}

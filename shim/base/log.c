@@ -1,0 +1,139 @@
+#include "shim/base/log.h"
+
+#include "plan/machine/source.h"
+#include "shim/base/kernel.h"
+#include "shim/preload/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Linux 5.3 and 5.6; the same numbers on every architecture. */
+enum { CALL_PIDFD_OPEN = 434, CALL_PIDFD_GETFD = 438 };
+
+static struct stat first_stderr;
+static char first_folder[PATH_LIMIT];
+static bool file_failed;
+static _Thread_local bool own_table;
+
+void log_start(void) {
+    files_stat(STDERR_FILENO, &first_stderr);
+    if (text_variable(environ, "PLACE_LOG_FILE") &&
+        KERNEL(SYS_getcwd, first_folder, sizeof first_folder) < 0)
+        *first_folder = '\0';
+}
+
+void log_from_own_table(void) {
+    own_table = true;
+}
+
+static char *file_path(void) {
+    static char path[SETTING_LIMIT];
+    struct text text = TEXT(path);
+    if (*settings.log_file != '/' && *first_folder)
+        text_add(&text, "%s/", first_folder);
+    for (const char *at = settings.log_file; *at; at++) {
+        if (at[0] == '%' && at[1] == 'p' && ++at)
+            text_add(&text, "%d", state.pid);
+        else
+            text_add(&text, "%c", *at);
+    }
+    return path;
+}
+
+/* Our thread borrows the program's stderr for each line; keeping it would hold a pipe open. */
+static int borrow_stderr(void) {
+    long process = KERNEL(CALL_PIDFD_OPEN, state.pid);
+    long fd = process < 0 ? -1 : KERNEL(CALL_PIDFD_GETFD, process, STDERR_FILENO);
+    if (process >= 0)
+        files_close((int)process);
+    return fd >= 0 ? (int)fd
+                   : files_open(AT_FDCWD, "/proc/self/fd/2",
+                                O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
+}
+
+static void write_quietly(int fd, const struct text *line) {
+    struct pollfd ready = {.fd = fd, .events = POLLOUT};
+    if (poll(&ready, 1, 0) != 1 || ready.revents != POLLOUT)
+        return;
+    /* The reader may yet go away, or the file reach RLIMIT_FSIZE. */
+    uint64_t fatal = 1U << (SIGPIPE - 1) | 1U << (SIGXFSZ - 1), before = 0;
+    struct timespec no_wait = {0};
+    KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &fatal, &before, sizeof fatal);
+    long result = KERNEL(SYS_write, fd, line->data, line->length);
+    if (result == -EPIPE || result == -EFBIG)
+        KERNEL(SYS_rt_sigtimedwait, &fatal, NULL, &no_wait, sizeof fatal);
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof fatal);
+}
+
+/* A program that closed its stderr may have a data file at that number by now. */
+static void write_to_stderr(const struct text *line) {
+    struct stat now;
+    int fd = own_table ? borrow_stderr() : STDERR_FILENO;
+    if (fd >= 0 && !files_stat(fd, &now) && now.st_dev == first_stderr.st_dev &&
+        now.st_ino == first_stderr.st_ino)
+        write_quietly(fd, line);
+    if (own_table && fd >= 0)
+        files_close(fd);
+}
+
+static void give_up_file(int error) {
+    char buffer[160];
+    struct text fault = TEXT(buffer);
+    file_failed = true;
+    text_add(&fault, "libplace[%d]: PLACE_LOG_FILE: %s; using stderr\n", state.pid,
+             files_error(error));
+    write_to_stderr(&fault);
+}
+
+static bool write_to_file(const struct text *line) {
+    if (!*settings.log_file || file_failed)
+        return false;
+    int fd =
+        files_open(AT_FDCWD, file_path(), O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) {
+        give_up_file(errno);
+        return false;
+    }
+    write_quietly(fd, line);
+    files_close(fd);
+    return true;
+}
+
+/* Without creating it: every process that inherits the setting would leave an empty file. */
+void log_check_file(void) {
+    if (!*settings.log_file || file_failed || settings.log == LOG_OFF)
+        return;
+    struct stat file;
+    char *path = file_path(), *slash = strrchr(path, '/');
+    bool exists = !stat(path, &file);
+    if (!exists && slash)
+        slash[1] = '\0';
+    if (exists && S_ISDIR(file.st_mode))
+        give_up_file(EISDIR);
+    else if ((exists || slash) && access(path, W_OK))
+        give_up_file(errno);
+}
+
+void log_line(enum log_level level, const char *format, ...) {
+    static char buffer[1024];
+    if (level > settings.log)
+        return;
+    struct text line = text_in(buffer, sizeof buffer - 1);
+    text_add(&line, "libplace[%d]: ", state.pid);
+    va_list args;
+    va_start(args, format);
+    text_add_va(&line, format, args);
+    va_end(args);
+    buffer[line.length++] = '\n';
+    if (!write_to_file(&line))
+        write_to_stderr(&line);
+}
+
+void log_complain(const char *line) {
+    log_warn("%s", line);
+}

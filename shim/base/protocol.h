@@ -1,0 +1,28 @@
+/* What placectl and the library say to each other.
+ *
+ * The library listens on an abstract Unix socket, which goes with its process however that ends.
+ * The client sends one line: "state", "status", "on" or "off". The answer is lines of tab-separated
+ * fields, escaped by text_add_safe; a reader skips the lines and fields that it does not know.
+ *
+ *   state   ENABLED ENGINE
+ *   team    RUNTIME ASKED NOW WHY
+ *   thread  TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET CREATOR_PATH CREATOR_OFFSET
+ *   error   MESSAGE
+ *   end
+ *
+ * Tids are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last sweep. */
+#pragma once
+
+#include "plan/base/text.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* Containers may share a network namespace and not their pids, so the name holds both. */
+static inline socklen_t protocol_address(struct sockaddr_un *address, uint64_t pid_namespace,
+                                         long pid) {
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    struct text name = text_in(address->sun_path + 1, sizeof address->sun_path - 1);
+    text_add(&name, "libplace/%llu/%ld", (unsigned long long)pid_namespace, pid);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + name.length);
+}

@@ -1,0 +1,50 @@
+#include "shim/base/real.h"
+
+#include <stdbool.h>
+
+#if defined(__x86_64__)
+#define DLSYM_VERSION "GLIBC_2.2.5"
+#else
+#define DLSYM_VERSION "GLIBC_2.17"
+#endif
+
+#define REAL_NAME(name) #name,
+static const char *const names[] = {REAL_FUNCTIONS(REAL_NAME)};
+
+/* No once-guard: racing threads store the same values, and pthread_once crashes a sanitizer that is
+ * still starting. */
+static void *_Atomic found[REAL_COUNT], *_Atomic libc_dlsym, *_Atomic next_dlsym;
+
+BARE void *real_lookup(void *handle, const char *name, const char *version) {
+    if (!libc_dlsym)
+        libc_dlsym = dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+    /* Volatile prevents a tail call, which would make RTLD_NEXT count from our caller. */
+    void *volatile address =
+        version ? dlvsym(handle, name, version) : ((__typeof__(&dlsym))libc_dlsym)(handle, name);
+    return address;
+}
+
+BARE void *real_next_dlsym(void) {
+    if (!next_dlsym)
+        next_dlsym = real_lookup(RTLD_NEXT, "dlsym", NULL);
+    return next_dlsym;
+}
+
+BARE void *real_known(enum real_function function) {
+    return found[function];
+}
+
+BARE void *real_find(enum real_function function) {
+    if (!found[function])
+        found[function] = real_lookup(RTLD_NEXT, names[function], NULL);
+    return found[function];
+}
+
+void real_find_all(void) {
+    bool missing = false;
+    real_next_dlsym();
+    for (int function = 0; function < REAL_COUNT; function++)
+        missing |= !real_find((enum real_function)function);
+    if (missing)
+        dlerror();
+}

@@ -1,0 +1,165 @@
+#include "shim/ctl/common/cli.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct command *cli_command;
+
+static void say(const char *format, va_list args) {
+    fflush(stdout);
+    fputs("placectl: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+}
+
+void cli_warn(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    say(format, args);
+    va_end(args);
+}
+
+void cli_fail(int status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    say(format, args);
+    va_end(args);
+    exit(status);
+}
+
+int cli_option(int argc, char **argv, const struct option *options, bool command_follows) {
+    opterr = 0;
+    int option = getopt_long(argc, argv, command_follows ? "+:h" : ":h", options, NULL);
+    if (option == 'h') {
+        fputs(cli_command->help, stdout);
+        exit(EXIT_SUCCESS);
+    }
+    if (option == ':')
+        cli_fail(EXIT_USAGE, "%s needs a value", cli_safe(argv[optind - 1]));
+    if (option == '?') {
+        char letter[] = {'-', (char)optopt, '\0'};
+        cli_fail(EXIT_USAGE, "wrong option %s; see placectl %s --help",
+                 cli_safe(text_starts(argv[optind - 1], "--") ? argv[optind - 1] : letter),
+                 cli_command->name);
+    }
+    return option;
+}
+
+void cli_no_more_arguments(int argc, char **argv) {
+    if (optind < argc)
+        cli_fail(EXIT_USAGE, "unexpected argument '%s'; see placectl %s --help",
+                 cli_safe(argv[optind]), cli_command->name);
+}
+
+pid_t cli_pid(const char *word) {
+    if (!word)
+        cli_fail(EXIT_USAGE, "%s needs a PID; placectl status lists them", cli_command->name);
+    const char *at = text_skip_space(word);
+    int64_t pid = text_take_number(&at);
+    if (pid < 1 || pid > INT_MAX || *text_skip_space(at))
+        cli_fail(EXIT_USAGE, "'%s' is not a PID", cli_safe(word));
+    return (pid_t)pid;
+}
+
+void cli_complain(const char *line) {
+    cli_warn("%s", line);
+}
+
+struct settings *cli_settings(void) {
+    static struct settings settings;
+    if (settings_read(&settings, environ, MODE_AUTO, cli_complain))
+        exit(EXIT_USAGE);
+    return &settings;
+}
+
+static void *or_exit(void *memory) {
+    if (!memory)
+        cli_fail(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
+void *cli_alloc(size_t size) {
+    return or_exit(calloc(1, size ? size : 1));
+}
+
+char *cli_format(const char *format, ...) {
+    char *string;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&string, format, args);
+    va_end(args);
+    return or_exit(length < 0 ? NULL : string);
+}
+
+void *cli_grow(void *items, size_t count, size_t size) {
+    return count & (count - 1) ? items : or_exit(realloc(items, (count ? 2 * count : 1) * size));
+}
+
+static struct text next_buffer(void) {
+    static char buffers[6][CPUSET_TEXT_SIZE];
+    static size_t turn;
+    return text_in(buffers[turn++ % COUNT_OF(buffers)], sizeof *buffers);
+}
+
+const char *cli_safe(const char *raw) {
+    struct text text = next_buffer();
+    text_add_safe(&text, raw, 1024);
+    return text.data;
+}
+
+const char *cli_cpus(const struct cpuset *cpus) {
+    struct text text = next_buffer();
+    cpuset_format(&text, cpus);
+    return text.data;
+}
+
+void cli_json_string(const char *raw) {
+    size_t size = 6 * strlen(raw) + 3;
+    struct text text = text_in(cli_alloc(size), size);
+    text_add_json(&text, raw);
+    fputs(text.data, stdout);
+    free(text.data);
+}
+
+void cli_json_member(const char *name, const char *value) {
+    printf(", \"%s\": ", name);
+    cli_json_string(value);
+}
+
+const char *cli_json_bool(bool value) {
+    return value ? "true" : "false";
+}
+
+void cli_json_cpus(const struct cpuset *cpus) {
+    putchar('[');
+    cpuset_each (cpu, cpus)
+        printf("%s%d", cpu == cpuset_next(cpus, 0) ? "" : ", ", cpu);
+    putchar(']');
+}
+
+const char *cli_colour(const char *code) {
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    if (!isatty(STDOUT_FILENO) || (no_colour && *no_colour) ||
+        (terminal && !strcmp(terminal, "dumb")))
+        return "";
+    struct text text = next_buffer();
+    text_add(&text, "\033[%sm", code);
+    return text.data;
+}
+
+void cli_wrap(const char *words, int column, int indent) {
+    for (bool gap = false; *words;) {
+        int length = (int)strcspn(words, " ,");
+        length += words[length] == ',';
+        if (column + gap + length > SCREEN_WIDTH && column > indent) {
+            column = printf("\n%*s", indent, "") - 1;
+            gap = false;
+        }
+        column += printf("%s%.*s", gap ? " " : "", length, words);
+        gap = words[length] == ' ';
+        words += length + gap;
+    }
+    putchar('\n');
+}

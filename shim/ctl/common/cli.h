@@ -1,0 +1,58 @@
+/* What every command shares: options, errors, memory and terminal output. */
+#pragma once
+
+#include "plan/settings/settings.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+enum { EXIT_USAGE = 2, SCREEN_WIDTH = 80 };
+
+struct command {
+    const char *name, *summary, *help;
+    int (*run)(int argc, char **argv);
+};
+extern const struct command command_plan, command_capture, command_run, command_status, command_on,
+    command_off, command_trace, command_ab;
+
+/* The command that is running, for --help and for errors. */
+extern const struct command *cli_command;
+
+#define CLI_OPTIONS_END                                                                            \
+    {"help", no_argument, NULL, 'h'}, {                                                            \
+        0                                                                                          \
+    }
+/* The next option, or -1. Deals with --help and with wrong options itself. If `command_follows`,
+ * the options end at the first other word. */
+int cli_option(int argc, char **argv, const struct option *options, bool command_follows);
+void cli_no_more_arguments(int argc, char **argv);
+pid_t cli_pid(const char *word);
+
+void cli_warn(const char *format, ...) PRINTF_LIKE(1);
+_Noreturn void cli_fail(int status, const char *format, ...) PRINTF_LIKE(2);
+
+/* The PLACE_ variables, with unset _CPUS variables as auto. Exits if one is wrong. */
+struct settings *cli_settings(void);
+void cli_complain(const char *line);
+
+/* Zeroed memory, and a formatted string; both exit if there is none. */
+void *cli_alloc(size_t size);
+char *cli_format(const char *format, ...) PRINTF_LIKE(1);
+/* Makes room for one more item in an array of `count`. */
+void *cli_grow(void *items, size_t count, size_t size);
+
+/* Outside text made safe for a terminal, and a set as a LIST. Good for the next few calls. */
+const char *cli_safe(const char *raw);
+const char *cli_cpus(const struct cpuset *cpus);
+
+/* These print JSON, but for the last. A member comes with a comma before it. */
+void cli_json_string(const char *raw);
+void cli_json_member(const char *name, const char *value);
+void cli_json_cpus(const struct cpuset *cpus);
+const char *cli_json_bool(bool value);
+
+/* The escape sequence for an SGR code, or nothing where stdout takes no colour. */
+const char *cli_colour(const char *code);
+/* Prints words and LISTs from `column` on, breaking lines to `indent`, and ends the line. */
+void cli_wrap(const char *words, int column, int indent);

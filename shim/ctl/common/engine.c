@@ -1,0 +1,130 @@
+#include "shim/ctl/common/engine.h"
+
+#include "plan/base/symbols.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *take_text(char **line) {
+    char *field = text_split(line, '\t');
+    if (field)
+        text_unescape(field);
+    return field ? field : "";
+}
+
+static int64_t take_number(char **line) {
+    return text_number(take_text(line));
+}
+
+static void take_place(struct engine_place *place, char **line) {
+    place->path = take_text(line);
+    place->offset = (uint64_t)take_number(line);
+}
+
+static void parse_thread(struct engine_thread *thread, char *line) {
+    thread->role = take_text(&line);
+    thread->heavy = take_number(&line) > 0;
+    thread->load = (double)take_number(&line) / 1000;
+    thread->wait = (double)take_number(&line) / 1000;
+    thread->site = take_text(&line);
+    thread->why = take_text(&line);
+    take_place(&thread->code, &line);
+    take_place(&thread->creator, &line);
+}
+
+static int by_inner_tid(const void *a, const void *b) {
+    return ((const struct task *)a)->inner_tid - ((const struct task *)b)->inner_tid;
+}
+
+static struct task *read_tasks(pid_t pid, size_t *count) {
+    size_t listed;
+    char *folder = cli_format("/proc/%d/task", pid);
+    pid_t *tids = tasks_list(folder, &listed);
+    struct task *tasks = cli_alloc(listed * sizeof *tasks);
+    *count = 0;
+    for (size_t i = 0; i < listed; i++)
+        *count += tasks_read(&tasks[*count], pid, tids[i]);
+    qsort(tasks, *count, sizeof *tasks, by_inner_tid);
+    free(tids);
+    free(folder);
+    return tasks;
+}
+
+/* A thread that has ended since the library spoke is left out. */
+static void add_thread(struct engine *engine, char *line, const struct task *tasks, size_t count) {
+    struct task key = {.inner_tid = (pid_t)take_number(&line)};
+    const struct task *task = bsearch(&key, tasks, count, sizeof *tasks, by_inner_tid);
+    if (!task)
+        return;
+    engine->threads = cli_grow(engine->threads, engine->count, sizeof *engine->threads);
+    engine->threads[engine->count].task = *task;
+    parse_thread(&engine->threads[engine->count++], line);
+}
+
+bool engine_ask(struct engine *engine, pid_t pid, const char *request) {
+    *engine = (struct engine){.pid = pid, .answer = client_ask(pid, request)};
+    struct task *tasks = NULL;
+    size_t count = 0;
+    for (char *rest = engine->answer, *line; (line = text_split(&rest, '\n'));) {
+        const char *kind = take_text(&line);
+        if (!strcmp(kind, "state")) {
+            engine->enabled = take_number(&line) > 0;
+            engine->is_engine = take_number(&line) > 0;
+        } else if (!strcmp(kind, "team")) {
+            engine->team.runtime = take_text(&line);
+            engine->team.asked = (int)take_number(&line);
+            engine->team.now = (int)take_number(&line);
+            engine->team.why = take_text(&line);
+        } else if (!strcmp(kind, "thread")) {
+            tasks = tasks ? tasks : read_tasks(pid, &count);
+            add_thread(engine, line, tasks, count);
+        }
+    }
+    free(tasks);
+    return engine->answer;
+}
+
+void engine_demand(struct engine *engine, pid_t pid, const char *request) {
+    if (!engine_ask(engine, pid, request))
+        cli_fail(EXIT_FAILURE, "%s", client_fault());
+}
+
+void engine_switch(pid_t pid, bool on) {
+    struct engine engine;
+    engine_demand(&engine, pid, on ? "on" : "off");
+    if (on && !engine.enabled)
+        cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", pid);
+    engine_free(&engine);
+}
+
+void engine_free(struct engine *engine) {
+    free(engine->threads);
+    free(engine->answer);
+}
+
+/* The path is the engine's, which may have another root or working directory. */
+static void add_symbol(struct text *symbol, pid_t pid, struct engine_place place) {
+    char *path = cli_format("/proc/%d/%s/%s", pid, *place.path == '/' ? "root" : "cwd", place.path);
+    if (*place.path)
+        symbols_find(symbol, path, place.offset);
+    free(path);
+}
+
+/* What a std::thread runs is a template of the standard library; who started it says more. */
+const char *engine_symbol(const struct engine *engine, const struct engine_thread *thread) {
+    static char buffer[512], site[128];
+    if (!strcmp(site, thread->site))
+        return buffer;
+    struct text symbol = TEXT(buffer), last = TEXT(site);
+    text_add(&last, "%s", thread->site);
+    add_symbol(&symbol, engine->pid, thread->code);
+    if (!symbol.length || text_starts(buffer, "_ZNSt")) {
+        symbol = TEXT(buffer);
+        add_symbol(&symbol, engine->pid, thread->creator);
+    }
+    if (!symbol.length)
+        add_symbol(&symbol, engine->pid, thread->code);
+    return buffer;
+}

@@ -1,0 +1,25 @@
+/* A process's threads, as /proc tells of them. */
+#pragma once
+
+#include "plan/base/procfs.h"
+
+#include <sys/types.h>
+
+struct task {
+    pid_t tid;
+    pid_t inner_tid; /* in the process's own pid namespace */
+    pid_t process;
+    uid_t user;
+    char state, name[THREAD_NAME_SIZE];
+    int last_cpu;
+    int64_t preemptions, run, wait;
+    struct cpuset cpus;
+};
+
+bool tasks_read(struct task *task, pid_t pid, pid_t tid);
+/* The CPUs that placectl itself may use. */
+bool tasks_own_cpus(struct cpuset *cpus);
+/* The numbered folders in `folder`. The caller frees them. */
+pid_t *tasks_list(const char *folder, size_t *count);
+/* The inode of a namespace of a process, where 0 is this one; or -errno. */
+int64_t tasks_namespace(pid_t pid, const char *kind);

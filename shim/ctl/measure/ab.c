@@ -1,0 +1,168 @@
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/client.h"
+#include "shim/ctl/common/engine.h"
+#include "shim/ctl/common/preload.h"
+#include "shim/ctl/measure/metric.h"
+#include "shim/ctl/measure/trial.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: placectl ab [OPTION]... -- ENGINE [ARGUMENT]...\n"
+    "       placectl ab [OPTION]... --pid PID -- LOAD [ARGUMENT]...\n"
+    "Measures placement on against off. The first form restarts ENGINE for each run.\n"
+    "The second switches a live engine around each run of LOAD, and leaves it as it\n"
+    "was found. After a warm-up, each round runs on, off, and off again as a control.\n"
+    "\n"
+    "  --rounds N         rounds to run (default 9, at least 2)\n"
+    "  --metric REGEX     judge by the number that the first group captures, in place\n"
+    "                     of wall time; higher is better. May be given several times\n"
+    "  --lower-is-better  for the --metric before it; for all, if it comes first\n"
+    "  --json             the result for programs\n"
+    "\n"
+    "Examples:\n"
+    "  placectl ab --metric '([0-9.]+) tok/s' -- ./engine\n"
+    "  placectl ab --metric 'decode ([0-9.]+)' \\\n"
+    "      --metric 'prefill ([0-9.]+)' --lower-is-better -- ./engine\n"
+    "  placectl ab --pid 4242 -- curl -sf localhost:8080/completion -d @request.json\n";
+
+enum { METRIC_LIMIT = 8, ROUND_LIMIT = 10000 };
+
+static struct {
+    char **command;
+    int rounds, metric_count;
+    struct metric metrics[METRIC_LIMIT];
+    bool json, all_lower;
+    pid_t pid; /* of the live engine */
+    bool found_enabled;
+} ab = {.rounds = 9};
+
+static void take_option(int option) {
+    if (option == 'r') {
+        int64_t rounds = text_number(optarg);
+        if (rounds < 2 || rounds > ROUND_LIMIT)
+            cli_fail(EXIT_USAGE, "--rounds %s: expected a number from 2 to %d", cli_safe(optarg),
+                     ROUND_LIMIT);
+        ab.rounds = (int)rounds;
+    } else if (option == 'm') {
+        if (ab.metric_count == METRIC_LIMIT)
+            cli_fail(EXIT_USAGE, "--metric: at most %d", METRIC_LIMIT);
+        ab.metrics[ab.metric_count].lower_is_better = ab.all_lower;
+        metric_compile(&ab.metrics[ab.metric_count++], optarg);
+    } else if (option == 'l') {
+        *(ab.metric_count ? &ab.metrics[ab.metric_count - 1].lower_is_better : &ab.all_lower) =
+            true;
+    } else if (option == 'p') {
+        ab.pid = cli_pid(optarg);
+    } else {
+        ab.json = true;
+    }
+}
+
+static void restore_engine(void) {
+    struct engine engine;
+    if (!engine_ask(&engine, ab.pid, ab.found_enabled ? "on" : "off"))
+        cli_warn("could not switch the engine back: %s", client_fault());
+    engine_free(&engine);
+}
+
+static void prepare(void) {
+    struct engine engine;
+    trial_catch_signals();
+    if (ab.pid) {
+        engine_demand(&engine, ab.pid, "state");
+        ab.found_enabled = engine.enabled;
+        engine_free(&engine);
+        atexit(restore_engine);
+        return;
+    }
+    preload_check(ab.command[0]);
+    if (!preload_has_cpus_variable())
+        preload_default_to_auto();
+}
+
+static struct trial run_arm(enum arm arm) {
+    if (!ab.pid)
+        return trial_run(ab.command,
+                         arm == ARM_ON ? preload_add_library : preload_remove_variables);
+    engine_switch(ab.pid, arm == ARM_ON);
+    return trial_run(ab.command, NULL);
+}
+
+/* Round -1 is the warm-up, whose figures are checked and then dropped. */
+static void measure(int round, enum arm arm) {
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, round < 0 ? "\033[Kwarming up\r" : "\033[Kround %d of %d, placement %s\r",
+                round + 1, ab.rounds, arm == ARM_ON ? "on" : "off");
+    struct trial trial = run_arm(arm);
+    if (isatty(STDERR_FILENO))
+        fputs("\033[K", stderr);
+    for (struct metric *metric = ab.metrics; metric < ab.metrics + ab.metric_count; metric++) {
+        double figure = metric->pattern ? metric_find(metric, trial.output) : trial.seconds;
+        if (round >= 0)
+            metric->figures[round][arm] = figure;
+    }
+    free(trial.output);
+}
+
+/* A loss in any figure outweighs a gain in another. */
+static const struct comparison *judge(void) {
+    const struct comparison *decisive = &ab.metrics->result;
+    for (struct metric *metric = ab.metrics; metric < ab.metrics + ab.metric_count; metric++) {
+        metric->result =
+            stats_compare(metric->figures, ab.rounds, metric->lower_is_better, ab.metric_count);
+        if (metric->result.verdict > decisive->verdict)
+            decisive = &metric->result;
+    }
+    return decisive;
+}
+
+static void print(const struct comparison *decisive) {
+    if (!ab.json) {
+        for (int i = 0; i < ab.metric_count; i++)
+            metric_print(&ab.metrics[i], ab.rounds);
+        printf("Verdict after %d rounds, at %.0f%% confidence: %s%s%s\n", ab.rounds,
+               100 * STATS_CONFIDENCE, cli_colour("1"), stats_verdict_name(decisive->verdict),
+               cli_colour("0"));
+        return;
+    }
+    printf("{\n  ");
+    metric_print_result(decisive);
+    printf(",\n  \"rounds\": %d,\n  \"confidence\": %g,\n  \"metrics\": [", ab.rounds,
+           STATS_CONFIDENCE);
+    for (int i = 0; i < ab.metric_count; i++) {
+        printf("%s\n    ", i ? "," : "");
+        metric_print_json(&ab.metrics[i], ab.rounds);
+    }
+    puts("\n  ]\n}");
+}
+
+static int run(int argc, char **argv) {
+    static const struct option options[] = {{"rounds", required_argument, NULL, 'r'},
+                                            {"metric", required_argument, NULL, 'm'},
+                                            {"lower-is-better", no_argument, NULL, 'l'},
+                                            {"pid", required_argument, NULL, 'p'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            CLI_OPTIONS_END};
+    for (int option; (option = cli_option(argc, argv, options, true)) != -1;)
+        take_option(option);
+    if (optind == argc)
+        cli_fail(EXIT_USAGE, "ab needs a command; see placectl ab --help");
+    ab.command = argv + optind;
+    if (!ab.metric_count)
+        ab.metrics[ab.metric_count++].lower_is_better = true;
+    for (int i = 0; i < ab.metric_count; i++)
+        ab.metrics[i].figures = cli_alloc((size_t)ab.rounds * sizeof *ab.metrics->figures);
+
+    prepare();
+    measure(-1, ARM_OFF);
+    measure(-1, ARM_ON);
+    for (int round = 0; round < ab.rounds; round++)
+        for (int turn = 0; turn < ARM_COUNT; turn++)
+            measure(round, (enum arm)((round + turn) % ARM_COUNT));
+    print(judge());
+    return EXIT_SUCCESS;
+}
+
+const struct command command_ab = {"ab", "measure placement on against off", help, run};

@@ -1,6 +1,0 @@
-/* The machine and its plan, drawn in 80 columns. */
-#pragma once
-
-#include "shim/ctl/survey.h"
-
-void picture_draw(const struct survey *survey);

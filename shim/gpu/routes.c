@@ -1,0 +1,222 @@
+#include "shim/gpu/routes.h"
+
+#include "shim/base/log.h"
+#include "shim/base/objects.h"
+#include "shim/base/real.h"
+#include "shim/gpu/table.h"
+#include "shim/preload/lifecycle.h"
+#include "shim/preload/start.h"
+#include "shim/preload/state.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+enum { EXTRA_ROUTES = 256, DEFINITION_LIMIT = 8, LOOKUP_LIMIT = 4 };
+
+static const struct entry {
+    const char *name, *version;
+} entries[] = {
+#define PLAIN(name) {#name, NULL},
+#define VERSIONED(name, version) {#name, #version},
+    GPU_ENTRIES(PLAIN, VERSIONED)
+#undef PLAIN
+#undef VERSIONED
+};
+
+/* The first route of each thunk in entries.S: the exported ones, then those handed out
+ * by pointer. */
+struct route first_routes[COUNT_OF(entries) + POINTER_THUNKS];
+extern const char pointer_thunks[];
+static struct route *const pointer_routes = first_routes + COUNT_OF(entries);
+static struct route extra_routes[EXTRA_ROUTES];
+static atomic_int extra_count;
+
+_Static_assert(sizeof(struct route) == 40, "entries.S has ROUTE_SIZE");
+
+/* "Not initialised", for CUDA's runtime, CUDA's driver and HIP alike. */
+static int no_runtime(void) {
+    return 3;
+}
+
+static bool is_among(void *address, void *const *found, int count) {
+    while (count-- > 0)
+        if (address && (found[count] == address || !found[count]))
+            return true;
+    return false;
+}
+
+static void *ask_loader(void *scope, const char *name, const char *version, void *const *found,
+                        int count) {
+    /* dlvsym passes over a hook that has no version, which a reference would have bound to. */
+    void *address = real_lookup(scope, name, NULL);
+    if (!is_among(address, found, count) && version)
+        address = real_lookup(scope, name, version);
+    return is_among(address, found, count) ? address : NULL;
+}
+
+void *routes_open_scope(void *caller) {
+    struct object object;
+    return objects_find(&object, (uintptr_t)caller) && *object.path
+               ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD)
+               : NULL;
+}
+
+/* Only the loader knows which objects are global: those come first, then the caller's own needs. */
+void *routes_definition(const char *name, const char *version, void *caller) {
+    void *found[DEFINITION_LIMIT];
+    int count = objects_definitions(name, version, found, DEFINITION_LIMIT);
+    if (!count || (count == 1 && found[0]))
+        return count ? found[0] : NULL;
+    void *address = ask_loader(RTLD_NEXT, name, version, found, count), *scope;
+    if (!address && (scope = routes_open_scope(caller))) {
+        address = ask_loader(scope, name, version, found, count);
+        REAL(dlclose)(scope);
+    }
+    dlerror();
+    return address ? address : found[0];
+}
+
+static bool claim(struct route *route, void *target, uintptr_t low, uintptr_t high) {
+    void *none = NULL;
+    if (!atomic_compare_exchange_strong(&route->target, &none, target))
+        return false;
+    struct object object;
+    route->generated = !objects_find(&object, (uintptr_t)target);
+    route->low = low;
+    route->high = high;
+    return true;
+}
+
+/* With no route left, a caller takes the slow path every time. */
+static void add_route(struct route *first, void *target, void *caller) {
+    struct object object;
+    objects_find(&object, (uintptr_t)caller);
+    struct route *route = first;
+    do {
+        if (claim(route, target, object.low, object.high))
+            return;
+    } while ((route = route->next));
+    int index = extra_count < EXTRA_ROUTES ? extra_count++ : EXTRA_ROUTES;
+    if (index >= EXTRA_ROUTES)
+        return;
+    struct route *added = &extra_routes[index], *next = first->next;
+    claim(added, target, object.low, object.high);
+    do
+        added->next = next;
+    while (!atomic_compare_exchange_weak(&first->next, &next, added));
+}
+
+static void *find_target(struct route *first, void *caller) {
+    if (first >= pointer_routes)
+        return first->target;
+    const struct route *route = first;
+    do {
+        if ((uintptr_t)caller < route->high && (uintptr_t)caller >= route->low)
+            return route->target;
+    } while ((route = route->next));
+    const struct entry *entry = &entries[first - first_routes];
+    void *target = routes_definition(entry->name, entry->version, caller);
+    if (target)
+        add_route(first, target, caller);
+    return target;
+}
+
+void *routes_resolve(struct route *first, void *caller) {
+    int saved_errno = errno;
+    void *target = find_target(first, caller);
+    if (target && !local.launches)
+        life_launch();
+    errno = saved_errno;
+    return target ? target : (void *)no_runtime;
+}
+
+static struct route lookup_routes[LOOKUP_LIMIT];
+
+int routes_look_up(routes_lookup *real, const char *name, void **address, int version,
+                   uint64_t flags, void *status) {
+    int result = real ? real(name, address, version, flags, status) : no_runtime();
+    if (!result && name && address && routes_know(name))
+        *address = routes_wrap(name, *address);
+    return result;
+}
+
+#define LOOKUP(index)                                                                              \
+    static int lookup_##index(const char *name, void **address, int version, uint64_t flags,       \
+                              void *status) {                                                      \
+        return routes_look_up((routes_lookup *)lookup_routes[index].target, name, address,         \
+                              version, flags, status);                                             \
+    }
+LOOKUP(0)
+LOOKUP(1)
+LOOKUP(2)
+LOOKUP(3)
+static routes_lookup *const lookups[LOOKUP_LIMIT] = {lookup_0, lookup_1, lookup_2, lookup_3};
+
+/* Not strcmp, which a sanitizer that is still starting intercepts. */
+BARE static bool same(const char *a, const char *b) {
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
+BARE static bool is_lookup(const char *name) {
+    return same(name, "cuGetProcAddress") || same(name, "cuGetProcAddress_v2") ||
+           same(name, "hipGetProcAddress");
+}
+
+BARE bool routes_know(const char *name) {
+    if (*name != 'c' && *name != 'h' && *name != '_')
+        return false;
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        if (same(name, entries[i].name))
+            return true;
+    return is_lookup(name);
+}
+
+/* Keyed on the pointer, since one name is asked for once for each kind of stream. */
+static int route_to(void *real, struct route *routes, int count) {
+    for (int i = 0; i < count; i++)
+        if (routes[i].target == real)
+            return i;
+    for (int i = 0; i < count; i++)
+        if (claim(&routes[i], real, 0, UINTPTR_MAX))
+            return i;
+    return -1;
+}
+
+void *routes_wrap(const char *name, void *real) {
+    if (!real || !start_is_active() || objects_is_ours(real))
+        return real;
+    bool lookup = is_lookup(name);
+    int index = lookup ? route_to(real, lookup_routes, LOOKUP_LIMIT)
+                       : route_to(real, pointer_routes, POINTER_THUNKS);
+    if (state_enter()) {
+        if (index < 0)
+            log_warn_once("too many GPU entry points; launches through further ones are not seen");
+        else
+            log_debug("watching %s", name);
+        state_leave();
+    }
+    if (index < 0)
+        return real;
+    return lookup ? (void *)lookups[index]
+                  : (void *)(pointer_thunks + (size_t)index * POINTER_THUNK_SIZE);
+}
+
+static void prune(struct route *routes, size_t count) {
+    struct object object;
+    for (struct route *route = routes; route < routes + count; route++) {
+        if (!route->high ||
+            ((route->generated || objects_find(&object, (uintptr_t)route->target)) &&
+             (route->high == UINTPTR_MAX || objects_find(&object, route->low))))
+            continue;
+        route->high = 0;
+        route->target = NULL;
+    }
+}
+
+void routes_prune(void) {
+    prune(first_routes, COUNT_OF(first_routes));
+    prune(extra_routes, EXTRA_ROUTES);
+    prune(lookup_routes, LOOKUP_LIMIT);
+}

@@ -1,4 +1,5 @@
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/json.h"
 #include "shim/ctl/common/picture.h"
 
 #include <stdlib.h>
@@ -42,32 +43,35 @@ static const char *const lists[] = {"host", "workers", "aux"};
 
 static void print_json_cpu(const struct survey *survey, int cpu) {
     const struct cpu *it = &survey->machine.cpus[cpu];
-    printf("    {\"cpu\": %d, \"core\": %d, \"node\": %d, \"class\": \"%s\", \"role\": \"%s\", "
-           "\"why\": ",
-           cpu, it->core_known ? it->core : -1, it->node, machine_class_name(it->class),
-           survey_role(survey, cpu));
-    cli_json_string(survey_why(survey, cpu));
-    printf("}%s\n", cpuset_next(&survey->machine.allowed, cpu + 1) < 0 ? "" : ",");
+    json_object(NULL);
+    json_integer("cpu", cpu);
+    json_integer("core", it->core_known ? it->core : -1);
+    json_integer("node", it->node);
+    json_string("class", machine_class_name(it->class));
+    json_string("role", survey_role(survey, cpu));
+    json_string("why", survey_why(survey, cpu));
+    json_end();
 }
 
 static void print_json(const struct survey *survey) {
-    puts("{");
+    json_object(NULL);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const struct cpulist *list = list_role(survey, lists[i]);
-        printf("  \"%s\": [", lists[i]);
+        json_array(lists[i]);
         for (int at = 0; at < list->count; at++)
-            printf("%s%d", at ? ", " : "", list->cpus[at]);
-        puts("],");
+            json_integer(NULL, list->cpus[at]);
+        json_end();
     }
-    printf("  \"threads\": %d,\n  \"cpus\": [\n", survey->plan.workers.count + 1);
+    json_integer("threads", survey->plan.workers.count + 1);
+    json_array("cpus");
     cpuset_each (cpu, &survey->machine.allowed)
         print_json_cpu(survey, cpu);
-    printf("  ],\n  \"warnings\": [");
-    for (int i = 0; survey_warning(survey, i); i++) {
-        fputs(i ? ", " : "", stdout);
-        cli_json_string(survey_warning(survey, i));
-    }
-    puts("]\n}");
+    json_end();
+    json_array("warnings");
+    for (int i = 0; survey_warning(survey, i); i++)
+        json_string(NULL, survey_warning(survey, i));
+    json_end();
+    json_end();
 }
 
 static void print_value(const struct survey *survey, const char *what) {

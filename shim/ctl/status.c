@@ -1,5 +1,6 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/engine.h"
+#include "shim/ctl/common/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,31 +16,40 @@ static const char help[] =
     "  placectl status 4242 --json\n"
     "  PLACE_RULES=heavy:site=engine+0x1a40.9f03c2 placectl run -- ./engine\n";
 
+static void print_json_thread(const struct engine *engine, const struct engine_thread *thread) {
+    json_object(NULL);
+    json_integer("tid", thread->task.tid);
+    json_string("name", thread->task.name);
+    json_string("role", thread->role);
+    json_string("why", thread->why);
+    json_string("site", thread->site);
+    json_string("symbol", engine_symbol(engine, thread));
+    json_bool("heavy", thread->heavy);
+    json_real("load", thread->load);
+    json_real("wait", thread->wait);
+    json_integer("preemptions", thread->task.preemptions);
+    json_cpus("cpus", &thread->task.cpus);
+    json_end();
+}
+
 static void print_json(const struct engine *engine) {
-    printf("{\n  \"pid\": %d,\n  \"enabled\": %s,\n  \"engine\": %s,\n", engine->pid,
-           cli_json_bool(engine->enabled), cli_json_bool(engine->is_engine));
+    json_object(NULL);
+    json_integer("pid", engine->pid);
+    json_bool("enabled", engine->enabled);
+    json_bool("engine", engine->is_engine);
     if (engine->team.runtime) {
-        printf("  \"team\": {\"asked\": %d, \"now\": %d", engine->team.asked, engine->team.now);
-        cli_json_member("runtime", engine->team.runtime);
-        cli_json_member("why", engine->team.why);
-        puts("},");
+        json_object("team");
+        json_string("runtime", engine->team.runtime);
+        json_integer("asked", engine->team.asked);
+        json_integer("now", engine->team.now);
+        json_string("why", engine->team.why);
+        json_end();
     }
-    puts("  \"threads\": [");
-    for (size_t i = 0; i < engine->count; i++) {
-        const struct engine_thread *thread = &engine->threads[i];
-        printf("    {\"tid\": %d", thread->task.tid);
-        cli_json_member("name", thread->task.name);
-        cli_json_member("role", thread->role);
-        cli_json_member("why", thread->why);
-        cli_json_member("site", thread->site);
-        cli_json_member("symbol", engine_symbol(engine, thread));
-        printf(", \"heavy\": %s, \"load\": %.3f, \"wait\": %.3f, \"preemptions\": %lld, \"cpus\": ",
-               cli_json_bool(thread->heavy), thread->load, thread->wait,
-               (long long)thread->task.preemptions);
-        cli_json_cpus(&thread->task.cpus);
-        printf("}%s\n", i + 1 < engine->count ? "," : "");
-    }
-    puts("  ]\n}");
+    json_array("threads");
+    for (size_t i = 0; i < engine->count; i++)
+        print_json_thread(engine, &engine->threads[i]);
+    json_end();
+    json_end();
 }
 
 static int widen(int width, const char *text) {
@@ -76,10 +86,12 @@ static void print_table(const struct engine *engine) {
 static void print_process(const struct engine *engine, const struct task *main, bool json,
                           bool first) {
     if (json) {
-        printf("%s\n  {\"pid\": %d", first ? "" : ",", engine->pid);
-        cli_json_member("name", main->name);
-        printf(", \"enabled\": %s, \"engine\": %s}", cli_json_bool(engine->enabled),
-               cli_json_bool(engine->is_engine));
+        json_object(NULL);
+        json_integer("pid", engine->pid);
+        json_string("name", main->name);
+        json_bool("enabled", engine->enabled);
+        json_bool("engine", engine->is_engine);
+        json_end();
         return;
     }
     if (first)
@@ -91,7 +103,10 @@ static void print_process(const struct engine *engine, const struct task *main, 
 static void list_processes(bool json) {
     size_t count, found = 0;
     pid_t *pids = tasks_list("/proc", &count);
-    fputs(json ? "{\"processes\": [" : "", stdout);
+    if (json) {
+        json_object(NULL);
+        json_array("processes");
+    }
     for (size_t i = 0; i < count; i++) {
         struct engine engine;
         struct task main;
@@ -101,7 +116,12 @@ static void list_processes(bool json) {
         print_process(&engine, &main, json, !found++);
         engine_free(&engine);
     }
-    fputs(json ? "\n]}\n" : found ? "" : "No process of yours runs under libplace.\n", stdout);
+    if (json) {
+        json_end();
+        json_end();
+    } else if (!found) {
+        puts("No process of yours runs under libplace.");
+    }
     free(pids);
 }
 

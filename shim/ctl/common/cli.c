@@ -115,30 +115,6 @@ const char *cli_cpus(const struct cpuset *cpus) {
     return text.data;
 }
 
-void cli_json_string(const char *raw) {
-    size_t size = 6 * strlen(raw) + 3;
-    struct text text = text_in(cli_alloc(size), size);
-    text_add_json(&text, raw);
-    fputs(text.data, stdout);
-    free(text.data);
-}
-
-void cli_json_member(const char *name, const char *value) {
-    printf(", \"%s\": ", name);
-    cli_json_string(value);
-}
-
-const char *cli_json_bool(bool value) {
-    return value ? "true" : "false";
-}
-
-void cli_json_cpus(const struct cpuset *cpus) {
-    putchar('[');
-    cpuset_each (cpu, cpus)
-        printf("%s%d", cpu == cpuset_next(cpus, 0) ? "" : ", ", cpu);
-    putchar(']');
-}
-
 const char *cli_colour(const char *code) {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     if (!isatty(STDOUT_FILENO) || (no_colour && *no_colour) ||

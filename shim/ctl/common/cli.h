@@ -46,12 +46,6 @@ void *cli_grow(void *items, size_t count, size_t size);
 const char *cli_safe(const char *raw);
 const char *cli_cpus(const struct cpuset *cpus);
 
-/* These print JSON, but for the last. A member comes with a comma before it. */
-void cli_json_string(const char *raw);
-void cli_json_member(const char *name, const char *value);
-void cli_json_cpus(const struct cpuset *cpus);
-const char *cli_json_bool(bool value);
-
 /* The escape sequence for an SGR code, or nothing where stdout takes no colour. */
 const char *cli_colour(const char *code);
 /* Prints words and LISTs from `column` on, breaking lines to `indent`, and ends the line. */

@@ -1,6 +1,7 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/client.h"
 #include "shim/ctl/common/engine.h"
+#include "shim/ctl/common/json.h"
 #include "shim/ctl/common/preload.h"
 #include "shim/ctl/measure/metric.h"
 #include "shim/ctl/measure/trial.h"
@@ -127,15 +128,15 @@ static void print(const struct comparison *decisive) {
                cli_colour("0"));
         return;
     }
-    printf("{\n  ");
+    json_object(NULL);
     metric_print_result(decisive);
-    printf(",\n  \"rounds\": %d,\n  \"confidence\": %g,\n  \"metrics\": [", ab.rounds,
-           STATS_CONFIDENCE);
-    for (int i = 0; i < ab.metric_count; i++) {
-        printf("%s\n    ", i ? "," : "");
+    json_integer("rounds", ab.rounds);
+    json_real("confidence", STATS_CONFIDENCE);
+    json_array("metrics");
+    for (int i = 0; i < ab.metric_count; i++)
         metric_print_json(&ab.metrics[i], ab.rounds);
-    }
-    puts("\n  ]\n}");
+    json_end();
+    json_end();
 }
 
 static int run(int argc, char **argv) {

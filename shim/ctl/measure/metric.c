@@ -1,6 +1,7 @@
 #include "shim/ctl/measure/metric.h"
 
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/json.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -99,22 +100,23 @@ void metric_print(const struct metric *metric, int rounds) {
 }
 
 void metric_print_result(const struct comparison *result) {
-    printf("\"ratio\": %.6g, \"low\": %.6g, \"high\": %.6g, \"control_ratio\": %.6g, \"verdict\": "
-           "\"%s\"",
-           result->ratio, result->low, fmin(result->high, 1e300), result->control_ratio,
-           stats_verdict_name(result->verdict));
+    json_real("ratio", result->ratio);
+    json_real("low", result->low);
+    json_real("high", result->high);
+    json_real("control_ratio", result->control_ratio);
+    json_string("verdict", stats_verdict_name(result->verdict));
 }
 
 void metric_print_json(const struct metric *metric, int rounds) {
-    fputs("{\"metric\": ", stdout);
-    cli_json_string(metric->pattern ? metric->pattern : "wall time");
-    printf(", \"lower_is_better\": %s, ", cli_json_bool(metric->lower_is_better));
+    json_object(NULL);
+    json_string("metric", metric->pattern ? metric->pattern : "wall time");
+    json_bool("lower_is_better", metric->lower_is_better);
     metric_print_result(&metric->result);
     for (int arm = 0; arm < ARM_COUNT; arm++) {
-        printf(", \"%s\": [", arm_names[arm]);
+        json_array(arm_names[arm]);
         for (int i = 0; i < rounds; i++)
-            printf("%s%.9g", i ? ", " : "", metric->figures[i][arm]);
-        putchar(']');
+            json_real(NULL, metric->figures[i][arm]);
+        json_end();
     }
-    putchar('}');
+    json_end();
 }

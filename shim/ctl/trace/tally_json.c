@@ -1,66 +1,70 @@
 /* A trace's findings, for programs. */
-#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/json.h"
 #include "shim/ctl/trace/tally.h"
 
 #include <stdlib.h>
 
-/* A thread that came and went between two looks cannot have been a host or a worker. */
-static const char *role_of(const struct preemptor *preemptor) {
-    return preemptor->role ? preemptor->role : "helper";
-}
-
-static void print_json_preemptor(const struct tally *tally, const struct preemptor *row) {
-    printf("\n    {\"pid\": %d, \"tid\": %d, \"count\": %llu, \"total_us\": %.1f, \"max_us\": %.1f",
-           row->pid, row->tid, (unsigned long long)row->count, tally_us(row->total),
-           tally_us(row->longest));
-    cli_json_member("name", row->name);
+static void print_preemptor(const struct tally *tally, const struct preemptor *row) {
+    json_object(NULL);
+    json_integer("pid", row->pid);
+    json_integer("tid", row->tid);
+    json_integer("count", (int64_t)row->count);
+    json_real("total_us", tally_us(row->total));
+    json_real("max_us", tally_us(row->longest));
+    json_string("name", row->name);
     if (tally_is_own(tally, row)) {
-        cli_json_member("role", role_of(row));
-        cli_json_member("site", row->site ? row->site : "");
+        /* A thread that started and ended between two status requests was no host. */
+        json_string("role", row->role ? row->role : "helper");
+        json_string("site", row->site ? row->site : "");
     }
-    putchar('}');
+    json_end();
 }
 
-static void print_json_lists(const struct tally *tally) {
-    fputs("  \"preemptors\": [", stdout);
-    for (size_t i = 0; i < tally->preemptor_count; i++) {
-        fputs(i ? "," : "", stdout);
-        print_json_preemptor(tally, tally->preemptors[i]);
+static void print_lists(const struct tally *tally) {
+    json_array("preemptors");
+    for (size_t i = 0; i < tally->preemptor_count; i++)
+        print_preemptor(tally, tally->preemptors[i]);
+    json_end();
+    json_array("histogram");
+    for (int i = 0; i < BUCKET_COUNT; i++) {
+        json_object(NULL);
+        json_integer("from_us", i ? 1 << i : 0);
+        json_integer("count", (int64_t)tally->buckets[i]);
+        json_end();
     }
-    fputs("\n  ],\n  \"histogram\": [", stdout);
-    for (int i = 0; i < BUCKET_COUNT; i++)
-        printf("%s{\"from_us\": %d, \"count\": %llu}", i ? ", " : "", i ? 1 << i : 0,
-               (unsigned long long)tally->buckets[i]);
-    fputs("],\n  \"interrupts\": [", stdout);
+    json_end();
+    json_array("interrupts");
     for (size_t i = 0; i < tally->interrupt_count; i++) {
-        printf("%s{\"irq\": %lld, \"count\": %lld, \"name\": ", i ? ", " : "",
-               (long long)tally->interrupts[i].number, (long long)tally->interrupts[i].count);
-        cli_json_string(tally->interrupts[i].name);
-        putchar('}');
+        json_object(NULL);
+        json_integer("irq", tally->interrupts[i].number);
+        json_integer("count", tally->interrupts[i].count);
+        json_string("name", tally->interrupts[i].name);
+        json_end();
     }
-    fputs("],\n  \"advice\": [", stdout);
+    json_end();
+    json_array("advice");
     char *advice[ADVICE_LIMIT];
     for (size_t i = 0, count = tally_advise(tally, advice); i < count; i++) {
-        fputs(i ? ", " : "", stdout);
-        cli_json_string(advice[i]);
+        json_string(NULL, advice[i]);
         free(advice[i]);
     }
-    puts("]");
+    json_end();
 }
 
 void tally_print_json(const struct tally *tally) {
-    printf("{\n  \"pid\": %d,\n  \"enabled\": %s,\n  \"role\": \"%s\",\n  \"duration_s\": %.3f,\n  "
-           "\"cpus\": ",
-           tally->engine.pid, cli_json_bool(tally->engine.enabled), tally->role,
-           (double)tally->duration / 1e9);
-    cli_json_cpus(&tally->cpus);
-    printf(",\n  \"method\": \"%s\",\n  \"missing\": ", tally->missing ? "proc" : "bpf");
-    cli_json_string(tally->missing ? tally->missing : "");
-    printf(",\n  \"involuntary_switches\": %lld,\n  \"wait_us\": %.1f,\n  \"preemptions\": %llu,\n"
-           "  \"stalls_over_100us\": %llu,\n  \"lost\": %llu,\n",
-           (long long)tally->switches, (double)tally->waited / 1000,
-           (unsigned long long)tally->count, (unsigned long long)tally->long_count,
-           (unsigned long long)tally->lost);
-    print_json_lists(tally);
-    puts("}");
+    json_object(NULL);
+    json_integer("pid", tally->engine.pid);
+    json_bool("enabled", tally->engine.enabled);
+    json_string("role", tally->role);
+    json_real("duration_s", (double)tally->duration / 1e9);
+    json_cpus("cpus", &tally->cpus);
+    json_string("method", tally->missing ? "proc" : "bpf");
+    json_string("missing", tally->missing ? tally->missing : "");
+    json_integer("involuntary_switches", tally->switches);
+    json_real("wait_us", (double)tally->waited / 1000);
+    json_integer("preemptions", (int64_t)tally->count);
+    json_integer("stalls_over_100us", (int64_t)tally->long_count);
+    json_integer("lost", (int64_t)tally->lost);
+    print_lists(tally);
+    json_end();
 }

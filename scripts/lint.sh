@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# clang-format, clang-tidy, shellcheck and ruff, on the source and the tests.
+# The direction of includes, clang-format, clang-tidy, shellcheck and ruff, on the source and the tests.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -15,6 +15,7 @@ files() {
     git ls-files -z --cached --others --exclude-standard -- "$@"
 }
 
+scripts/check-includes.sh
 files '*.c' '*.h' '*.cc' '*.cu' | xargs -0 clang-format --dry-run -Werror
 files '*.sh' .ci/run tests/vm/init | xargs -0 shellcheck -x
 "$CACHE/ruff/bin/ruff" check -q

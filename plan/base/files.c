@@ -64,6 +64,10 @@ int files_list(int folder, const char *path, files_visit *visit, void *context) 
     return result;
 }
 
+bool files_is_shortage(int error) {
+    return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+}
+
 const char *files_error(int error) {
     switch (error < 0 ? -error : error) {
     case ENOENT:

@@ -1,6 +1,7 @@
 /* Reads a capture: a machine's files as one text file. docs/capture.md gives the format. */
 #pragma once
 
+#include "plan/base/files.h"
 #include "plan/base/text.h"
 
 #define CAPTURE_HEADER "libplace capture"
@@ -9,7 +10,6 @@ enum {
     CAPTURE_VERSION = 1,
     CAPTURE_SIZE_LIMIT = 16 << 20,
     CAPTURE_FILE_LIMIT = 1 << 17,
-    PATH_LIMIT = 512, /* of a path below a machine's root */
 };
 
 struct capture {

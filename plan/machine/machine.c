@@ -57,7 +57,7 @@ int machine_read(struct machine *machine, struct source *source, const struct se
                  const struct cpuset *mask, struct text *fault) {
     const char *wrong = read_online(machine, source);
     if (wrong || (wrong = read_allowed(machine, source, mask))) {
-        text_add(fault, "%s", wrong);
+        text_add(fault, "%s", source->shortage ? files_error(source->shortage) : wrong);
         return -ENODEV;
     }
     machine->bound =

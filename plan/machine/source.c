@@ -65,6 +65,8 @@ static char *read_path(struct source *source, size_t limit) {
     ssize_t length = source->root < 0
                          ? read_captured(source, limit)
                          : files_read(source->root, source->path, source->value, limit);
+    if (files_is_shortage((int)length))
+        source->shortage = (int)length;
     if (length < 0)
         return NULL;
     char *value = text_trim(source->value);
@@ -141,10 +143,13 @@ static void list_captured(const struct capture *capture, const char *folder, fil
 }
 
 void source_list(struct source *source, const char *folder, files_visit *visit, void *context) {
+    int error = 0;
     if (source->root < 0)
         list_captured(&source->capture, folder, visit, context);
-    else
-        files_list(source->root, folder, visit, context);
+    else if (!source->no_listing)
+        error = files_list(source->root, folder, visit, context);
+    if (files_is_shortage(error))
+        source->shortage = error;
 }
 
 struct numbered {
@@ -167,6 +172,8 @@ bool source_numbered(struct source *source, struct cpuset *numbers, const char *
                      const char *prefix) {
     struct numbered found = {numbers, prefix, true};
     cpuset_clear(numbers);
+    if (source->no_listing)
+        source_cpus(source, numbers, "%s/online", folder);
     source_list(source, folder, note_number, &found);
     return found.fits;
 }

@@ -17,8 +17,10 @@ enum {
 
 struct source {
     bool live;
-    int root;      /* -1 for a capture */
-    char *content; /* of a capture */
+    bool no_listing; /* folders must not be listed, and count as empty */
+    int shortage;    /* -errno if a file was not read for want of descriptors or memory */
+    int root;        /* -1 for a capture */
+    char *content;   /* of a capture */
     struct capture capture;
     char *value, path[PATH_LIMIT]; /* of the latest read */
     /* If set, sees every file that was read. */

@@ -1,206 +1,220 @@
 #include "plan/threads/assign.h"
 
 #include "plan/cpus/spare.h"
+#include "plan/threads/history.h"
 
-bool seats_wanted(const struct facts *thread) {
-    return thread->role == ROLE_HOST ||
-           (thread->role == ROLE_WORKER &&
-            (facts_pinned(thread) || thread->rule == RULE_WORKER || facts_worked_lately(thread)));
+bool assign_needs_core(const struct thread *thread) {
+    if (thread->decided.role != ROLE_WORKER)
+        return thread->decided.role == ROLE_HOST;
+    return thread_pinned_by_engine(thread) || thread->seen.rule == RULE_WORKER ||
+           history_worked_lately(thread);
 }
 
-static const struct cpus_setting *setting_for(const struct settings *settings, enum role role) {
-    return role == ROLE_HOST ? &settings->host : &settings->workers;
-}
-
-static bool may_move(const struct facts *thread) {
-    return thread->rule != RULE_KEEP && !thread->starve.dropped;
-}
-
-static bool ours_to_pin(const struct layout *layout, const struct facts *thread) {
-    enum mode mode = setting_for(layout->settings, thread->role)->mode;
-    return (mode == MODE_GIVEN || (mode == MODE_AUTO && !layout->crowded)) && may_move(thread);
-}
-
-bool seats_need_ranks(struct facts *threads, const struct settings *settings) {
-    facts_each (thread, threads)
-        if (seats_wanted(thread) && !facts_pinned(thread))
+bool assign_needs_ranks(struct thread *threads, const struct settings *settings) {
+    threads_each (thread, threads)
+        if (assign_needs_core(thread) && !thread_pinned_by_engine(thread))
             return true;
     return settings->host.mode || settings->workers.mode;
 }
 
-static bool is_taken(const struct layout *layout, int cpu) {
+static bool is_host(const struct thread *thread) {
+    return thread->decided.role == ROLE_HOST;
+}
+
+static const struct cpus_setting *setting_for(const struct layout *layout,
+                                              const struct thread *thread) {
+    return is_host(thread) ? &layout->settings->host : &layout->settings->workers;
+}
+
+static bool may_move(const struct thread *thread) {
+    return thread->seen.rule != RULE_KEEP && !thread->history.starvation.dropped;
+}
+
+static bool should_pin(const struct layout *layout, const struct thread *thread) {
+    enum mode mode = setting_for(layout, thread)->mode;
+    return (mode == MODE_GIVEN || (mode == MODE_AUTO && layout->auto_pins)) && may_move(thread);
+}
+
+static bool cpu_is_taken(const struct layout *layout, int cpu) {
     return cpuset_has(&layout->hosts, cpu) || cpuset_has(&layout->workers, cpu);
 }
 
 static bool core_is_free(const struct layout *layout, int cpu) {
-    return cpuset_has(&layout->plan->usable, cpu) && !cpuset_has(&layout->cores, cpu);
+    return cpuset_has(&layout->plan->usable, cpu) && !cpuset_has(&layout->used_cores, cpu);
 }
 
-static void seat(struct layout *layout, struct facts *thread, int cpu, bool held) {
-    thread->seat = cpu;
-    thread->held = held && cpu >= 0;
-    cpuset_add(thread->role == ROLE_HOST ? &layout->hosts : &layout->workers, cpu);
-    machine_add_core(layout->machine, &layout->cores, cpu);
+/* A `cpu` of -1 leaves the thread without one. */
+static void assign(struct layout *layout, struct thread *thread, int cpu, bool pin) {
+    thread->decided.cpu = cpu;
+    thread->decided.pin = pin && cpu >= 0;
+    cpuset_add(is_host(thread) ? &layout->hosts : &layout->workers, cpu);
+    machine_add_core(layout->machine, &layout->used_cores, cpu);
 }
 
 /* The first CPU of `list` on a free core, inside `within` if that is given. */
 static int first_free(const struct layout *layout, const struct cpulist *list,
                       const struct cpuset *within) {
+    bool planned = list != &layout->plan->cores;
     for (int i = 0; i < list->count; i++) {
         int cpu = list->cpus[i];
         if (core_is_free(layout, cpu) && (!within || cpuset_has(within, cpu)) &&
-            (list != &layout->plan->cores || layout->machine->cpus[cpu].class != CLASS_LOWPOWER))
+            (planned || layout->machine->cpus[cpu].class != CLASS_LOWPOWER))
             return cpu;
     }
     return -1;
 }
 
-/* A LIST may name two CPUs of one core; that is the user's business. */
+/* Goes by CPUs and not by cores, since a LIST may name two CPUs of one core on purpose. */
 static int first_listed(const struct layout *layout, const struct cpus_setting *setting) {
     for (int i = 0; i < setting->order.count; i++) {
         int cpu = setting->order.cpus[i];
-        if (cpuset_has(&layout->plan->usable, cpu) && !is_taken(layout, cpu))
+        if (cpuset_has(&layout->plan->usable, cpu) && !cpu_is_taken(layout, cpu))
             return cpu;
     }
     return -1;
 }
 
-static int planned_seat(const struct layout *layout, enum role role, const struct cpuset *within) {
+/* The plan's next CPU for such a thread, or else any free core. */
+static int planned_cpu(const struct layout *layout, const struct thread *thread,
+                       const struct cpuset *within) {
     const struct plan *plan = layout->plan;
     const struct machine *machine = layout->machine;
-    int cpu = first_free(layout, role == ROLE_HOST ? &plan->hosts : &plan->workers, within);
-    /* Hosts are taken to have started in the order of their GPUs. */
-    int earlier_hosts = cpuset_count(&layout->hosts);
-    if (cpu < 0 && role == ROLE_HOST && !within && earlier_hosts < machine->visible_count)
-        cpu =
-            first_free(layout, &plan->cores, &machine->gpus[machine->visible[earlier_hosts]].near);
+    int cpu = first_free(layout, is_host(thread) ? &plan->hosts : &plan->workers, within);
+    /* Hosts are assumed to have started in the order of their GPUs. */
+    int gpu = cpuset_count(&layout->hosts);
+    if (cpu < 0 && is_host(thread) && !within && gpu < machine->visible_count)
+        cpu = first_free(layout, &plan->cores, &machine->gpus[machine->visible[gpu]].near);
     return cpu >= 0 ? cpu : first_free(layout, &plan->cores, within);
 }
 
-static void pin_thread(struct layout *layout, struct facts *thread) {
-    const struct cpus_setting *setting = setting_for(layout->settings, thread->role);
+static void pin_thread(struct layout *layout, struct thread *thread) {
+    const struct cpus_setting *setting = setting_for(layout, thread);
     if (setting->mode == MODE_GIVEN)
-        seat(layout, thread, first_listed(layout, setting), true);
-    else if (core_is_free(layout, thread->refuge))
-        seat(layout, thread, thread->refuge, true);
+        assign(layout, thread, first_listed(layout, setting), true);
+    else if (core_is_free(layout, thread->decided.fallback_cpu))
+        assign(layout, thread, thread->decided.fallback_cpu, true);
     else
-        seat(layout, thread, planned_seat(layout, thread->role, NULL), true);
+        assign(layout, thread, planned_cpu(layout, thread, NULL), true);
 }
 
-/* Where a thread that we do not pin is, or counts as being. */
-static void seat_unheld(struct layout *layout, struct facts *thread) {
-    if (facts_pinned(thread)) {
-        thread->evicted = ours_to_pin(layout, thread) && is_taken(layout, thread->pin);
-        if (!thread->evicted)
-            seat(layout, thread, thread->pin, false);
+/* A thread that we do not pin is on the engine's pin, or is assumed to be where the plan says. */
+static void assign_without_pin(struct layout *layout, struct thread *thread) {
+    const struct engine_affinity *affinity = &thread->affinity;
+    if (thread_pinned_by_engine(thread)) {
+        thread->decided.displaced =
+            should_pin(layout, thread) && cpu_is_taken(layout, affinity->pin);
+        if (!thread->decided.displaced)
+            assign(layout, thread, affinity->pin, false);
         return;
     }
-    int cpu = planned_seat(layout, thread->role, thread->chosen ? &thread->own : NULL);
-    seat(layout, thread, cpu < 0 && thread->chosen ? cpuset_next(&thread->own, 0) : cpu, false);
+    const struct cpuset *within = affinity->chosen ? &affinity->original_mask : NULL;
+    int cpu = planned_cpu(layout, thread, within);
+    assign(layout, thread, cpu < 0 && within ? cpuset_next(within, 0) : cpu, false);
 }
 
-static bool in_the_way(const struct layout *layout, struct facts *threads,
-                       const struct facts *worker, int *left) {
-    facts_each (host, cpuset_has(&layout->cores, worker->pin) ? threads : NULL) {
-        if (host->role == ROLE_HOST && host->held &&
-            machine_same_core(layout->machine, host->seat, worker->pin) &&
-            host->seat != host->pin) {
-            *left = host->pin;
-            return true;
-        }
-    }
-    return false;
+/* The host that we moved onto the core where the engine has pinned this worker, or NULL. */
+static const struct thread *displacing_host(const struct layout *layout, struct thread *threads,
+                                            const struct thread *worker) {
+    if (!cpuset_has(&layout->used_cores, worker->affinity.pin))
+        return NULL;
+    threads_each (host, threads)
+        if (is_host(host) && host->decided.pin && host->decided.cpu != host->affinity.pin &&
+            machine_same_core(layout->machine, host->decided.cpu, worker->affinity.pin))
+            return host;
+    return NULL;
 }
 
-/* Workers keep the engine's pins, but one whose core a host was given takes the core that
- * it left. */
-static void seat_pinned_workers(struct layout *layout, struct facts *threads) {
-    int left;
-    facts_each (thread, threads) {
-        if (thread->role != ROLE_WORKER || !facts_pinned(thread) || thread->seat >= 0 ||
-            ours_to_pin(layout, thread))
+/* Workers keep the engine's pins. If a host was moved onto a worker's core, the two swap cores. */
+static void keep_engine_pins(struct layout *layout, struct thread *threads) {
+    threads_each (thread, threads) {
+        if (thread->decided.role != ROLE_WORKER || !thread_pinned_by_engine(thread) ||
+            thread->decided.cpu >= 0 || should_pin(layout, thread))
             continue;
-        thread->evicted = in_the_way(layout, threads, thread, &left);
-        if (!thread->evicted)
-            seat(layout, thread, thread->pin, false);
+        thread->decided.displaced = displacing_host(layout, threads, thread);
+        if (!thread->decided.displaced)
+            assign(layout, thread, thread->affinity.pin, false);
     }
-    facts_each (thread, threads) {
-        if (thread->role != ROLE_WORKER || !thread->evicted || !may_move(thread) ||
-            !in_the_way(layout, threads, thread, &left))
+    threads_each (thread, threads) {
+        if (is_host(thread) || !thread->decided.displaced || !may_move(thread))
             continue;
-        seat(layout, thread,
-             core_is_free(layout, left) ? left : planned_seat(layout, ROLE_WORKER, NULL), true);
-        thread->evicted = !thread->held;
+        const struct thread *host = displacing_host(layout, threads, thread);
+        int vacated = host ? host->affinity.pin : -1;
+        assign(layout, thread,
+               core_is_free(layout, vacated) ? vacated : planned_cpu(layout, thread, NULL), true);
+        thread->decided.displaced = !thread->decided.pin;
     }
 }
 
-static bool is_waiting(const struct facts *thread, enum role role) {
-    return thread->role == role && thread->seat < 0 && !thread->evicted && seats_wanted(thread);
+static bool lacks_cpu(const struct thread *thread, enum role role) {
+    const struct decided *decided = &thread->decided;
+    return decided->role == role && decided->cpu < 0 && !decided->displaced &&
+           assign_needs_core(thread);
 }
 
-static void seat_hosts(struct layout *layout, struct facts *threads) {
-    facts_each (thread, threads)
-        if (is_waiting(thread, ROLE_HOST) && ours_to_pin(layout, thread))
+static void assign_pinned_hosts(struct layout *layout, struct thread *threads) {
+    threads_each (thread, threads)
+        if (lacks_cpu(thread, ROLE_HOST) && should_pin(layout, thread))
             pin_thread(layout, thread);
-    facts_each (thread, threads)
-        if (is_waiting(thread, ROLE_HOST) && facts_pinned(thread))
-            seat_unheld(layout, thread);
+    threads_each (thread, threads)
+        if (lacks_cpu(thread, ROLE_HOST) && thread_pinned_by_engine(thread))
+            assign_without_pin(layout, thread);
 }
 
-static bool may_stay(const struct layout *layout, const struct facts *worker) {
-    int cpu = worker->previous_seat;
-    if (!cpuset_has(&layout->plan->worker_set, cpu) || worker->refuge >= 0)
+static bool may_stay(const struct layout *layout, const struct thread *worker) {
+    int cpu = worker->decided.previous_cpu;
+    if (!cpuset_has(&layout->plan->worker_set, cpu) || worker->decided.fallback_cpu >= 0)
         return false;
-    return layout->settings->workers.mode == MODE_GIVEN ? !is_taken(layout, cpu)
+    return layout->settings->workers.mode == MODE_GIVEN ? !cpu_is_taken(layout, cpu)
                                                         : core_is_free(layout, cpu);
 }
 
-/* A worker stays on its core, and with its cache, when others come and go. */
-static void pin_workers(struct layout *layout, struct facts *threads) {
-    facts_each (thread, threads)
-        if (is_waiting(thread, ROLE_WORKER) && ours_to_pin(layout, thread) &&
+/* A worker stays on its core, and so keeps its cache, when other workers start and end. */
+static void pin_workers(struct layout *layout, struct thread *threads) {
+    threads_each (thread, threads)
+        if (lacks_cpu(thread, ROLE_WORKER) && should_pin(layout, thread) &&
             may_stay(layout, thread))
-            seat(layout, thread, thread->previous_seat, true);
-    facts_each (thread, threads)
-        if (is_waiting(thread, ROLE_WORKER) && ours_to_pin(layout, thread))
+            assign(layout, thread, thread->decided.previous_cpu, true);
+    threads_each (thread, threads)
+        if (lacks_cpu(thread, ROLE_WORKER) && should_pin(layout, thread))
             pin_thread(layout, thread);
 }
 
-static void seat_rest(struct layout *layout, struct facts *threads, enum role role) {
-    facts_each (thread, threads)
-        if (is_waiting(thread, role))
-            seat_unheld(layout, thread);
+static void assign_rest(struct layout *layout, struct thread *threads, enum role role) {
+    threads_each (thread, threads)
+        if (lacks_cpu(thread, role))
+            assign_without_pin(layout, thread);
 }
 
-static void begin(struct layout *layout, struct facts *threads) {
+static void begin(struct layout *layout, struct thread *threads) {
     cpuset_clear(&layout->hosts);
     cpuset_clear(&layout->workers);
-    cpuset_clear(&layout->cores);
-    layout->host_count = layout->worker_count = layout->heavy_count = 0;
-    layout->contended = layout->crowded;
-    facts_each (thread, threads) {
-        thread->previous_seat = thread->held ? thread->seat : -1;
-        thread->seat = -1;
-        thread->held = thread->evicted = false;
-        if (thread->starve.dropped)
-            thread->refuge = starve_wants_refuge(&thread->starve) ? thread->last_cpu : -1;
-        layout->host_count += thread->role == ROLE_HOST;
-        layout->worker_count += thread->role == ROLE_WORKER && seats_wanted(thread);
-        layout->heavy_count += facts_heavy(thread);
-        layout->contended |= thread->role == ROLE_HOST && thread->starve.dropped;
-        if (thread->rule == RULE_KEEP && seats_wanted(thread) && facts_pinned(thread))
-            seat(layout, thread, thread->pin, false);
+    cpuset_clear(&layout->used_cores);
+    layout->host_count = layout->worker_count = 0;
+    threads_each (thread, threads) {
+        struct decided *decided = &thread->decided;
+        const struct starvation *starvation = &thread->history.starvation;
+        decided->previous_cpu = decided->pin ? decided->cpu : -1;
+        decided->cpu = -1;
+        decided->pin = decided->displaced = false;
+        if (starvation->dropped)
+            decided->fallback_cpu =
+                starvation_wants_fallback(starvation) ? thread->seen.last_cpu : -1;
+        layout->host_count += is_host(thread);
+        layout->worker_count += !is_host(thread) && assign_needs_core(thread);
+        if (thread->seen.rule == RULE_KEEP && assign_needs_core(thread) &&
+            thread_pinned_by_engine(thread))
+            assign(layout, thread, thread->affinity.pin, false);
     }
 }
 
-/* Those who have no choice sit first. */
-void seats_assign(struct layout *layout, struct facts *threads) {
+/* Threads with a fixed CPU are assigned first, so that the others avoid their cores. */
+void assign_cpus(struct layout *layout, struct thread *threads) {
     begin(layout, threads);
-    seat_hosts(layout, threads);
-    seat_pinned_workers(layout, threads);
-    seat_rest(layout, threads, ROLE_HOST);
+    assign_pinned_hosts(layout, threads);
+    keep_engine_pins(layout, threads);
+    assign_rest(layout, threads, ROLE_HOST);
     pin_workers(layout, threads);
-    seat_rest(layout, threads, ROLE_WORKER);
+    assign_rest(layout, threads, ROLE_WORKER);
     spare_find(&layout->spare, layout->machine, &layout->settings->aux, &layout->plan->usable,
                &layout->hosts, &layout->workers);
 }

@@ -1,25 +1,26 @@
-/* The plan applied to live threads: a seat for each host and worker, and what is spare
- * around them. */
+/* The second step of decide(): a CPU for each host and worker, and which CPUs that leaves spare. */
 #pragma once
 
 #include "plan/cpus/plan.h"
-#include "plan/threads/history.h"
+#include "plan/threads/thread.h"
 
+/* The plan, applied to the threads that there are. */
 struct layout {
+    /* Given. */
     const struct machine *machine;
     const struct plan *plan;
     const struct settings *settings;
-    bool crowded; /* auto pins and narrows nothing, since the team lacks CPUs or does not run */
+    bool auto_pins; /* whether `auto` may pin; a LIST always does */
+
+    /* Found. */
     struct cpuset hosts, workers, spare;
-    struct cpuset cores; /* every CPU of the cores of hosts and workers */
-    int host_count, worker_count, heavy_count;
-    bool contended; /* a host's pin starved, so another program is busy where the plan looks */
+    struct cpuset used_cores; /* every CPU of the cores of hosts and workers */
+    int host_count, worker_count;
 };
 
-/* Whether the thread holds a core. A worker that the engine pinned or the user named always does;
- * any other only if it has worked lately. */
-bool seats_wanted(const struct facts *thread);
-/* Whether the seats will depend on the plan's ranking of the cores. */
-bool seats_need_ranks(struct facts *threads, const struct settings *settings);
-/* Sets each thread's seat, and the layout's results. */
-void seats_assign(struct layout *layout, struct facts *threads);
+/* Whether the thread should have a core to itself. A worker that the engine pinned or a rule names
+ * always should; any other only if it has worked lately. */
+bool assign_needs_core(const struct thread *thread);
+/* Whether the result will depend on how the cores rank, which is slow to read. */
+bool assign_needs_ranks(struct thread *threads, const struct settings *settings);
+void assign_cpus(struct layout *layout, struct thread *threads);

@@ -3,165 +3,165 @@
 #define SECOND (1000 * NS_PER_MS)
 #define LATELY (2 * SECOND)
 /* OpenBLAS's pool spins for about a tenth of a second after it starts, with no work to do. */
-#define INFANCY (250 * NS_PER_MS)
-#define CREDIT_LIMIT (4 * SECOND)
-#define BESIDE_LIMIT (2 * SECOND)
+#define START_UP (250 * NS_PER_MS)
+#define LAUNCHING_LIMIT (4 * SECOND)
+#define WITH_HOST_LIMIT (2 * SECOND)
 
 static int64_t at_most(int64_t value, int64_t limit) {
     return value < limit ? value : limit;
 }
 
-void facts_begin(struct facts *thread, struct site_facts *site, struct facts *creator) {
-    thread->site = site;
-    thread->origin = site->origin;
-    thread->pin = thread->seat = thread->refuge = thread->last_cpu = -1;
-    thread->weight.state = site->weight.state;
-    thread->behaves_as_worker = site->pool;
-    thread->beside = site->pool ? SECOND / 2 : 0;
-    thread->unworked_for = site->pool ? 0 : LATELY;
-    if (creator) {
-        thread->creator = creator;
-        thread->creator_id = creator->id;
-        creator->started_threads = true;
-    }
-    if (++site->live > site->peak && !site->anonymous)
+static bool is_narrowed(const struct thread *thread) {
+    return thread->decided.mask == MASK_SPARE;
+}
+
+void history_begin(struct thread *thread) {
+    struct site_history *site = thread->site;
+    thread->history = (struct history){.weight.state = site->weight.state,
+                                       .busy_with_host = site->starts_workers ? SECOND / 2 : 0,
+                                       .since_work = site->starts_workers ? 0 : LATELY};
+    if (++site->live > site->peak && !site->unrelated)
         site->peak = site->live;
 }
 
-void facts_end(struct facts *thread) {
+void history_end(struct thread *thread) {
     thread->site->live--;
-    thread->id = 0;
 }
 
-void facts_observe_exit(struct facts *thread, int64_t now, int64_t life, int64_t run) {
-    struct site_facts *site = thread->site;
-    /* Of a thread that lived longer, the sweeps have told more than its totals can. */
-    if (thread->age < SECOND / 4 && life < SECOND && !site->anonymous)
+void history_observe_exit(struct thread *thread, int64_t now, int64_t life, int64_t run) {
+    struct site_history *site = thread->site;
+    /* The samples of a thread that lived longer say more than its totals. */
+    if (thread->history.age < SECOND / 4 && life < SECOND && !site->unrelated)
         weight_observe_exit(&site->weight, &site->window, now, life, run);
 }
 
-struct facts *facts_creator(const struct facts *thread) {
-    return thread->creator && thread->creator->id == thread->creator_id ? thread->creator : NULL;
+static void observe_launches_and_calls(struct thread *thread, struct sample sample) {
+    struct history *history = &thread->history;
+    history->since_launch = sample.launches ? 0 : history->since_launch + sample.span;
+    /* A host may launch one graph and then spin for many sweeps until it is done. */
+    history->launching = sample.launches || (thread->seen.launched && history->busy_for &&
+                                             history->since_launch < SECOND);
+    if (history->launching)
+        history->launching_for = at_most(history->launching_for + sample.span, LAUNCHING_LIMIT);
+    /* Likewise, one call of a runtime can last for many sweeps. */
+    bool in_call = sample.calls || (history->busy_for && thread->decided.runtime_host);
+    if (thread->seen.called_runtime)
+        history->since_call = in_call ? 0 : history->since_call + sample.span;
 }
 
-static void observe_launches(struct facts *thread, struct sample sample) {
-    thread->silent_for = sample.launches ? 0 : thread->silent_for + sample.span;
-    /* A host may launch one graph and then spin for many sweeps on its answer. */
-    thread->launching =
-        sample.launches || (thread->launched && thread->busy_for && thread->silent_for < SECOND);
-    if (thread->launching)
-        thread->launch_credit = at_most(thread->launch_credit + sample.span, CREDIT_LIMIT);
+bool history_observe(struct thread *thread, struct sample sample, uint64_t seed) {
+    struct history *history = &thread->history;
+    bool rising = is_narrowed(thread) && thread->seen.rule != RULE_HELPER &&
+                  sample_is_rising(history->sample, sample);
+    bool busy = sample_is_busy(sample);
+    history->sample = sample;
+    /* The run that takes a new thread to its first sleep does not count as waking. */
+    history->woken |= sample.run > 0 && history->age >= 10 * NS_PER_MS;
+    history->age += sample.span;
+    history->busy_for = busy ? history->busy_for + sample.span : 0;
+    history->idle_for = busy ? 0 : history->idle_for + sample.span;
+    bool worked = history->age > START_UP && sample.run * 50 > sample.span;
+    history->since_work = worked ? 0 : history->since_work + sample.span;
+    observe_launches_and_calls(thread, sample);
+    weight_observe(&history->weight, sample, is_narrowed(thread), history->woken);
+    starvation_observe(&history->starvation, sample, thread->decided.pin, seed + thread->id);
+    return (rising && !history_is_heavy(thread)) || history->starvation.bad_samples;
 }
 
-bool facts_observe(struct facts *thread, struct sample sample, uint64_t seed) {
-    bool rising =
-        thread->narrowed && thread->rule != RULE_HELPER && weight_is_rising(thread->sample, sample);
-    bool busy = weight_is_busy(sample);
-    thread->sample = sample;
-    /* The run that takes a new thread to its first sleep is no waking. */
-    thread->woken |= sample.run > 0 && thread->age >= 10 * NS_PER_MS;
-    thread->age += sample.span;
-    thread->busy_for = busy ? thread->busy_for + sample.span : 0;
-    thread->idle_for = busy ? 0 : thread->idle_for + sample.span;
-    bool worked = thread->age > INFANCY && sample.run * 50 > sample.span;
-    thread->unworked_for = worked ? 0 : thread->unworked_for + sample.span;
-    /* One call can last for many sweeps. */
-    bool in_call = sample.calls || (busy && thread->runtime_host);
-    thread->uncalled_for = in_call ? 0 : thread->uncalled_for + sample.span;
-    observe_launches(thread, sample);
-    weight_observe(&thread->weight, sample, thread->narrowed, thread->woken);
-    starve_observe(&thread->starve, sample, thread->held, seed + thread->id);
-    return (rising && !facts_heavy(thread)) || thread->starve.strikes;
-}
-
-static void compare_launches(struct facts *threads) {
+static void compare_launches(struct thread *threads) {
     bool any = false;
-    facts_each (thread, threads)
-        any |= thread->launching;
-    facts_each (thread, threads) {
-        thread->outlaunched =
-            thread->launching ? 0 : thread->outlaunched + (any ? thread->sample.span : 0);
-        /* A prefill thread starts from nothing at each prompt. */
-        if (thread->outlaunched > SECOND / 2 && !thread->was_launch_host)
-            thread->launch_credit = 0;
+    threads_each (thread, threads)
+        any |= thread->history.launching;
+    threads_each (thread, threads) {
+        struct history *history = &thread->history;
+        history->others_launch_for =
+            history->launching ? 0 : history->others_launch_for + (any ? history->sample.span : 0);
+        /* A thread that launches only for prompts must not add them up to become a host. */
+        if (history->others_launch_for > SECOND / 2 && !thread->decided.was_launch_host)
+            history->launching_for = 0;
     }
 }
 
-static void compare_with_hosts(struct facts *threads) {
+static void compare_with_hosts(struct thread *threads) {
     bool decoding = false;
-    facts_each (thread, threads)
-        decoding |= thread->role == ROLE_HOST &&
-                    (thread->launched ? thread->launching : thread->busy_for > 0);
-    facts_each (thread, decoding ? threads : NULL) {
-        int64_t span = thread->role == ROLE_HOST ? 0 : thread->sample.span;
-        thread->beside = thread->busy_for ? at_most(thread->beside + span, BESIDE_LIMIT)
-                                          : -at_most(span - thread->beside, BESIDE_LIMIT);
+    threads_each (thread, threads)
+        if (thread->decided.role == ROLE_HOST)
+            decoding |=
+                thread->seen.launched ? thread->history.launching : thread->history.busy_for > 0;
+    if (!decoding)
+        return;
+    threads_each (thread, threads) {
+        struct history *history = &thread->history;
+        int64_t span = thread->decided.role == ROLE_HOST ? 0 : history->sample.span;
+        history->busy_with_host = history->busy_for
+                                      ? at_most(history->busy_with_host + span, WITH_HOST_LIMIT)
+                                      : -at_most(span - history->busy_with_host, WITH_HOST_LIMIT);
     }
 }
 
-/* Threads that work in parallel, each too little to be heavy, run one after another on a
- * spare CPU. */
-static void release_jostling_crews(struct facts *threads) {
-    facts_each (thread, threads)
-        thread->site->crew = 0;
-    facts_each (thread, threads)
-        thread->site->crew += thread->narrowed && weight_is_jostled(thread->sample);
-    facts_each (thread, threads)
-        if (thread->site->crew > 1 && thread->narrowed && weight_is_jostled(thread->sample))
-            weight_turn_heavy(&thread->weight);
+static bool queues_on_spare_cpus(const struct thread *thread) {
+    return is_narrowed(thread) && sample_shows_queueing(thread->history.sample);
 }
 
-/* A site is as heavy as its heaviest thread, so that one which holds both kinds starts threads
- * wide. */
-static void teach_sites(struct facts *threads) {
-    facts_each (thread, threads)
-        thread->site->taught = thread->site->anonymous;
-    facts_each (thread, threads) {
-        if (!thread->site->taught && thread->weight.state == WEIGHT_HEAVY && thread->busy_for) {
+/* Threads of one site may work in parallel, each too little to be heavy. On one spare CPU they
+ * would run one after another. */
+static void release_queueing_threads(struct thread *threads) {
+    threads_each (thread, threads)
+        thread->site->counted = 0;
+    threads_each (thread, threads)
+        thread->site->counted += queues_on_spare_cpus(thread);
+    threads_each (thread, threads)
+        if (thread->site->counted > 1 && queues_on_spare_cpus(thread))
+            weight_turn_heavy(&thread->history.weight);
+}
+
+/* A site learns from one thread in each sweep, and from a heavy one first. So a site that has both
+ * kinds starts its threads on all CPUs. */
+static void teach_sites(struct thread *threads) {
+    threads_each (thread, threads)
+        thread->site->counted = thread->site->unrelated;
+    threads_each (thread, threads) {
+        const struct history *history = &thread->history;
+        if (history->weight.state == WEIGHT_HEAVY && history->busy_for && !thread->site->counted++)
             weight_turn_heavy(&thread->site->weight);
-            thread->site->taught = true;
-        }
     }
-    facts_each (thread, threads) {
-        struct site_facts *site = thread->site;
-        if (site->taught || thread->role != ROLE_HELPER || thread->weight.state != WEIGHT_LIGHT ||
-            !thread->woken || !thread->sample.run)
+    threads_each (thread, threads) {
+        const struct history *history = &thread->history;
+        struct site_history *site = thread->site;
+        bool ran_lightly = thread->decided.role == ROLE_HELPER && history->woken &&
+                           history->weight.state == WEIGHT_LIGHT && history->sample.run;
+        if (!ran_lightly || site->counted++)
             continue;
         if (site->weight.state == WEIGHT_UNKNOWN)
             site->weight.state = WEIGHT_LIGHT;
-        weight_stay_light(&site->weight, thread->sample.span);
-        site->taught = true;
+        weight_stay_light(&site->weight, history->sample.span);
     }
 }
 
-void facts_compare(struct facts *threads) {
+void history_compare(struct thread *threads) {
     compare_launches(threads);
     compare_with_hosts(threads);
-    release_jostling_crews(threads);
+    release_queueing_threads(threads);
     teach_sites(threads);
 }
 
-bool facts_pinned(const struct facts *thread) {
-    return thread->pin >= 0 && thread->pin_lasting;
+bool history_worked_lately(const struct thread *thread) {
+    return thread->history.since_work < LATELY;
 }
 
-bool facts_worked_lately(const struct facts *thread) {
-    return thread->unworked_for < LATELY;
+bool history_is_heavy(const struct thread *thread) {
+    if (thread->decided.role != ROLE_HELPER || thread->seen.rule == RULE_HELPER)
+        return false;
+    return thread->seen.rule == RULE_HEAVY || thread->history.weight.state == WEIGHT_HEAVY;
 }
 
-bool facts_heavy(const struct facts *thread) {
-    if (thread->role != ROLE_HELPER || thread->rule == RULE_HELPER)
+bool history_is_light(const struct thread *thread) {
+    const struct observed *seen = &thread->seen;
+    if (thread->decided.role != ROLE_HELPER || history_is_heavy(thread))
         return false;
-    return thread->rule == RULE_HEAVY || thread->weight.state == WEIGHT_HEAVY;
-}
-
-bool facts_light(const struct facts *thread) {
-    if (thread->role != ROLE_HELPER || facts_heavy(thread))
-        return false;
-    /* Go moves its calls from thread to thread, and each would pass its mask to a pool. */
-    if (thread->called && !thread->launched && thread->rule != RULE_HELPER &&
-        thread->started_threads)
-        return false;
-    return thread->rule == RULE_HELPER || thread->origin == ORIGIN_SERVICE ||
-           thread->weight.state == WEIGHT_LIGHT;
+    if (seen->rule == RULE_HELPER || seen->origin == ORIGIN_SERVICE)
+        return true;
+    /* Go moves its calls from thread to thread, so a former host may be the next one too. */
+    bool former_host = seen->called_runtime && seen->started_threads && !seen->launched;
+    return thread->history.weight.state == WEIGHT_LIGHT && !former_host;
 }

@@ -1,73 +1,96 @@
 #include "plan/threads/masks.h"
 
 #include "plan/cpus/spare.h"
+#include "plan/threads/history.h"
 
-struct room masks_room(const struct layout *layout, bool aux_on) {
-    struct room room = {aux_on && !layout->contended && !cpuset_empty(&layout->spare),
-                        cpuset_count(&layout->plan->usable), 0};
-    room.clear = room.usable;
+struct mask_context masks_context(const struct layout *layout, struct thread *threads,
+                                  bool aux_on) {
+    struct mask_context context = {.usable_cpus = cpuset_count(&layout->plan->usable)};
+    context.cpus_without_hosts = context.usable_cpus;
     cpuset_each (cpu, &layout->hosts)
-        room.clear -= cpuset_has(&layout->plan->usable, cpu);
-    return room;
+        context.cpus_without_hosts -= cpuset_has(&layout->plan->usable, cpu);
+    /* A host whose pin was dropped may be anywhere, so there is no CPU to keep helpers off. */
+    context.avoid_hosts = layout->auto_pins;
+    threads_each (thread, threads) {
+        if (thread->decided.role == ROLE_HOST && thread->history.starvation.dropped)
+            context.avoid_hosts = false;
+        context.heavy_helpers += history_is_heavy(thread);
+        context.busy_helpers += history_is_heavy(thread) && thread->history.busy_for;
+    }
+    context.narrowing = aux_on && context.avoid_hosts && !cpuset_empty(&layout->spare);
+    return context;
 }
 
-static bool overrides_engine(const struct facts *thread) {
-    return thread->evicted || thread->rule == RULE_HELPER || thread->rule == RULE_HEAVY;
+static bool overrides_engine(const struct thread *thread) {
+    return thread->decided.displaced || thread->seen.rule == RULE_HELPER ||
+           thread->seen.rule == RULE_HEAVY;
 }
 
-enum mask_kind masks_kind(const struct layout *layout, struct room room,
-                          const struct facts *thread) {
-    /* A pin that has not lasted yet may be a probe, which has to find itself on that CPU. */
-    if (thread->rule == RULE_KEEP || (thread->pin >= 0 && !thread->pin_lasting))
-        return MASK_OWN;
-    if (thread->held)
-        return MASK_SEAT;
-    if (thread->chosen && !overrides_engine(thread))
-        return MASK_OWN;
-    if (facts_light(thread) && room.narrowing)
+static int higher(int a, int b) {
+    return a > b ? a : b;
+}
+
+/* A group of threads that was sized to the machine is slower for the lack of any one CPU. */
+static enum mask_kind kind_for_heavy(const struct mask_context *context,
+                                     const struct thread *thread) {
+    /* No sweep has counted a new thread, but those that its site has started with it are busy. */
+    int busy = higher(context->busy_helpers, thread->history.age ? 0 : thread->site->live);
+    if (busy > context->usable_cpus)
+        return MASK_ALLOWED;
+    int expected = higher(context->heavy_helpers, thread->site->peak);
+    bool fits = context->cpus_without_hosts >= 2 && expected <= context->cpus_without_hosts;
+    return fits && context->avoid_hosts ? MASK_AVOID_HOSTS : MASK_USABLE;
+}
+
+enum mask_kind masks_kind(const struct layout *layout, const struct mask_context *context,
+                          const struct thread *thread) {
+    const struct engine_affinity *affinity = &thread->affinity;
+    /* An unconfirmed pin may be OpenMP probing the topology, which must run on that very CPU. */
+    if (thread->seen.rule == RULE_KEEP || (affinity->pin >= 0 && !affinity->pin_confirmed))
+        return MASK_ORIGINAL;
+    if (thread->decided.pin)
+        return MASK_PINNED;
+    if (affinity->chosen && !overrides_engine(thread))
+        return MASK_ORIGINAL;
+    if (history_is_light(thread) && context->narrowing)
         return MASK_SPARE;
-    if (!facts_heavy(thread)) {
-        bool overflows =
-            thread->role == ROLE_WORKER && layout->host_count + layout->worker_count > room.usable;
-        return overflows ? MASK_ALL : MASK_WIDE;
-    }
-    /* A crew that was sized to the machine would be slower for the lack of any CPU. */
-    int crew = thread->site->peak > layout->heavy_count ? thread->site->peak : layout->heavy_count;
-    if (crew > room.usable)
-        return MASK_ALL;
-    return room.clear >= 2 && crew <= room.clear && !layout->contended ? MASK_CLEAR : MASK_WIDE;
+    if (history_is_heavy(thread))
+        return kind_for_heavy(context, thread);
+    bool team_overflows = layout->host_count + layout->worker_count > context->usable_cpus;
+    return thread->decided.role == ROLE_WORKER && team_overflows ? MASK_ALLOWED : MASK_USABLE;
 }
 
-void masks_make(struct cpuset *mask, const struct layout *layout, const struct facts *thread,
-                enum mask_kind kind) {
-    cpuset_copy(mask, &thread->own);
-    if (kind == MASK_OWN)
+void masks_make(struct cpuset *mask, const struct layout *layout, const struct thread *thread) {
+    const struct cpuset *original = &thread->affinity.original_mask;
+    enum mask_kind kind = thread->decided.mask;
+    cpuset_copy(mask, original);
+    if (kind == MASK_ORIGINAL)
         return;
-    if (kind == MASK_SEAT) {
-        cpuset_only(mask, thread->seat);
+    if (kind == MASK_PINNED) {
+        cpuset_only(mask, thread->decided.cpu);
         return;
     }
-    /* The engine has widened itself past the process's bounds, or these have shrunk without this
-     * thread. Holding busy threads to them could cost any amount. */
-    if (kind != MASK_SPARE && cpuset_single(mask) < 0 &&
-        !cpuset_within(mask, &layout->machine->allowed))
+    const struct machine *machine = layout->machine;
+    /* The engine has widened itself past the allowed CPUs, or these have shrunk without this
+     * thread. Confining a busy thread to them could cost any amount. */
+    if (kind != MASK_SPARE && cpuset_single(mask) < 0 && !cpuset_within(mask, &machine->allowed))
         return;
-    /* An inherited pin is given up; an inherited mask of several CPUs, such as a NUMA node, is a
-     * bound. */
-    if (thread->chosen || cpuset_single(mask) >= 0)
-        cpuset_copy(mask, &layout->machine->allowed);
-    cpuset_narrow(mask, &layout->machine->allowed);
-    if (kind != MASK_ALL)
+    /* An inherited pin is undone. An inherited mask of several CPUs, such as a NUMA node, is kept
+     * as a limit. */
+    if (thread->affinity.chosen || cpuset_single(mask) >= 0)
+        cpuset_copy(mask, &machine->allowed);
+    cpuset_narrow(mask, &machine->allowed);
+    if (kind != MASK_ALLOWED)
         cpuset_narrow(mask, &layout->plan->usable);
     if (kind == MASK_SPARE)
         cpuset_narrow(mask, &layout->spare);
-    if (kind == MASK_CLEAR && cpuset_count(mask) >= 2 + cpuset_count(&layout->hosts))
+    if (kind == MASK_AVOID_HOSTS && cpuset_count(mask) >= 2 + cpuset_count(&layout->hosts))
         cpuset_minus(mask, &layout->hosts);
-    if (cpuset_equal(mask, &thread->own))
+    if (cpuset_equal(mask, original))
         return;
-    /* Among isolated CPUs alone, one of our choosing would gather every thread. */
-    if (kind != MASK_SPARE && cpuset_within(mask, &layout->machine->isolated))
-        cpuset_copy(mask, &thread->own);
+    /* If all CPUs are isolated, dropping them would leave one, and every thread would get it. */
+    if (kind != MASK_SPARE && cpuset_within(mask, &machine->isolated))
+        cpuset_copy(mask, original);
     else
-        spare_drop_isolated(mask, layout->machine);
+        spare_drop_isolated(mask, machine);
 }

@@ -1,26 +1,19 @@
-/* The last decision: the mask that a thread should have. */
+/* The last step of decide(): the mask that a thread should have. */
 #pragma once
 
 #include "plan/threads/assign.h"
 
-enum mask_kind {
-    MASK_OWN,   /* what it would have without us */
-    MASK_SEAT,  /* pinned */
-    MASK_SPARE, /* the spare CPUs */
-    MASK_WIDE,  /* all usable CPUs */
-    MASK_CLEAR, /* all usable CPUs but the hosts' */
-    MASK_ALL,   /* all allowed CPUs, past a replica's share */
+/* What the choice of a mask needs to know of the other threads. */
+struct mask_context {
+    bool narrowing;   /* light helpers go to the spare CPUs */
+    bool avoid_hosts; /* heavy helpers keep off the hosts' CPUs */
+    int usable_cpus, cpus_without_hosts;
+    int heavy_helpers, busy_helpers;
 };
 
-/* Worked out once for a layout, so that masks_kind touches no CPU set. */
-struct room {
-    bool narrowing;
-    int usable, clear; /* CPUs of MASK_WIDE and of MASK_CLEAR */
-};
-
-struct room masks_room(const struct layout *layout, bool aux_on);
-enum mask_kind masks_kind(const struct layout *layout, struct room room,
-                          const struct facts *thread);
-/* `layout` is not looked at for MASK_OWN. */
-void masks_make(struct cpuset *mask, const struct layout *layout, const struct facts *thread,
-                enum mask_kind kind);
+/* `aux_on`: PLACE_AUX_CPUS is on. */
+struct mask_context masks_context(const struct layout *layout, struct thread *threads, bool aux_on);
+enum mask_kind masks_kind(const struct layout *layout, const struct mask_context *context,
+                          const struct thread *thread);
+/* The CPUs of the thread's decided kind. `layout` is not looked at for MASK_ORIGINAL. */
+void masks_make(struct cpuset *mask, const struct layout *layout, const struct thread *thread);

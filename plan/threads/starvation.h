@@ -1,16 +1,18 @@
-/* Whether a pin of ours starves its thread, and when to try again. */
+/* Whether a pin of ours makes its thread wait for the CPU, and when to try the pin again. */
 #pragma once
 
 #include "plan/threads/weight.h"
 
-struct starve {
+struct starvation {
     bool dropped;
-    int drops, strikes;
-    int64_t starved, calm;
+    int drops;
+    int bad_samples; /* in a row */
+    int64_t waiting_for, well_for;
 };
 
 /* `pinned`: our pin held throughout the sample. `seed` differs between engines, so that two which
- * dropped together do not come back together. */
-void starve_observe(struct starve *starve, struct sample sample, bool pinned, uint64_t seed);
-/* After the planned CPU has failed twice, a pin goes where the kernel found room. */
-bool starve_wants_refuge(const struct starve *starve);
+ * dropped their pins together do not try again together. */
+void starvation_observe(struct starvation *starvation, struct sample sample, bool pinned,
+                        uint64_t seed);
+/* Whether to pin the thread where the kernel has put it, since the planned CPU has failed twice. */
+bool starvation_wants_fallback(const struct starvation *starvation);

@@ -26,7 +26,9 @@ int64_t kernel_own_time(int64_t life) {
     return life < BRIEF_LIFE_NS ? life : kernel_thread_time(0);
 }
 
-pid_t kernel_clock_tid(clockid_t clock) {
+pid_t kernel_tid_of(pthread_t handle) {
+    clockid_t clock = 0;
+    pthread_getcpuclockid(handle, &clock);
     return (pid_t)(~(unsigned)clock >> CLOCK_TID_SHIFT);
 }
 

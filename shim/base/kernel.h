@@ -1,11 +1,12 @@
 /* System calls that pass through no hook, ours or another's, and leave errno alone. */
 #pragma once
 
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 
-/* The result, or -errno. In hooks/entries.S. */
+/* The result, or -errno. In kernel_call.S. */
 long kernel_call(long number, long a, long b, long c, long d, long e, long f);
 
 #define KERNEL_CALL_(number, a, b, c, d, e, f, ...)                                                \
@@ -20,6 +21,6 @@ int64_t kernel_thread_time(pid_t tid);
 /* The same for the calling thread, which has lived for `life`. A very brief one counts as having
  * run throughout, since asking would add a tenth to its cost. */
 int64_t kernel_own_time(int64_t life);
-/* The tid inside a CPU clock's id, as pthread_getcpuclockid gives it. */
-pid_t kernel_clock_tid(clockid_t clock);
+/* The tid of a thread that cannot have ended yet. */
+pid_t kernel_tid_of(pthread_t handle);
 void kernel_nap(int64_t nanoseconds);

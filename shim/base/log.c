@@ -1,8 +1,7 @@
 #include "shim/base/log.h"
 
-#include "plan/machine/source.h"
+#include "plan/base/files.h"
 #include "shim/base/kernel.h"
-#include "shim/preload/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,12 +14,14 @@
 /* Linux 5.3 and 5.6; the same numbers on every architecture. */
 enum { CALL_PIDFD_OPEN = 434, CALL_PIDFD_GETFD = 438 };
 
+static const struct settings *settings;
 static struct stat first_stderr;
 static char first_folder[PATH_LIMIT];
-static bool file_failed;
+static _Atomic bool file_failed;
 static _Thread_local bool own_table;
 
-void log_start(void) {
+void log_start(const struct settings *given) {
+    settings = given;
     files_stat(STDERR_FILENO, &first_stderr);
     if (text_variable(environ, "PLACE_LOG_FILE") &&
         KERNEL(SYS_getcwd, first_folder, sizeof first_folder) < 0)
@@ -31,23 +32,26 @@ void log_from_own_table(void) {
     own_table = true;
 }
 
-static char *file_path(void) {
-    static char path[SETTING_LIMIT];
-    struct text text = TEXT(path);
-    if (*settings.log_file != '/' && *first_folder)
+enum { LOG_PATH_SIZE = 1024 };
+
+/* Empty if it is too long. */
+static char *file_path(char path[LOG_PATH_SIZE]) {
+    struct text text = text_in(path, LOG_PATH_SIZE);
+    if (*settings->log_file != '/' && *first_folder)
         text_add(&text, "%s/", first_folder);
-    for (const char *at = settings.log_file; *at; at++) {
+    for (const char *at = settings->log_file; *at; at++) {
         if (at[0] == '%' && at[1] == 'p' && ++at)
-            text_add(&text, "%d", state.pid);
+            text_add(&text, "%d", kernel_pid());
         else
             text_add(&text, "%c", *at);
     }
+    *path = text.cut ? 0 : *path;
     return path;
 }
 
 /* Our thread borrows the program's stderr for each line; keeping it would hold a pipe open. */
 static int borrow_stderr(void) {
-    long process = KERNEL(CALL_PIDFD_OPEN, state.pid);
+    long process = KERNEL(CALL_PIDFD_OPEN, kernel_pid());
     long fd = process < 0 ? -1 : KERNEL(CALL_PIDFD_GETFD, process, STDERR_FILENO);
     if (process >= 0)
         files_close((int)process);
@@ -58,11 +62,11 @@ static int borrow_stderr(void) {
 
 static void write_quietly(int fd, const struct text *line) {
     struct pollfd ready = {.fd = fd, .events = POLLOUT};
-    if (poll(&ready, 1, 0) != 1 || ready.revents != POLLOUT)
+    struct timespec no_wait = {0};
+    if (KERNEL(SYS_ppoll, &ready, 1, &no_wait) != 1 || ready.revents != POLLOUT)
         return;
     /* The reader may yet go away, or the file reach RLIMIT_FSIZE. */
     uint64_t fatal = 1U << (SIGPIPE - 1) | 1U << (SIGXFSZ - 1), before = 0;
-    struct timespec no_wait = {0};
     KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &fatal, &before, sizeof fatal);
     long result = KERNEL(SYS_write, fd, line->data, line->length);
     if (result == -EPIPE || result == -EFBIG)
@@ -85,16 +89,17 @@ static void give_up_file(int error) {
     char buffer[160];
     struct text fault = TEXT(buffer);
     file_failed = true;
-    text_add(&fault, "libplace[%d]: PLACE_LOG_FILE: %s; using stderr\n", state.pid,
+    text_add(&fault, "libplace[%d]: PLACE_LOG_FILE: %s; using stderr\n", kernel_pid(),
              files_error(error));
     write_to_stderr(&fault);
 }
 
 static bool write_to_file(const struct text *line) {
-    if (!*settings.log_file || file_failed)
+    if (!*settings->log_file || file_failed)
         return false;
-    int fd =
-        files_open(AT_FDCWD, file_path(), O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY);
+    char path[LOG_PATH_SIZE];
+    int fd = files_open(AT_FDCWD, file_path(path),
+                        O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
         give_up_file(errno);
         return false;
@@ -106,10 +111,10 @@ static bool write_to_file(const struct text *line) {
 
 /* Without creating it: every process that inherits the setting would leave an empty file. */
 void log_check_file(void) {
-    if (!*settings.log_file || file_failed || settings.log == LOG_OFF)
+    if (!*settings->log_file || file_failed || settings->log == LOG_OFF)
         return;
     struct stat file;
-    char *path = file_path(), *slash = strrchr(path, '/');
+    char buffer[LOG_PATH_SIZE], *path = file_path(buffer), *slash = strrchr(path, '/');
     bool exists = !stat(path, &file);
     if (!exists && slash)
         slash[1] = '\0';
@@ -119,12 +124,17 @@ void log_check_file(void) {
         give_up_file(errno);
 }
 
+bool log_enabled(enum log_level level) {
+    return settings && level <= settings->log;
+}
+
 void log_line(enum log_level level, const char *format, ...) {
-    static char buffer[1024];
-    if (level > settings.log)
+    if (!log_enabled(level))
         return;
+    char buffer[1024];
+    int saved_errno = errno;
     struct text line = text_in(buffer, sizeof buffer - 1);
-    text_add(&line, "libplace[%d]: ", state.pid);
+    text_add(&line, "libplace[%d]: ", kernel_pid());
     va_list args;
     va_start(args, format);
     text_add_va(&line, format, args);
@@ -132,6 +142,7 @@ void log_line(enum log_level level, const char *format, ...) {
     buffer[line.length++] = '\n';
     if (!write_to_file(&line))
         write_to_stderr(&line);
+    errno = saved_errno;
 }
 
 void log_complain(const char *line) {

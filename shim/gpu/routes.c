@@ -4,9 +4,6 @@
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
 #include "shim/gpu/table.h"
-#include "shim/preload/lifecycle.h"
-#include "shim/preload/start.h"
-#include "shim/preload/state.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -23,7 +20,7 @@ static const struct entry {
 #undef VERSIONED
 };
 
-/* The first route of each thunk in entries.S: the exported ones, then those handed out
+/* The first route of each thunk in thunks.S: the exported ones, then those handed out
  * by pointer. */
 struct route first_routes[COUNT_OF(entries) + POINTER_THUNKS];
 extern const char pointer_thunks[];
@@ -31,7 +28,26 @@ static struct route *const pointer_routes = first_routes + COUNT_OF(entries);
 static struct route extra_routes[EXTRA_ROUTES];
 static atomic_int extra_count;
 
-_Static_assert(sizeof(struct route) == 40, "entries.S has ROUTE_SIZE");
+_Static_assert(sizeof(struct route) == 40, "thunks.S has ROUTE_SIZE");
+
+/* thunks.S counts the thread's launches here. While it is NULL, they go through routes_resolve. */
+_Thread_local _Atomic uint64_t *launch_counter;
+static _Thread_local _Atomic uint64_t uncounted;
+static void (*_Atomic on_first_launch)(void);
+static atomic_bool started;
+
+void routes_start(void (*first_launch)(void)) {
+    on_first_launch = first_launch;
+    started = true;
+}
+
+void routes_count_launches_in(_Atomic uint64_t *counter) {
+    launch_counter = counter ? counter : &uncounted;
+}
+
+void routes_report_next_launch(void) {
+    launch_counter = NULL;
+}
 
 /* "Not initialised", for CUDA's runtime, CUDA's driver and HIP alike. */
 static int no_runtime(void) {
@@ -124,8 +140,11 @@ static void *find_target(struct route *first, void *caller) {
 void *routes_resolve(struct route *first, void *caller) {
     int saved_errno = errno;
     void *target = find_target(first, caller);
-    if (target && !local.launches)
-        life_launch();
+    if (target && !launch_counter && started) {
+        launch_counter = &uncounted;
+        if (on_first_launch)
+            on_first_launch();
+    }
     errno = saved_errno;
     return target ? target : (void *)no_runtime;
 }
@@ -185,20 +204,16 @@ static int route_to(void *real, struct route *routes, int count) {
 }
 
 void *routes_wrap(const char *name, void *real) {
-    if (!real || !start_is_active() || objects_is_ours(real))
+    if (!real || !on_first_launch || objects_is_ours(real))
         return real;
     bool lookup = is_lookup(name);
     int index = lookup ? route_to(real, lookup_routes, LOOKUP_LIMIT)
                        : route_to(real, pointer_routes, POINTER_THUNKS);
-    if (state_enter()) {
-        if (index < 0)
-            log_warn_once("too many GPU entry points; launches through further ones are not seen");
-        else
-            log_debug("watching %s", name);
-        state_leave();
-    }
-    if (index < 0)
+    if (index < 0) {
+        log_warn_once("too many GPU entry points; launches through further ones are not seen");
         return real;
+    }
+    log_debug("watching %s", name);
     return lookup ? (void *)lookups[index]
                   : (void *)(pointer_thunks + (size_t)index * POINTER_THUNK_SIZE);
 }

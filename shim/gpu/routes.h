@@ -8,13 +8,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* entries.S knows this layout. */
+/* thunks.S knows this layout. */
 struct route {
     _Atomic uintptr_t high, low; /* the callers that it serves; `high` is 0 while it serves none */
     void *_Atomic target;
     struct route *_Atomic next;
     _Atomic bool generated; /* the target lies in no object, so no unload takes it away */
 };
+
+/* `first_launch` is called on each thread before its first launch. It is NULL in an inert process.
+ */
+void routes_start(void (*first_launch)(void));
+/* Where to count the calling thread's launches; NULL for nowhere. */
+void routes_count_launches_in(_Atomic uint64_t *counter);
+/* Treats the calling thread's next launch as its first. */
+void routes_report_next_launch(void);
 
 /* A thunk's slow path: finds the target for `caller`, and tells of a thread's first launch. */
 void *routes_resolve(struct route *first, void *caller);

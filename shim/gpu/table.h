@@ -1,5 +1,5 @@
-/* The GPU launch entry points. Both entries.S and routes.c are made from this table, so a new one
- * is a new row; a new version also needs a node in exports.map.
+/* The GPU launch entry points. Both thunks.S and routes.c are made from this table, so a new one
+ * is a new row; a new version also needs a node in hooks/exports.map.
  *
  * A VERSIONED row is exported under that version alone and not as the default, so that a weak or
  * RTLD_DEFAULT probe finds no runtime where there is none. The driver's names have no versions. */

@@ -1,35 +1,35 @@
 /* Every way to start a program, each of which would pass our mask on. glibc's calls among these go
- * round the hooks, so each needs its own. fork has handlers, in state.c. */
+ * round the hooks, so each needs its own. fork has handlers, in preload/start.c. */
 #include "shim/base/real.h"
-#include "shim/placer/affinity.h"
+#include "shim/preload/engine_affinity.h"
 
 #include <errno.h>
 #include <stdarg.h>
 
-#define WITH_OWN_MASK(type, name, ...)                                                             \
-    apply_lend();                                                                                  \
+#define WITH_ORIGINAL_MASK(type, name, ...)                                                        \
+    engine_spawn_begin();                                                                          \
     type result = REAL(name)(__VA_ARGS__);                                                         \
-    apply_reclaim();                                                                               \
+    engine_spawn_end();                                                                            \
     return result
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[]) {
-    WITH_OWN_MASK(int, execve, path, argv, envp);
+    WITH_ORIGINAL_MASK(int, execve, path, argv, envp);
 }
 
 EXPORT int execv(const char *path, char *const argv[]) {
-    WITH_OWN_MASK(int, execv, path, argv);
+    WITH_ORIGINAL_MASK(int, execv, path, argv);
 }
 
 EXPORT int execvp(const char *file, char *const argv[]) {
-    WITH_OWN_MASK(int, execvp, file, argv);
+    WITH_ORIGINAL_MASK(int, execvp, file, argv);
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[]) {
-    WITH_OWN_MASK(int, execvpe, file, argv, envp);
+    WITH_ORIGINAL_MASK(int, execvpe, file, argv, envp);
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[]) {
-    WITH_OWN_MASK(int, fexecve, fd, argv, envp);
+    WITH_ORIGINAL_MASK(int, fexecve, fd, argv, envp);
 }
 
 EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
@@ -38,7 +38,7 @@ EXPORT int execveat(int folder, const char *path, char *const argv[], char *cons
         errno = ENOSYS;
         return -1;
     }
-    WITH_OWN_MASK(int, execveat, folder, path, argv, envp, flags);
+    WITH_ORIGINAL_MASK(int, execveat, folder, path, argv, envp, flags);
 }
 
 enum list_form { FORM_L, FORM_LP, FORM_LE };
@@ -75,23 +75,23 @@ EXEC_LIST(execle, FORM_LE)
 EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                        const posix_spawnattr_t *attributes, char *const argv[],
                        char *const envp[]) {
-    WITH_OWN_MASK(int, posix_spawn, pid, path, actions, attributes, argv, envp);
+    WITH_ORIGINAL_MASK(int, posix_spawn, pid, path, actions, attributes, argv, envp);
 }
 
 EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
                         const posix_spawnattr_t *attributes, char *const argv[],
                         char *const envp[]) {
-    WITH_OWN_MASK(int, posix_spawnp, pid, file, actions, attributes, argv, envp);
+    WITH_ORIGINAL_MASK(int, posix_spawnp, pid, file, actions, attributes, argv, envp);
 }
 
 EXPORT int system(const char *command) {
-    WITH_OWN_MASK(int, system, command);
+    WITH_ORIGINAL_MASK(int, system, command);
 }
 
 EXPORT FILE *popen(const char *command, const char *mode) {
-    WITH_OWN_MASK(FILE *, popen, command, mode);
+    WITH_ORIGINAL_MASK(FILE *, popen, command, mode);
 }
 
 EXPORT int wordexp(const char *words, wordexp_t *expansion, int flags) {
-    WITH_OWN_MASK(int, wordexp, words, expansion, flags);
+    WITH_ORIGINAL_MASK(int, wordexp, words, expansion, flags);
 }

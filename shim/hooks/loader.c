@@ -35,6 +35,7 @@ static void *find_gpu_function(void *handle, const char *name) {
     if (!address && handle == RTLD_DEFAULT &&
         !(address = find_in_caller(name, __builtin_return_address(0))))
         address = find_next(RTLD_NEXT, name);
+    start_library();
     return routes_wrap(name, address);
 }
 
@@ -44,10 +45,10 @@ static void *find_nothing(void *handle, const char *name) {
 }
 
 /* Where dlsym() goes. */
-void *loader_pick(void *handle, const char *name);
-BARE void *loader_pick(void *handle, const char *name) {
+void *dlsym_choose_target(void *handle, const char *name);
+BARE void *dlsym_choose_target(void *handle, const char *name) {
     /* A program that has opened a library asks it for a function before it uses it. */
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && start_is_active() && !local.inside)
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && start_library() && !local.inside)
         runtimes_attach_opened(handle);
     if (!name || !routes_know(name))
         return real_next_dlsym();
@@ -78,6 +79,7 @@ EXPORT int dlclose(void *handle) {
     EXPORT routes_lookup function;                                                                 \
     EXPORT int function(const char *name, void **address, int version, uint64_t flags,             \
                         void *status) {                                                            \
+        start_library();                                                                           \
         void *real = routes_definition(#function, NULL, __builtin_return_address(0));              \
         return routes_look_up((routes_lookup *)real, name, address, version, flags, status);       \
     }

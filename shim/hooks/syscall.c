@@ -1,9 +1,10 @@
 /* syscall(), by which some programs make the calls that other hooks watch. */
-#include "plan/threads/roles.h"
+#include "plan/threads/libraries.h"
 #include "shim/base/kernel.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
 #include "shim/preload/engine_affinity.h"
+#include "shim/preload/start.h"
 
 #include <errno.h>
 
@@ -16,9 +17,10 @@ BARE static long plain_syscall(long number, long a, long b, long c, long d, long
 }
 
 static long set_by_syscall(long number, long tid, long size, long mask) {
-    struct choice choice = choices_begin((struct target){.tid = (pid_t)tid});
+    start_library();
+    struct pending_set pending = engine_set_begin((struct target){.tid = (pid_t)tid});
     long result = REAL(syscall)(number, tid, size, mask);
-    choices_end(choice, !result);
+    engine_set_end(pending, !result);
     return result;
 }
 
@@ -27,9 +29,10 @@ static long set_by_syscall(long number, long tid, long size, long mask) {
 static long get_by_syscall(long number, long tid, long size, void *mask) {
     long result = REAL(syscall)(number, tid, size, mask);
     struct object caller;
-    if (result > 0 && objects_find(&caller, (uintptr_t)__builtin_return_address(0)) &&
-        roles_is_openmp(text_basename(caller.path)))
-        choices_answer((struct target){.tid = (pid_t)tid}, mask, (size_t)result);
+    if (result > 0 && start_library() &&
+        objects_find(&caller, (uintptr_t)__builtin_return_address(0)) &&
+        libraries_is_openmp(text_basename(caller.path)))
+        engine_answer_mask((struct target){.tid = (pid_t)tid}, mask, (size_t)result);
     return result;
 }
 
@@ -39,8 +42,8 @@ static long change_namespace(long number, long first, long second) {
 
 /* Where syscall() goes. It looks nothing up, since an allocator that is starting may be
  * the caller. */
-void *syscall_pick(long number);
-BARE void *syscall_pick(long number) {
+void *syscall_choose_target(long number);
+BARE void *syscall_choose_target(long number) {
     if (number == SYS_sched_setaffinity)
         return (void *)set_by_syscall;
     if (number == SYS_sched_getaffinity)

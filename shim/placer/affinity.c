@@ -1,146 +1,230 @@
 #include "shim/placer/affinity.h"
 
-#include "plan/base/clock.h"
 #include "plan/base/files.h"
 #include "shim/base/kernel.h"
 #include "shim/base/log.h"
-#include "shim/inherit.h"
-#include "shim/placer/allowed_cpus.h"
-#include "shim/placer/placer.h"
-#include "shim/placer/report.h"
-#include "shim/preload/start.h"
-#include "shim/preload/state.h"
 
 #include <errno.h>
 
-/* Static, since a hook may run on a 16 KiB stack. */
-static struct cpuset wanted_mask, present_mask;
-
-bool apply_read(pid_t tid, struct cpuset *mask) {
+bool affinity_read(pid_t tid, struct cpuset *mask) {
     return cpuset_import(mask, KERNEL(SYS_sched_getaffinity, tid, sizeof mask->words, mask->words));
 }
 
-static long write_mask(pid_t tid, const struct cpuset *mask) {
+long affinity_write(pid_t tid, const struct cpuset *mask) {
     return KERNEL(SYS_sched_setaffinity, tid, cpuset_size(mask), mask->words);
 }
 
-bool apply_verify(const struct thread *thread) {
-    return !apply_read(thread->tid, &present_mask) || cpuset_equal(&present_mask, &thread->mask);
+bool affinity_is_intact(struct affinities *all, const struct record *record) {
+    return !affinity_read(record->tid, &all->scratch) ||
+           cpuset_equal(&all->scratch, &record->kernel.applied_mask);
 }
 
-static void move(struct thread *thread, const struct cpuset *mask) {
-    /* One that does not report its end may be gone, and its tid another process's. */
-    if (!thread->hooked && kernel_thread_time(thread->tid) < 0)
-        return;
-    thread->ever_moved = true;
-    long result = write_mask(thread->tid, mask);
-    if (!result) {
-        cpuset_copy(&thread->mask, mask);
-        thread->changes++;
-    } else if (result == -EINVAL) {
-        bounds_doubt(); /* the CPUs may have gone since we last looked */
-    } else if (result != -ESRCH) {
-        log_warn_once("cannot set a thread's CPUs (%s); such threads stay where they are",
-                      files_error((int)result));
+static const struct cpuset *original_of(const struct record *record) {
+    return &record->thread.affinity.original_mask;
+}
+
+static void update_moved(struct record *record) {
+    record->kernel.moved = !cpuset_equal(&record->kernel.applied_mask, original_of(record));
+    if (record->kernel.moved)
+        record->kernel.ever_moved = true;
+}
+
+static void set_original(struct record *record, const struct cpuset *mask, bool chosen) {
+    struct engine_affinity *affinity = &record->thread.affinity;
+    int pin = chosen ? cpuset_single(mask) : -1;
+    if (pin != affinity->pin || !affinity->chosen) {
+        affinity->pin_confirmed = false;
+        record->kernel.pinned_at = pin >= 0 ? clock_now() : 0;
     }
-    thread->moved = !cpuset_equal(&thread->mask, &thread->facts.own);
-    if (thread->moved)
-        inherit_remember(thread);
+    if (mask != &affinity->original_mask)
+        cpuset_copy(&affinity->original_mask, mask);
+    affinity->pin = pin;
+    affinity->chosen = chosen;
+    update_moved(record);
 }
 
-/* The kernel has queued a pinned creator's child on the creator's CPU, and a wider mask alone
- * leaves it there until the next load balance: milliseconds, and much of a prefill
- * thread's life. */
-static void send_off(struct thread *thread, const struct cpuset *wanted) {
-    int birthplace = cpuset_single(&thread->mask);
-    /* The last of a crew that fills the machine is in the right place already. */
-    if (!cpuset_has(wanted, birthplace) || thread->facts.site->live >= cpuset_count(wanted))
-        return;
-    cpuset_copy(&present_mask, wanted);
-    cpuset_remove(&present_mask, birthplace);
-    if (!write_mask(thread->tid, &present_mask))
-        cpuset_copy(&thread->mask, &present_mask);
+/* A mask of all CPUs expresses no choice. */
+static bool is_all(const struct affinities *all, const struct cpuset *mask) {
+    return cpuset_within(all->allowed, mask);
 }
 
-static void settle(struct thread *thread, bool newborn) {
-    if (thread->hands_off || thread->probation)
-        return;
-    struct decision decision = decide_thread(thread);
-    bool same = decision.kind == thread->kind && decision.seat == thread->seat &&
-                decision.epoch == thread->epoch;
-    unsigned changes = thread->changes;
-    if (!same || thread->stale) {
-        masks_make(&wanted_mask, decision.layout, &thread->facts, decision.kind);
-        if (!cpuset_equal(&wanted_mask, &thread->mask)) {
-            if (!newborn && !apply_verify(thread)) {
-                thread->stale = true;
-                bounds_disturbed(thread);
-                return;
-            }
-            if (newborn && decision.kind != MASK_OWN)
-                send_off(thread, &wanted_mask);
-            move(thread, &wanted_mask);
-        }
-        thread->stale = false;
-        thread->kind = decision.kind;
-        thread->seat = decision.seat;
-        thread->epoch = decision.epoch;
-        thread->facts.narrowed = decision.kind == MASK_SPARE;
+/* To the engine, the CPUs that PLACE_WORKER_COUNT shows are all that there are. */
+static bool is_shown(const struct affinities *all, const struct cpuset *mask) {
+    return cpuset_equal(&all->shown, mask);
+}
+
+static void start_with_choice(struct affinities *all, struct record *record,
+                              const struct cpuset *mask) {
+    set_original(record, mask, !is_all(all, mask) && !is_shown(all, mask));
+    affinity_confirm_pin(record);
+}
+
+static void start_with_inherited(struct record *record, const struct record *creator,
+                                 const struct cpuset *original) {
+    set_original(record, original, false);
+    record->kernel.ever_moved |= creator->kernel.ever_moved;
+}
+
+bool affinity_started(struct affinities *all, struct record *record,
+                      const struct thread_start *start) {
+    const struct record *creator = start->creator, *found = start->found;
+    struct cpuset *applied = &record->kernel.applied_mask;
+    if (!affinity_read(start->tid, applied))
+        cpuset_copy(applied, &creator->kernel.applied_mask);
+
+    /* If we moved either thread meanwhile, the mask just read says nothing about the engine. */
+    bool moved_meanwhile = found && found->kernel.changes;
+    if (moved_meanwhile && (start->attributes_have_mask || found->thread.affinity.chosen)) {
+        start_with_choice(all, record, original_of(found));
+    } else if (start->attributes_have_mask) {
+        start_with_choice(all, record, applied);
+    } else if (moved_meanwhile || start->creator_changes != creator->kernel.changes ||
+               cpuset_equal(applied, &creator->kernel.applied_mask)) {
+        start_with_inherited(record, creator, original_of(creator));
+    } else if (affinity_is_intact(all, creator)) {
+        start_with_choice(all, record, applied); /* another library's hook has set it */
+    } else if (creator->kernel.suspended) {
+        /* The engine is setting the creator's mask, and has not reported that yet. */
+        start_with_inherited(record, creator, applied);
+    } else {
+        cpuset_copy(applied, &creator->kernel.applied_mask);
+        start_with_inherited(record, creator, original_of(creator));
+        return false;
     }
-    report_thread(thread, changes != thread->changes);
+    return true;
 }
 
-void apply_thread(struct thread *thread) {
-    settle(thread, false);
+static struct recent_move *find_recent(struct affinities *all, const struct cpuset *applied) {
+    uint64_t hash = cpuset_hash(applied);
+    for (size_t i = 0; i < RECENT_MOVES; i++)
+        if (all->recent[i].applied_hash == hash)
+            return &all->recent[i];
+    return NULL;
 }
 
-void apply_newborn(struct thread *thread) {
-    settle(thread, true);
-}
-
-void apply_own_changed(struct thread *thread, bool chosen) {
-    struct facts *facts = &thread->facts;
-    int pin = chosen ? cpuset_single(&facts->own) : -1;
-    if (pin != facts->pin) {
-        facts->pin_lasting = false;
-        thread->pinned_since = clock_now();
+static void remember_move(struct affinities *all, const struct record *record) {
+    struct recent_move *move = find_recent(all, &record->kernel.applied_mask);
+    if (!move) {
+        move = &all->recent[all->oldest_recent++ % RECENT_MOVES];
+        move->applied_hash = cpuset_hash(&record->kernel.applied_mask);
     }
-    facts->pin = pin;
-    facts->chosen = chosen;
-    thread->stale = true;
-    thread->moved = !cpuset_equal(&thread->mask, &facts->own);
+    cpuset_copy(&move->original, original_of(record));
 }
 
-void apply_to_sweeper(pid_t tid, const struct cpuset *wanted, struct cpuset *got) {
-    write_mask(tid, wanted);
-    apply_read(tid, got);
+/* A mask that another thread has, or had, was most likely inherited from it. */
+static const struct cpuset *guess_inherited(struct affinities *all, const struct record *record,
+                                            const struct table *table) {
+    const struct cpuset *applied = &record->kernel.applied_mask;
+    const struct record *source = NULL;
+    records_each (other, table)
+        if (other != record && (!source || (other->kernel.moved && !source->kernel.moved)) &&
+            cpuset_equal(&other->kernel.applied_mask, applied))
+            source = other;
+    if (source)
+        return original_of(source);
+    const struct recent_move *move = record->thread.seen.main ? NULL : find_recent(all, applied);
+    return move ? &move->original : NULL;
 }
 
-/* A vfork child shares its parent's memory, so it may read the record but must write nothing. */
-static void restore_in_child(void) {
-    const struct thread *self = local.self;
-    if (self && self->ever_moved && local.chose_in != kernel_pid())
-        write_mask(0, &self->facts.own);
+void affinity_found(struct affinities *all, struct record *record, const struct table *table) {
+    struct cpuset *applied = &record->kernel.applied_mask;
+    if (!affinity_read(record->tid, applied))
+        cpuset_copy(applied, all->allowed);
+    bool confined = !is_all(all, applied);
+    const struct cpuset *inherited = confined ? guess_inherited(all, record, table) : NULL;
+    set_original(record, inherited ? inherited : applied,
+                 confined && !inherited && !record->thread.seen.main);
 }
 
-void apply_lend(void) {
-    if (!state_enter()) {
-        if (start_is_active() && state_foreign())
-            restore_in_child();
+void affinity_engine_set(struct affinities *all, struct record *record) {
+    struct kernel_affinity *kernel = &record->kernel;
+    const struct cpuset *mask = &kernel->applied_mask;
+    if (!affinity_read(record->tid, &kernel->applied_mask))
         return;
-    }
-    struct thread *self = threads_self();
-    if (self && !self->hands_off++ && self->moved && apply_verify(self)) {
-        move(self, &self->facts.own);
-        self->stale = true;
-    }
-    state_leave();
+    kernel->changes++;
+    /* A get followed by a set of the same mask is a save and restore, not a pin. */
+    if (kernel->told_original && cpuset_equal(mask, original_of(record)))
+        update_moved(record);
+    else if (is_shown(all, mask) && !is_all(all, mask))
+        set_original(record, all->allowed, false);
+    else
+        set_original(record, mask, !is_all(all, mask));
+    kernel->told_original = false;
 }
 
-void apply_reclaim(void) {
-    if (!state_enter())
+const struct cpuset *affinity_engine_asked(struct affinities *all, struct record *record) {
+    struct kernel_affinity *kernel = &record->kernel;
+    if (!kernel->suspended && !affinity_is_intact(all, record))
+        return NULL;
+    kernel->told_original = true;
+    if (!cpuset_empty(&all->shown) && is_all(all, original_of(record)))
+        return &all->shown;
+    return !kernel->suspended || kernel->moved ? original_of(record) : NULL;
+}
+
+bool affinity_confirm_pin(struct record *record) {
+    struct engine_affinity *affinity = &record->thread.affinity;
+    bool news = affinity->pin >= 0 && !affinity->pin_confirmed;
+    affinity->pin_confirmed = affinity->pin >= 0;
+    return news;
+}
+
+void affinity_set_from_outside(struct affinities *all, struct record *record) {
+    struct cpuset *applied = &record->kernel.applied_mask;
+    if (affinity_read(record->tid, applied))
+        set_original(record, applied, !is_all(all, applied));
+}
+
+/* The mask that we would give back must lie inside the allowed CPUs too. */
+void affinity_allowed_changed(struct affinities *all, struct record *record,
+                              const struct cpuset *before) {
+    struct engine_affinity *affinity = &record->thread.affinity;
+    struct cpuset *original = &affinity->original_mask;
+    if (!affinity_read(record->tid, &record->kernel.applied_mask))
         return;
-    if (local.self && local.self->hands_off && !--local.self->hands_off)
-        apply_thread(local.self);
-    state_leave();
+    if (!record->kernel.ever_moved)
+        cpuset_copy(original, &record->kernel.applied_mask);
+    if ((!affinity->chosen && cpuset_equal(original, before)) ||
+        !cpuset_narrow(original, all->allowed))
+        cpuset_copy(original, all->allowed);
+    set_original(record, original, affinity->chosen && !is_all(all, original));
+}
+
+void affinity_suspend(struct record *record) {
+    record->kernel.suspended++;
+}
+
+void affinity_resume(struct record *record) {
+    record->kernel.suspended -= record->kernel.suspended > 0;
+}
+
+long affinity_apply(struct affinities *all, struct record *record, const struct cpuset *mask) {
+    record->kernel.ever_moved = true; /* first: a vfork child reads it without the lock */
+    long error = affinity_write(record->tid, mask);
+    if (!error) {
+        cpuset_copy(&record->kernel.applied_mask, mask);
+        record->kernel.changes++;
+    } else if (error != -EINVAL && error != -ESRCH && !all->said_refused) {
+        all->said_refused = true;
+        log_warn("cannot set a thread's CPUs (%s); such threads stay where they are",
+                 files_error((int)error));
+    }
+    update_moved(record);
+    if (record->kernel.moved)
+        remember_move(all, record);
+    return error;
+}
+
+/* The kernel has queued the thread on its creator's CPU. A wider mask alone would leave it there
+ * until the next load balance, milliseconds later. */
+void affinity_leave_creators_cpu(struct affinities *all, struct record *record,
+                                 const struct cpuset *wanted) {
+    int cpu = cpuset_single(&record->kernel.applied_mask);
+    /* If the site's threads fill all the CPUs, the last of them belongs on this one. */
+    if (!cpuset_has(wanted, cpu) || record->thread.site->live >= cpuset_count(wanted))
+        return;
+    cpuset_copy(&all->scratch, wanted);
+    cpuset_remove(&all->scratch, cpu);
+    if (!affinity_write(record->tid, &all->scratch))
+        cpuset_copy(&record->kernel.applied_mask, &all->scratch);
 }

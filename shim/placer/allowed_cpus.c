@@ -1,157 +1,140 @@
 #include "shim/placer/allowed_cpus.h"
 
 #include "shim/base/log.h"
-#include "shim/placer/affinity.h"
 
-/* The kernel changes a cpuset before it gets round to its threads, which a sweep may
- * fall between. */
-enum { SETTLING_SWEEPS = 2 };
+/* The kernel changes a cpuset first and its threads' masks afterwards, and a sweep may come in
+ * between. So for this many sweeps, changed masks are put down to the cpuset. */
+enum { SWEEPS_TO_SETTLE = 3 };
 
-static struct {
-    unsigned version;
-    bool doubt, probed, shrunk;
-    int settling;
-    pid_t sweeper;
-    struct cpuset limit;   /* the first mask, or taskset's */
-    struct cpuset allowed; /* what the cpuset and hotplug leave of the limit */
-    struct cpuset sweeper_wanted, sweeper_mask, seen, before;
-} bounds;
-
-bool bounds_start(void) {
-    bounds.doubt = bounds.probed = bounds.shrunk = false;
-    bounds.sweeper = 0;
-    bounds.version++;
-    bool known = apply_read(0, &bounds.limit);
-    bounds.allowed = bounds.limit;
-    return known;
+void allowed_init(struct allowed_cpus *allowed, const struct cpuset *cpus) {
+    cpuset_copy(&allowed->limit, cpus);
+    cpuset_copy(&allowed->cpus, cpus);
 }
 
-const struct cpuset *bounds_allowed(void) {
-    return &bounds.allowed;
+static void set_probe_mask(const struct allowed_cpus *allowed, const struct cpuset *wanted,
+                           struct cpuset *got) {
+    affinity_write(allowed->probe, wanted);
+    affinity_read(allowed->probe, got);
 }
 
-unsigned bounds_version(void) {
-    return bounds.version;
+void allowed_set_probe(struct allowed_cpus *allowed, pid_t tid) {
+    allowed->probe = tid;
+    allowed->must_check = true;
+    cpuset_clear(&allowed->probe_wanted);
+    allowed_place_probe(allowed, &allowed->cpus);
 }
 
-void bounds_doubt(void) {
-    bounds.doubt = true;
-}
-
-static void set_allowed(const struct cpuset *allowed) {
-    bounds.before = bounds.allowed;
-    bounds.allowed = *allowed;
-    bounds.version++;
-    log_info("the process may now use %d CPUs", cpuset_count(allowed));
-}
-
-/* What we give back to a thread that we moved must lie inside the new bounds too. */
-static void confine_own(struct thread *thread) {
-    struct cpuset *own = &thread->facts.own;
-    if ((!thread->facts.chosen && cpuset_equal(own, &bounds.before)) ||
-        !cpuset_narrow(own, &bounds.allowed))
-        *own = bounds.allowed;
-    apply_own_changed(thread, thread->facts.chosen && !cpuset_equal(own, &bounds.allowed));
-}
-
-static void follow_taskset(const struct cpuset *mask) {
-    if (cpuset_equal(mask, &bounds.allowed))
+void allowed_place_probe(struct allowed_cpus *allowed, const struct cpuset *cpus) {
+    if (!allowed->probe || cpuset_equal(cpus, &allowed->probe_wanted))
         return;
-    bounds.limit = *mask;
-    set_allowed(mask);
-    /* `taskset -a` leaves no trace on a thread that we had already given this very mask. */
-    threads_each (thread)
-        if (thread->moved && cpuset_equal(&thread->mask, mask))
-            confine_own(thread);
+    cpuset_copy(&allowed->probe_wanted, cpus);
+    set_probe_mask(allowed, cpus, &allowed->probe_mask);
 }
 
-/* `taskset -p` sets the main thread alone, and means the process; on any other it means that
- * thread. */
-static void accept_outside_mask(struct thread *thread) {
-    if (!apply_read(thread->tid, &bounds.seen))
+static void set_cpus(struct allowed_cpus *allowed, const struct cpuset *cpus) {
+    cpuset_copy(&allowed->before, &allowed->cpus);
+    cpuset_copy(&allowed->cpus, cpus);
+    allowed->version++;
+    log_info("the process may now use %d CPUs", cpuset_count(cpus));
+}
+
+/* Takes the mask of thread `tid` for the process's new limit. */
+static void follow_taskset(struct allowed_cpus *allowed, struct affinities *all,
+                           struct table *table, pid_t tid) {
+    if (!affinity_read(tid, &allowed->scratch) || cpuset_equal(&allowed->scratch, &allowed->cpus))
         return;
-    if (thread->facts.main)
-        follow_taskset(&bounds.seen);
-    thread->facts.own = thread->mask = bounds.seen;
-    apply_own_changed(thread, !cpuset_within(&bounds.allowed, &bounds.seen));
+    cpuset_copy(&allowed->limit, &allowed->scratch);
+    set_cpus(allowed, &allowed->limit);
+    /* `taskset -a` changes nothing for a thread to which we had already applied this very mask. */
+    records_each (record, table)
+        if (record->kernel.moved && cpuset_equal(&record->kernel.applied_mask, &allowed->limit))
+            affinity_allowed_changed(all, record, &allowed->before);
 }
 
-static void accept_kernel_mask(struct thread *thread) {
-    if (!apply_read(thread->tid, &bounds.seen))
-        return;
-    thread->mask = bounds.seen;
-    if (!thread->ever_moved)
-        thread->facts.own = bounds.seen;
-    confine_own(thread);
+/* `taskset -p PID` sets the main thread alone, but means the process. On any other thread it means
+ * that thread. */
+static void accept_taskset(struct allowed_cpus *allowed, struct affinities *all,
+                           struct table *table, struct record *record) {
+    if (record->thread.seen.main)
+        follow_taskset(allowed, all, table, record->tid);
+    affinity_set_from_outside(all, record);
 }
 
-void bounds_disturbed(struct thread *thread) {
-    if (bounds.sweeper)
-        bounds.doubt = true;
+void allowed_note_change(struct allowed_cpus *allowed, struct affinities *all, struct table *table,
+                         struct record *record) {
+    if (allowed->probe)
+        allowed->must_check = true;
     else
-        accept_outside_mask(thread);
+        accept_taskset(allowed, all, table, record);
 }
 
-void bounds_set_sweeper(pid_t tid) {
-    bounds.sweeper = tid;
-    bounds.doubt = true;
-    bounds.sweeper_wanted = bounds.allowed;
-    if (tid)
-        apply_to_sweeper(tid, &bounds.allowed, &bounds.sweeper_mask);
-}
-
-void bounds_place_sweeper(const struct cpuset *cpus) {
-    if (!bounds.sweeper || cpuset_equal(cpus, &bounds.sweeper_wanted))
-        return;
-    bounds.sweeper_wanted = *cpus;
-    apply_to_sweeper(bounds.sweeper, cpus, &bounds.sweeper_mask);
-}
-
-/* The kernel clips any mask to the cpuset and the online CPUs, so our own thread serves as a probe
- * for both, under either version of cgroups. True if the allowed CPUs changed. */
-static bool probe(void) {
-    if (!bounds.probed) {
-        /* A process that began with all that its cpuset had is limited by nothing else. */
-        cpuset_fill(&bounds.before);
-        apply_to_sweeper(bounds.sweeper, &bounds.before, &bounds.seen);
-        if (cpuset_equal(&bounds.seen, &bounds.limit))
-            cpuset_fill(&bounds.limit);
-        bounds.probed = true;
+/* True if a cpuset or hotplug has changed the allowed CPUs. */
+static bool run_probe(struct allowed_cpus *allowed) {
+    struct cpuset *got = &allowed->scratch;
+    if (!allowed->probed) {
+        /* A process that began with all of its cpuset may follow that cpuset when it grows. */
+        cpuset_fill(&allowed->before);
+        set_probe_mask(allowed, &allowed->before, got);
+        if (cpuset_equal(got, &allowed->limit))
+            cpuset_fill(&allowed->limit);
+        allowed->probed = true;
     }
-    apply_to_sweeper(bounds.sweeper, &bounds.limit, &bounds.seen);
-    bool changed = !cpuset_empty(&bounds.seen) && !cpuset_equal(&bounds.seen, &bounds.allowed);
+    set_probe_mask(allowed, &allowed->limit, got);
+    bool changed = !cpuset_empty(got) && !cpuset_equal(got, &allowed->cpus);
     if (changed) {
-        bounds.shrunk |= !cpuset_within(&bounds.allowed, &bounds.seen);
-        set_allowed(&bounds.seen);
+        allowed->has_shrunk |= !cpuset_within(&allowed->cpus, got);
+        set_cpus(allowed, got);
     }
-    apply_to_sweeper(bounds.sweeper, &bounds.sweeper_wanted, &bounds.sweeper_mask);
     return changed;
 }
 
-static bool is_disturbed(const struct thread *thread) {
-    return !thread->hands_off && !apply_verify(thread);
+static bool was_changed(struct affinities *all, const struct record *record) {
+    return !record->kernel.suspended && !affinity_is_intact(all, record);
 }
 
-void bounds_sweep(bool thorough) {
-    static struct cpuset sweeper_now;
-    bool sweeper_moved =
-        apply_read(0, &sweeper_now) && !cpuset_equal(&sweeper_now, &bounds.sweeper_mask);
+static bool any_was_changed(struct affinities *all, const struct table *table, bool thorough) {
+    records_each (record, table)
+        if ((thorough || record->thread.seen.main || record->thread.history.sample.run) &&
+            was_changed(all, record))
+            return true;
+    return false;
+}
+
+/* Only `taskset -a` and cpusets reach our own thread. True if the cpuset has changed. */
+static bool check_probe(struct allowed_cpus *allowed, struct affinities *all, struct table *table,
+                        bool probe_changed) {
+    struct cpuset found;
+    affinity_read(allowed->probe, &found);
+    bool cpuset_changed = run_probe(allowed);
+    if (cpuset_changed) {
+        allowed->sweeps_to_settle = SWEEPS_TO_SETTLE;
+    } else if (probe_changed && !allowed->sweeps_to_settle) {
+        affinity_write(allowed->probe, &found);
+        follow_taskset(allowed, all, table, allowed->probe);
+    }
+    set_probe_mask(allowed, &allowed->probe_wanted, &allowed->probe_mask);
+    return cpuset_changed;
+}
+
+void allowed_check(struct allowed_cpus *allowed, struct affinities *all, struct table *table,
+                   bool thorough) {
+    bool probe_changed = allowed->probe && affinity_read(allowed->probe, &allowed->scratch) &&
+                         !cpuset_equal(&allowed->scratch, &allowed->probe_mask);
     /* CPUs that come back change no mask that we have set, so only the probe finds them. */
-    bool look = bounds.doubt || sweeper_moved || (thorough && bounds.shrunk);
-    threads_each (thread)
-        look = look || ((thorough || thread->facts.main || thread->facts.sample.run) &&
-                        is_disturbed(thread));
-    bounds.doubt = false;
-    bounds.settling -= bounds.settling > 0;
-    if (!look)
+    bool suspected = allowed->must_check || probe_changed || (thorough && allowed->has_shrunk) ||
+                     any_was_changed(all, table, thorough);
+    allowed->must_check = false;
+    allowed->sweeps_to_settle -= allowed->sweeps_to_settle > 0;
+    if (!suspected)
         return;
 
-    bool changed = probe();
-    if (changed)
-        bounds.settling = SETTLING_SWEEPS + 1;
-    else if (sweeper_moved && !bounds.settling)
-        follow_taskset(&sweeper_now); /* only `taskset -a` reaches our thread */
-    threads_each (thread)
-        if ((changed && !thread->hands_off) || is_disturbed(thread))
-            (bounds.settling ? accept_kernel_mask : accept_outside_mask)(thread);
+    bool cpuset_changed = allowed->probe && check_probe(allowed, all, table, probe_changed);
+    records_each (record, table) {
+        if (record->kernel.suspended || !(cpuset_changed || was_changed(all, record)))
+            continue;
+        if (allowed->sweeps_to_settle)
+            affinity_allowed_changed(all, record, &allowed->before);
+        else
+            accept_taskset(allowed, all, table, record);
+    }
 }

@@ -1,23 +1,35 @@
-/* The CPUs that the process may use, as taskset, cpusets and hotplug change them from outside. Call
- * with the lock held. */
+/* The CPUs that the process may use, as taskset, cpusets and hotplug change them from outside.
+ *
+ * A changed mask alone does not say which of these it was. The kernel clips any mask to the cpuset
+ * and the online CPUs, so a thread of ours inside the process can find out by setting its own: the
+ * probe. Without one, every change is taken for taskset. */
 #pragma once
 
-#include "shim/placer/table.h"
+#include "shim/placer/affinity.h"
 
-/* Takes the calling thread's mask for the process's. */
-bool bounds_start(void);
-const struct cpuset *bounds_allowed(void);
-/* Goes up whenever the allowed CPUs change. */
-unsigned bounds_version(void);
+struct allowed_cpus {
+    struct cpuset cpus;
+    unsigned version; /* goes up whenever `cpus` changes */
 
-/* The thread has another mask than we believed, and no hook saw it set. */
-void bounds_disturbed(struct thread *thread);
-/* Asks for a look at the next sweep. */
-void bounds_doubt(void);
+    struct cpuset limit; /* the first mask, or taskset's; `cpus` is what the kernel leaves of it */
+    struct cpuset before;
+    bool must_check, probed, has_shrunk;
+    int sweeps_to_settle;
+    pid_t probe; /* its tid, or 0 */
+    struct cpuset probe_wanted, probe_mask, scratch;
+};
 
-/* Our thread has started, or, with 0, is gone. */
-void bounds_set_sweeper(pid_t tid);
-/* Keeps our thread on `cpus`. */
-void bounds_place_sweeper(const struct cpuset *cpus);
-/* The sweep's look. Checks the threads that ran, or all of them if `thorough`. */
-void bounds_sweep(bool thorough);
+/* For a zeroed struct. */
+void allowed_init(struct allowed_cpus *allowed, const struct cpuset *cpus);
+/* Our thread in the process has started, or, with 0, has ended. */
+void allowed_set_probe(struct allowed_cpus *allowed, pid_t tid);
+/* Keeps that thread on `cpus`. */
+void allowed_place_probe(struct allowed_cpus *allowed, const struct cpuset *cpus);
+
+/* The thread has another mask than we applied, and no hook saw it set. */
+void allowed_note_change(struct allowed_cpus *allowed, struct affinities *all, struct table *table,
+                         struct record *record);
+/* Looks for such changes among the threads that ran, or among all if `thorough`. Call it on the
+ * thread that sweeps. */
+void allowed_check(struct allowed_cpus *allowed, struct affinities *all, struct table *table,
+                   bool thorough);

@@ -1,90 +1,46 @@
 #include "shim/placer/machine_cache.h"
 
-#include "plan/base/files.h"
 #include "plan/base/mem.h"
-#include "shim/base/log.h"
-#include "shim/placer/allowed_cpus.h"
-#include "shim/preload/state.h"
 
-#include <errno.h>
-
-static struct reading {
-    unsigned version, bounds_version;
-    struct source source;
-    char fault[200];
-    struct world world;
-} * reading;
-
-static unsigned last_version;
-
-static bool read_world(bool ranked) {
-    struct machine *machine = &reading->world.machine;
-    struct text fault = TEXT(reading->fault);
-    if (source_open(&reading->source, settings.sysroot, &fault))
-        return false;
-    bool read = reading->version ||
-                !machine_read(machine, &reading->source, &settings, bounds_allowed(), &fault);
-    if (read && ranked)
-        rank_read(machine, &reading->source);
-    source_close(&reading->source);
-    if (!read)
-        return false;
-    reading->version = ++last_version;
-    reading->bounds_version = bounds_version();
-    plan_make(&reading->world.plan, machine, &settings);
-    return true;
-}
-
-const char *world_load(bool ranked) {
-    if (!world_version()) {
-        mem_free(reading, sizeof *reading);
-        if (!(reading = mem_alloc(sizeof *reading)))
-            return files_error(ENOMEM);
-    } else if (reading->world.machine.ranked || !ranked) {
-        return NULL;
+struct machine_cache *machine_cache_new(const struct cpuset *allowed, unsigned allowed_version) {
+    struct machine_cache *cache = mem_alloc(sizeof *cache);
+    if (cache) {
+        cpuset_copy(&cache->allowed, allowed);
+        cache->allowed_version = allowed_version;
     }
-    return read_world(ranked) ? NULL : reading->fault;
+    return cache;
 }
 
-const struct world *world_get(void) {
-    return &reading->world;
+void machine_cache_free(struct machine_cache *cache) {
+    mem_free(cache, sizeof *cache);
 }
 
-unsigned world_version(void) {
-    return reading && reading->bounds_version == bounds_version() ? reading->version : 0;
+int machine_cache_fill(struct machine_cache *cache, const struct settings *settings, bool ranked) {
+    struct source *source = &cache->source;
+    struct text fault = TEXT(cache->fault);
+    int error = source_open(source, settings->sysroot, &fault);
+    if (error)
+        return error;
+    /* That setting exists for seccomp filters that kill on getdents64. */
+    source->no_listing = !settings->sweep_ms;
+    error = machine_read(&cache->machine, source, settings, &cache->allowed, &fault);
+    if (!error && ranked)
+        rank_read(&cache->machine, source);
+    if (source->shortage) {
+        error = source->shortage;
+        fault = TEXT(cache->fault);
+        text_add(&fault, "%s", files_error(error));
+    }
+    source_close(source);
+    if (!error)
+        plan_make(&cache->plan, &cache->machine, settings);
+    return error;
 }
 
-int64_t world_read_quota(void) {
-    static struct source source;
-    char cause[200];
-    struct text fault = TEXT(cause);
-    if (source_open(&source, settings.sysroot, &fault))
-        return -1;
-    int64_t quota = quota_read(&source);
-    source_close(&source);
-    return quota;
-}
-
-void world_set_quota(int64_t quota) {
-    if (!world_version() || reading->world.machine.quota == quota)
+void machine_cache_set_quota(struct machine_cache *cache, const struct settings *settings,
+                             int64_t quota) {
+    if (cache->machine.quota == quota)
         return;
-    reading->world.machine.quota = quota;
-    reading->version = ++last_version;
-    plan_make(&reading->world.plan, &reading->world.machine, &settings);
-}
-
-void world_forget(void) {
-    reading = NULL;
-}
-
-void world_check_settings(void) {
-    const char *fault = *settings.sysroot ? world_load(true) : NULL;
-    if (fault) {
-        log_warn("PLACE_SYSROOT: %s; ignored", fault);
-        settings.sysroot = "";
-    }
-    if (!*settings.sysroot)
-        settings_fit(&settings, bounds_allowed(), log_complain);
-    else if (settings_fit(&settings, &reading->world.machine.allowed, log_complain))
-        plan_make(&reading->world.plan, &reading->world.machine, &settings);
+    cache->machine.quota = quota;
+    plan_make(&cache->plan, &cache->machine, settings);
 }

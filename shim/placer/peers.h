@@ -1,17 +1,19 @@
-/* Reads what the rest of the machine does with a team's CPUs. Runs on our own thread, without the
- * lock. */
+/* Counts the engines under libplace that compute on the same CPUs.
+ *
+ * Each binds an abstract Unix socket whose name holds a hash of its CPUs and the lowest free slot
+ * number. Nothing is sent, so no engine can block another, and the kernel frees the name however
+ * its owner ends. Call on the thread that sweeps; no lock is needed. */
 #pragma once
 
 #include "plan/base/cpuset.h"
 #include "plan/threads/crowding.h"
 
-/* When our thread starts and ends. */
-void neighbours_open(void);
-void neighbours_close(void);
+struct peers {
+    long fd; /* 0 is none */
+    int slot;
+    uint64_t cpus_hash;
+};
 
-/* Fills in `idle` and `niced` for the time since the last call. False if that is unknown, as it is
- * when the last call was for other CPUs or too long ago for `window->span`. */
-bool neighbours_read_idle(struct crowding_window *window, const struct cpuset *cpus);
-/* Lets other engines on exactly these CPUs count this one, and fills in `engines` and `rank`. */
-void neighbours_join(struct crowding_window *window, const struct cpuset *cpus);
-void neighbours_leave(void);
+/* Lets the others count this engine, and fills in the window's `engines` and `rank`. */
+void peers_join(struct peers *peers, const struct cpuset *cpus, struct crowding_window *window);
+void peers_leave(struct peers *peers);

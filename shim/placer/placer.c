@@ -1,156 +1,212 @@
 #include "shim/placer/placer.h"
 
-#include "plan/cpus/spare.h"
-#include "plan/threads/roles.h"
-#include "shim/advice.h"
+#include "plan/threads/history.h"
+#include "shim/base/kernel.h"
 #include "shim/base/log.h"
-#include "shim/placer/affinity.h"
-#include "shim/placer/allowed_cpus.h"
-#include "shim/placer/machine_cache.h"
-#include "shim/placer/report.h"
-#include "shim/preload/sizing.h"
-#include "shim/preload/start.h"
-#include "shim/preload/state.h"
 
-static struct {
-    bool placing, aux_on;
-    unsigned world_version; /* that the layout is for */
-    struct room room;
-    unsigned epoch;
-    uint64_t layout_hash;
-} now;
+#include <errno.h>
 
-/* Apart from `now`, so that a fork does not touch its pages. */
-static struct layout layout;
-
-void decide_forget(void) {
-    now = (__typeof__(now)){0};
+bool placer_init(struct placer *placer, const struct placer_options *options) {
+    const struct settings *settings = options->settings;
+    placer->options = *options;
+    placer->enabled = settings_place(settings) || settings->threads_mode;
+    placer->process = (struct process){options->pid, options->pid == kernel_pid(), -1};
+    table_init(&placer->table, options->pid, &settings->rules,
+               options->record_size ? options->record_size : sizeof(struct record));
+    placer->affinities.allowed = &placer->allowed.cpus;
+    if (!options->allowed &&
+        !affinity_read(placer->process.is_self ? 0 : options->pid, &placer->scratch))
+        return false;
+    allowed_init(&placer->allowed, options->allowed ? options->allowed : &placer->scratch);
+    return true;
 }
 
-/* Between a change of the bounds and the next decide_all, the layout may lie outside them. */
-static bool is_laid_out(void) {
-    return now.placing && now.world_version == world_version();
+void placer_lock(const struct placer *placer) {
+    if (placer->options.lock)
+        placer->options.lock();
 }
 
-static bool load_or_give_up(bool ranked) {
-    const char *fault = state.given_up ? NULL : world_load(ranked);
-    if (fault)
-        decide_give_up("cannot read the machine", fault);
-    return !state.given_up;
+void placer_unlock(const struct placer *placer) {
+    if (placer->options.unlock)
+        placer->options.unlock();
 }
 
-void decide_give_up(const char *what, const char *cause) {
-    if (!state.given_up)
+const struct machine_cache *placer_machine(const struct placer *placer) {
+    const struct machine_cache *cache = placer->cache;
+    return cache && cache->allowed_version == placer->allowed.version ? cache : NULL;
+}
+
+/* Brings the decision up to date with the records. */
+static void run_decide(struct placer *placer) {
+    const struct settings *settings = placer->options.settings;
+    const struct machine_cache *cache = placer_machine(placer);
+    struct situation situation = {.settings = settings,
+                                  .machine = cache ? &cache->machine : NULL,
+                                  .plan = cache ? &cache->plan : NULL,
+                                  .placement_on = placer->enabled && !placer->failed &&
+                                                  (settings_place(settings) || placer->switched_on),
+                                  .team = placer->team};
+    decide(&placer->decision, &situation, placer->table.threads);
+}
+
+void placer_note_shortage(struct placer *placer, const char *what, int error) {
+    if (!placer->said_shortage)
+        log_warn("%s (%s); will try again", what, files_error(error));
+    placer->said_shortage = true;
+}
+
+void placer_fail(struct placer *placer, const char *what, const char *cause) {
+    if (!placer->failed)
         log_warn("%s (%s); nothing is placed", what, cause);
-    state.given_up = true;
-    now.placing = false;
-    sizing_update();
-    threads_each (thread)
-        apply_thread(thread);
+    placer->failed = true;
+    run_decide(placer);
+    records_each (record, &placer->table)
+        placer_apply(placer, record);
 }
 
-static void place_sweeper(void) {
-    static struct cpuset cpus;
-    cpuset_copy(&cpus, &layout.spare);
-    if (cpuset_empty(&cpus)) {
-        cpuset_copy(&cpus, &layout.plan->usable);
-        cpuset_minus(&cpus, &layout.hosts);
-        spare_drop_isolated(&cpus, layout.machine);
+static bool has_machine(const struct placer *placer, bool ranked) {
+    return placer_machine(placer) && (placer->cache->machine.ranked || !ranked);
+}
+
+const struct machine_cache *placer_read_machine(struct placer *placer, bool ranked) {
+    if (placer->failed || has_machine(placer, ranked))
+        return placer->failed ? NULL : placer->cache;
+    struct machine_cache *cache = machine_cache_new(&placer->allowed.cpus, placer->allowed.version);
+    placer_unlock(placer);
+    int error = cache ? machine_cache_fill(cache, placer->options.settings, ranked) : -ENOMEM;
+    placer_lock(placer);
+
+    if (files_is_shortage(error)) {
+        placer_note_shortage(placer, "cannot read the machine", error);
+    } else if (error) {
+        placer_fail(placer, "cannot read the machine", cache->fault);
+    } else if (!has_machine(placer, ranked)) { /* another thread may have been quicker */
+        struct machine_cache *old = placer->cache;
+        placer->cache = cache;
+        cache = old;
+        run_decide(placer); /* the last decision points into the old one */
     }
-    bounds_place_sweeper(cpuset_empty(&cpus) ? &layout.plan->usable : &cpus);
+    machine_cache_free(cache);
+    return placer_machine(placer);
 }
 
-/* Pins help a runtime's team only while it computes in parallel, alone on its CPUs. */
-static bool is_crowded(void) {
-    int hosts = 0;
-    facts_each (thread, threads_facts())
-        hosts += thread->reason == REASON_RUNTIME;
-    return hosts > 1 || (hosts && !sizing_suits_pins());
+/* Whether the last decision still suits the allowed CPUs. */
+static bool is_current(const struct placer *placer) {
+    return placer->decision.placing ? placer_machine(placer) != NULL
+                                    : !placer->decision.needs_machine;
 }
 
-static bool wants_placement(void) {
-    return state.enabled && (settings_place(&settings) || state.switched_on);
-}
-
-static void lay_out(void) {
-    layout.crowded = is_crowded();
-    layout.machine = &world_get()->machine;
-    layout.plan = &world_get()->plan;
-    layout.settings = &settings;
-    seats_assign(&layout, threads_facts());
-    now.aux_on = settings.aux.mode || !settings_place(&settings);
-    now.room = masks_room(&layout, now.aux_on);
-    uint64_t hash = cpuset_hash(&layout.hosts) + 3 * cpuset_hash(&layout.workers) +
-                    5 * cpuset_hash(&layout.spare);
-    if (hash != now.layout_hash || !is_laid_out()) {
-        now.layout_hash = hash;
-        now.world_version = world_version();
-        now.epoch++;
-        report_layout(&layout);
+static void apply(struct placer *placer, struct record *record, bool just_read) {
+    if (record->kernel.suspended || record->unconfirmed)
+        return;
+    if (placer->decision.placing && !placer_machine(placer))
+        run_decide(placer);
+    struct cpuset *wanted = &placer->scratch;
+    decide_mask(wanted, &placer->decision, &record->thread);
+    bool differs = !cpuset_equal(wanted, &record->kernel.applied_mask);
+    /* A change from outside must not be overwritten. */
+    if (differs && !just_read && !affinity_is_intact(&placer->affinities, record)) {
+        allowed_note_change(&placer->allowed, &placer->affinities, &placer->table, record);
+        return;
     }
-    place_sweeper();
+    /* A thread that does not report its exit may be gone, and its tid another process's. */
+    if (differs && !record->reports_exit && process_run_time(&placer->process, record->tid) < 0)
+        return;
+    if (differs && just_read && record->thread.decided.mask != MASK_ORIGINAL)
+        affinity_leave_creators_cpu(&placer->affinities, record, wanted);
+    long error = differs ? affinity_apply(&placer->affinities, record, wanted) : 0;
+    placer->allowed.must_check |= error == -EINVAL; /* those CPUs may have gone */
+    if (placer->decision.engine)
+        report_thread(record, differs && !error);
 }
 
-/* While placement is off our thread still keeps clear of a pinned host, so that an A/B measures the
- * engine and not us. */
-static void stand_by(void) {
-    static struct cpuset cpus;
-    cpuset_copy(&cpus, bounds_allowed());
-    facts_each (thread, threads_facts()) {
-        thread->held = thread->evicted = false;
-        if (thread->role == ROLE_HOST && facts_pinned(thread))
-            cpuset_remove(&cpus, thread->pin);
+void placer_apply(struct placer *placer, struct record *record) {
+    apply(placer, record, false);
+}
+
+void placer_place(struct placer *placer) {
+    struct decision *decision = &placer->decision;
+    run_decide(placer);
+    if (decision->needs_machine) {
+        placer_read_machine(placer, decision->needs_ranks);
+        run_decide(placer);
     }
-    bounds_place_sweeper(cpuset_empty(&cpus) ? bounds_allowed() : &cpus);
+    report_decision(&placer->report, decision, placer->enabled);
+    decide_sweeper_mask(&placer->scratch, decision, placer->table.threads, &placer->allowed.cpus);
+    allowed_place_probe(&placer->allowed, &placer->scratch);
+    records_each (record, &placer->table)
+        apply(placer, record, false);
+    if (!placer->options.settings->sweep_ms && decision->engine && placer->enabled)
+        report_advice(&placer->report, decision, &placer->team, placer->table.threads, 1);
 }
 
-void decide_all(void) {
-    if (roles_decide(threads_facts()) && !state.engine) {
-        state.engine = true;
-        log_info("this process is an engine; placement is %s", state.enabled ? "on" : "off");
-    }
-    sizing_update();
-    bool placing = state.engine && wants_placement() &&
-                   load_or_give_up(seats_need_ranks(threads_facts(), &settings));
-    if (placing)
-        lay_out();
-    else
-        stand_by();
-    now.placing = placing;
-    threads_each (thread)
-        apply_thread(thread);
-    if (!settings.sweep_ms)
-        decide_advise();
+void placer_switch(struct placer *placer, bool on) {
+    if (placer->enabled != on)
+        log_info("placement switched %s", on ? "on" : "off");
+    placer->enabled = placer->switched_on = on;
+    allowed_check(&placer->allowed, &placer->affinities, &placer->table, true);
+    placer_place(placer);
 }
 
-void decide_advise(void) {
-    advice_give(is_laid_out() ? &layout : NULL, now.aux_on);
-}
-
-struct decision decide_thread(const struct thread *thread) {
-    if (!is_laid_out())
-        return (struct decision){MASK_OWN, -1, 0, NULL};
-    return (struct decision){masks_kind(&layout, now.room, &thread->facts), thread->facts.seat,
-                             now.epoch, &layout};
-}
-
-const struct cpuset *decide_shown_cpus(void) {
-    static struct cpuset shown;
-    /* Libraries size their arrays by one answer and index them by the next. */
-    if (!cpuset_empty(&shown))
-        return &shown;
-    if (!settings.count_mode || start_is_launcher() || !load_or_give_up(true))
+struct record *placer_add_found(struct placer *placer, pid_t tid) {
+    struct table *table = &placer->table;
+    if (tid == placer->allowed.probe || (tid == table->pid && table->main_ended))
         return NULL;
-    cpuset_copy(&shown, &world_get()->plan.host_set);
-    cpuset_or(&shown, &world_get()->plan.worker_set);
-    return &shown;
+    int64_t run = process_run_time(&placer->process, tid);
+    struct record *record = run < 0 ? NULL : table_reserve(table);
+    if (!record)
+        return NULL;
+    table_insert(table, record, tid, NULL, NULL);
+    record->last = (struct readings){.at = record->added_at, .run = run, .wait = -1};
+    affinity_found(&placer->affinities, record, table);
+    decide_new_thread(&placer->decision, &record->thread);
+    return record;
 }
 
-bool decide_is_shown(const struct cpuset *mask) {
-    const struct cpuset *shown = decide_shown_cpus();
-    return shown && cpuset_equal(shown, mask);
+void placer_add_started(struct placer *placer, struct record *record, struct site *site,
+                        struct thread_start start, int64_t began) {
+    struct record *creator = start.creator;
+    const struct record *found = table_find(&placer->table, start.tid);
+    start.found = found && found->added_at >= began ? found : NULL;
+    bool as_recorded = affinity_started(&placer->affinities, record, &start);
+    table_insert(&placer->table, record, start.tid, site, creator);
+    table_expect_exit_report(&placer->table, record);
+    record->last.at = record->added_at;
+    bool alone = decide_new_thread(&placer->decision, &record->thread);
+    if (!as_recorded) {
+        allowed_note_change(&placer->allowed, &placer->affinities, &placer->table, creator);
+        allowed_note_change(&placer->allowed, &placer->affinities, &placer->table, record);
+    }
+    /* OpenMP starts no thread while it probes, so a pin that is followed by a start is meant. */
+    if (affinity_confirm_pin(creator) || !alone || !is_current(placer))
+        placer_place(placer);
+    else
+        apply(placer, record, as_recorded);
 }
 
-bool decide_is_current(void) {
-    return !wants_placement() || state.given_up || is_laid_out();
+void placer_note_launch(struct placer *placer, struct record *record) {
+    record->thread.seen.launched = true;
+    affinity_confirm_pin(record);
+    placer_place(placer);
+}
+
+void placer_note_call(struct placer *placer, struct record *record) {
+    record->thread.seen.called_runtime = true;
+    placer_place(placer);
+}
+
+void placer_remove_ended(struct placer *placer, struct record *record, int64_t run, int64_t wait) {
+    struct thread *thread = &record->thread;
+    bool sweeps = placer->options.settings->sweep_ms, had_cpu = thread->decided.cpu >= 0;
+    int64_t now = clock_now();
+    if (thread->decided.role == ROLE_WORKER)
+        usage_add(&placer->usage, false, run > record->last.run ? run - record->last.run : 0,
+                  wait > record->last.wait && record->last.wait >= 0 ? wait - record->last.wait
+                                                                     : 0);
+    /* With no sweep to undo it, a site must not learn to narrow its next thread. */
+    if (sweeps)
+        history_observe_exit(thread, now, now - record->added_at, run);
+    table_remove(&placer->table, record);
+    if (had_cpu && !sweeps)
+        placer_place(placer);
 }

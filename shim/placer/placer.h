@@ -1,28 +1,75 @@
-/* Runs the pure decisions of plan/ over the thread table. Call with the lock held. */
+/* Places the threads of one process, which may be the caller's own or another. It has no globals.
+ *
+ * Everything takes one way: an event or a sweep updates the records, decide() turns them into
+ * wanted masks, and affinity.c applies those. Call with the lock held. Functions that may release
+ * it, to read files, say so. */
 #pragma once
 
-#include "shim/placer/table.h"
+#include "plan/threads/decide.h"
+#include "shim/placer/allowed_cpus.h"
+#include "shim/placer/machine_cache.h"
+#include "shim/placer/process.h"
+#include "shim/placer/report.h"
+#include "shim/placer/usage.h"
 
-struct decision {
-    enum mask_kind kind;
-    int seat;
-    unsigned epoch; /* changes when the same kind comes to mean other CPUs */
-    const struct layout *layout;
+struct placer_options {
+    pid_t pid;
+    const struct settings *settings;
+    const struct cpuset *allowed; /* NULL for the mask of the calling, or else the main, thread */
+    size_t record_size;           /* 0 for a plain struct record */
+    void (*lock)(void), (*unlock)(void); /* NULL if only one thread uses the placer */
 };
 
-void decide_forget(void);
+struct placer {
+    struct placer_options options;
+    bool enabled;     /* the switch */
+    bool switched_on; /* by request, and not only by the settings */
+    bool failed;      /* placement is off for good */
+    bool said_shortage;
+    struct team_facts team; /* written by whoever sizes the team */
+    bool team_wants_usage;  /* likewise: keep measuring, although the engine may be idle */
 
-/* Decides every thread's role and seat, and applies the masks. */
-void decide_all(void);
-/* Says once each what the user could do better. For when the threads have had time to settle. */
-void decide_advise(void);
-struct decision decide_thread(const struct thread *thread);
-/* The CPUs that PLACE_WORKER_COUNT shows to the engine, or NULL. */
-const struct cpuset *decide_shown_cpus(void);
-/* Whether `mask` is just those CPUs, which to the engine are all that there are. */
-bool decide_is_shown(const struct cpuset *mask);
-/* False if decide_all has a change of the machine to catch up with. */
-bool decide_is_current(void);
+    struct process process;
+    struct table table;
+    struct affinities affinities;
+    struct allowed_cpus allowed;
+    struct machine_cache *cache;
+    struct usage usage;
+    struct decision decision;
+    struct report report;
+    struct cpuset scratch;
+};
 
-/* Turns placement off for good, with one line. */
-void decide_give_up(const char *what, const char *cause);
+/* For a zeroed placer. False if the process's mask cannot be read. */
+bool placer_init(struct placer *placer, const struct placer_options *options);
+void placer_lock(const struct placer *placer);
+void placer_unlock(const struct placer *placer);
+
+/* The machine as last read, or NULL if it has not been or the allowed CPUs have changed since. */
+const struct machine_cache *placer_machine(const struct placer *placer);
+/* The same, but reads it if need be. May release the lock. */
+const struct machine_cache *placer_read_machine(struct placer *placer, bool ranked);
+/* Says once that something could not be done for want of descriptors or memory. */
+void placer_note_shortage(struct placer *placer, const char *what, int error);
+/* Gives every thread its original mask, for good, with one line in the log. */
+void placer_fail(struct placer *placer, const char *what, const char *cause);
+
+/* Decides for all threads, and applies their masks. May release the lock. */
+void placer_place(struct placer *placer);
+/* Applies one thread's mask under the last decision. */
+void placer_apply(struct placer *placer, struct record *record);
+/* Switches placement, and applies the masks. May release the lock. */
+void placer_switch(struct placer *placer, bool on);
+
+/* Adds a thread whose start was not seen. NULL if it is no thread of the process, or is our own, or
+ * there is no room. */
+struct record *placer_add_found(struct placer *placer, pid_t tid);
+/* Adds a thread that has not run yet, in a reserved record, and applies its mask. It is expected to
+ * report its exit. `began` is the time before it was started. May release the lock. */
+void placer_add_started(struct placer *placer, struct record *record, struct site *site,
+                        struct thread_start start, int64_t began);
+/* The thread has launched GPU work, or has called a runtime. These may release the lock. */
+void placer_note_launch(struct placer *placer, struct record *record);
+void placer_note_call(struct placer *placer, struct record *record);
+/* Removes a thread that reports its exit, with its total times. May release the lock. */
+void placer_remove_ended(struct placer *placer, struct record *record, int64_t run, int64_t wait);

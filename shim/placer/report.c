@@ -1,63 +1,78 @@
 #include "shim/placer/report.h"
 
-#include "plan/base/files.h"
-#include "plan/threads/roles.h"
+#include "plan/threads/reasons.h"
 #include "shim/base/log.h"
-#include "shim/preload/state.h"
-
-#include <fcntl.h>
-
-static char line[900];
-
-static void add_name(struct text *text, pid_t tid) {
-    char path[48], name[THREAD_NAME_SIZE + 2];
-    struct text where = TEXT(path);
-    text_add(&where, "/proc/self/task/%d/comm", tid);
-    ssize_t length = files_read(AT_FDCWD, path, name, sizeof name);
-    name[length > 0 ? length - 1 : 0] = '\0';
-    text_add_safe(text, name, sizeof name);
-}
 
 static void add_cpus(struct text *text, const char *label, const struct cpuset *cpus) {
     text_add(text, "%s%s", label, cpuset_empty(cpus) ? "none" : "");
     cpuset_format(text, cpus);
 }
 
-void report_thread(struct thread *thread, bool moved) {
-    if (settings.log < LOG_INFO || !state.engine)
+/* A pool may start hundreds of like threads a second. */
+static bool repeats_its_site(struct record *record, const char *why) {
+    struct site *site = record->site;
+    uint64_t mask = cpuset_hash(&record->kernel.applied_mask);
+    bool repeats = site->logged_reason == why && site->logged_mask == mask;
+    site->logged_reason = why;
+    site->logged_mask = mask;
+    return repeats;
+}
+
+void report_thread(struct record *record, bool moved) {
+    if (!log_enabled(LOG_INFO))
         return;
-    const char *why = roles_explain(&thread->facts);
-    if (!moved && why == thread->told)
+    const struct thread *thread = &record->thread;
+    const char *why = reasons_why(thread), *before = record->logged_reason;
+    record->logged_reason = why;
+    if (before ? !moved && why == before : repeats_its_site(record, why) && !log_enabled(LOG_DEBUG))
         return;
-    /* A pool may start hundreds of like threads a second. */
-    struct site *site = threads_site(thread);
-    bool repeats =
-        !thread->told && site->told == why && site->told_mask == cpuset_hash(&thread->mask);
-    if (!thread->told) {
-        site->told = why;
-        site->told_mask = cpuset_hash(&thread->mask);
-    }
-    thread->told = why;
-    if (repeats && settings.log < LOG_DEBUG)
-        return;
+    char line[500];
     struct text text = TEXT(line);
-    text_add(&text, "thread %d (", thread->tid);
-    add_name(&text, thread->tid);
-    text_add(&text, ") from %s: %s, %s%s", threads_site(thread)->name,
-             roles_name(thread->facts.role), why, roles_remark(&thread->facts));
-    add_cpus(&text, moved ? "; moved to CPUs " : "; stays on CPUs ", &thread->mask);
+    text_add(&text, "thread %d%s", record->tid, *record->name ? " (" : "");
+    text_add_safe(&text, record->name, sizeof record->name);
+    text_add(&text, "%s from %s: %s, %s%s", *record->name ? ")" : "", record->site->name,
+             reasons_role(thread), why, reasons_remark(thread));
+    add_cpus(&text, moved ? "; moved to CPUs " : "; stays on CPUs ", &record->kernel.applied_mask);
     log_info("%s", line);
 }
 
-void report_layout(const struct layout *layout) {
-    if (settings.log < LOG_INFO)
+void report_decision(struct report *report, const struct decision *decision, bool enabled) {
+    const struct layout *layout = &decision->layout;
+    if (decision->engine && !report->said_engine)
+        log_info("this process is an engine; placement is %s", enabled ? "on" : "off");
+    report->said_engine = decision->engine;
+    if (!log_enabled(LOG_INFO) || !decision->placing)
         return;
+    uint64_t hash = cpuset_hash(&layout->hosts) + 3 * cpuset_hash(&layout->workers) +
+                    5 * cpuset_hash(&layout->spare);
+    if (hash == report->layout_hash)
+        return;
+    report->layout_hash = hash;
+    char line[900];
     struct text text = TEXT(line);
     add_cpus(&text, "plan: host ", &layout->hosts);
     add_cpus(&text, ", workers ", &layout->workers);
     add_cpus(&text, ", spare ", &layout->spare);
-    if (layout->plan->replica.count)
-        text_add(&text, ", replica %d/%d", layout->plan->replica.index,
-                 layout->plan->replica.count);
+    struct replica replica = layout->plan->replica;
+    if (replica.count)
+        text_add(&text, ", replica %d/%d", replica.index, replica.count);
     log_info("%s", line);
+}
+
+void report_advice(struct report *report, const struct decision *decision,
+                   const struct team_facts *team, struct thread *threads, int sweeps) {
+    if (decision->placing && !report->said_plan_warnings) {
+        report->said_plan_warnings = true;
+        for (int i = 0; i < decision->layout.plan->warning_count; i++)
+            log_warn("%s", decision->layout.plan->warnings[i]);
+    }
+    char line[300];
+    struct text text = TEXT(line);
+    enum advice advice = advice_find(&text, decision, team, threads);
+    report->sweeps_with_advice = advice ? report->sweeps_with_advice + 1 : 0;
+    bool *said = advice == ADVICE_THREAD_COUNT ? &report->said_count : &report->said_no_spare;
+    if (report->sweeps_with_advice < sweeps || *said || report->said_count)
+        return;
+    *said = true;
+    log_warn("%s", line);
 }

@@ -1,8 +1,20 @@
-/* What PLACE_LOG=info says. Call with the lock held. */
+/* What the placer writes to the log: moves and plans at `info`, and advice at `warn`. */
 #pragma once
 
-#include "shim/placer/table.h"
+#include "plan/threads/advice.h"
+#include "shim/placer/record.h"
+
+/* What has been said already. Starts zeroed. */
+struct report {
+    uint64_t layout_hash;
+    bool said_engine, said_plan_warnings, said_count, said_no_spare;
+    int sweeps_with_advice;
+};
 
 /* A line if the thread was `moved`, or has a new reason for its role. */
-void report_thread(struct thread *thread, bool moved);
-void report_layout(const struct layout *layout);
+void report_thread(struct record *record, bool moved);
+/* A line if the process has turned out to be an engine, and one if the layout has changed. */
+void report_decision(struct report *report, const struct decision *decision, bool enabled);
+/* Gives each kind of advice once, when it has held for `sweeps` calls. */
+void report_advice(struct report *report, const struct decision *decision,
+                   const struct team_facts *team, struct thread *threads, int sweeps);

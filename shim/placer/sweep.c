@@ -1,208 +1,193 @@
 #include "shim/placer/sweep.h"
 
-#include "plan/base/clock.h"
-#include "plan/base/files.h"
 #include "plan/base/mem.h"
-#include "shim/base/kernel.h"
-#include "shim/placer/allowed_cpus.h"
-#include "shim/placer/placer.h"
-#include "shim/preload/sizing.h"
-#include "shim/preload/state.h"
+#include "plan/threads/history.h"
+#include "shim/base/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 /* An idle thread costs one clock_gettime a sweep. What costs more is done at every tenth. */
 enum { THOROUGH_EVERY = 10 };
-#define PIN_LASTS_AFTER (50 * NS_PER_MS)
+#define PIN_CONFIRMED_AFTER (50 * NS_PER_MS)
+/* Threads mostly name themselves as they start. */
 #define NAMED_WITHIN (2000 * NS_PER_MS)
 
-/* A thread's readings, taken without the lock so that no hook waits for /proc. */
 struct reading {
-    struct thread *thread;
+    /* Copied from the record, which may be gone by the time that the rest has been read. */
+    struct record *record;
     uint64_t id;
     pid_t tid;
-    bool hooked, wants_stat, has_stat, owes_wait, has_wait, seldom;
-    int64_t run, wait, at;
+    bool reports_exit, wants_stat;
+    struct readings totals;
+
+    bool nearly_idle, has_wait, has_stat;
     struct task_stat stat;
 };
 
-static struct {
-    int tasks;
-    unsigned count;
-    struct reading *readings;
-} sweep;
-
-static bool read_task(pid_t tid, const char *file, char *buffer, size_t size) {
-    char path[32];
-    struct text text = TEXT(path);
-    text_add(&text, "%d/%s", tid, file);
-    return files_read(sweep.tasks, path, buffer, size) > 0;
-}
-
-static int64_t read_wait(pid_t tid) {
-    char buffer[96];
-    int64_t run, wait;
-    return read_task(tid, "schedstat", buffer, sizeof buffer) &&
-                   procfs_schedstat(buffer, &run, &wait)
-               ? wait
-               : -1;
-}
-
-static bool read_stat(pid_t tid, struct task_stat *stat) {
-    char buffer[1200];
-    return read_task(tid, "stat", buffer, sizeof buffer) && procfs_stat(buffer, stat);
-}
-
-const char *sweep_open(void) {
-    sweep.readings = mem_alloc(THREAD_LIMIT * sizeof *sweep.readings);
-    sweep.tasks = files_open(AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY);
-    if (!sweep.readings)
-        return files_error(ENOMEM);
-    if (sweep.tasks < 0)
-        return errno == ENOENT ? "/proc is not mounted" : files_error(errno);
+int sweep_open(struct sweep *sweep, struct placer *placer) {
+    sweep->placer = placer;
+    sweep->readings = mem_alloc(THREAD_LIMIT * sizeof *sweep->readings);
+    int error = process_open(&placer->process);
+    if (error || !sweep->readings)
+        return error ? error : -ENOMEM;
     /* Without waiting times we could not tell that a thread suffers where we put it. */
-    return read_wait(kernel_tid()) < 0 ? "/proc has no schedstat, or is another pid namespace's"
-                                       : NULL;
+    pid_t any = placer->allowed.probe ? placer->allowed.probe : placer->process.pid;
+    int64_t wait = process_wait_time(&placer->process, any);
+    return wait >= 0 ? 0 : files_is_shortage((int)wait) ? (int)wait : -ENODATA;
 }
 
-void sweep_close(void) {
-    mem_free(sweep.readings, THREAD_LIMIT * sizeof *sweep.readings);
-    if (sweep.tasks >= 0)
-        files_close(sweep.tasks);
+void sweep_close(struct sweep *sweep) {
+    mem_free(sweep->readings, THREAD_LIMIT * sizeof *sweep->readings);
+    process_close(&sweep->placer->process);
+    usage_close(&sweep->placer->usage);
 }
 
-/* The folder has a link for each thread, so it need be listed only when the count is off. */
-static long count_tasks(void) {
-    struct stat status;
-    return files_stat(sweep.tasks, &status) ? -1 : (long)status.st_nlink - 2;
-}
+struct listing {
+    struct placer *placer;
+    bool at_once;
+};
 
-bool sweep_is_orphan(void) {
-    struct task_stat main;
-    return sweep.count % THOROUGH_EVERY == 0 && count_tasks() == 2 && read_stat(state.pid, &main) &&
-           main.state == 'Z';
-}
-
-static void adopt(const char *name, void *at_once) {
+static void add_listed(const char *name, void *context) {
+    const struct listing *listing = context;
+    struct placer *placer = listing->placer;
     pid_t tid = (pid_t)text_number(name);
-    state_lock();
-    struct thread *thread = threads_find(tid);
-    if (!thread && (thread = threads_adopt(tid)))
-        thread->probation = true;
-    if (thread && *(bool *)at_once)
-        thread->probation = false;
-    state_unlock();
+    placer_lock(placer);
+    struct record *record = table_find(&placer->table, tid);
+    if (!record && (record = placer_add_found(placer, tid)))
+        record->unconfirmed = true;
+    if (record && listing->at_once)
+        table_confirm(record);
+    placer_unlock(placer);
 }
 
-void sweep_adopt(bool at_once) {
-    files_list(sweep.tasks, ".", adopt, &at_once);
+void sweep_find_threads(struct sweep *sweep, bool at_once) {
+    process_list_threads(&sweep->placer->process, add_listed,
+                         &(struct listing){sweep->placer, at_once});
 }
 
-static int prepare(bool thorough) {
-    bool by_name = rules_use(&settings.rules, KEY_NAME);
+static int prepare(struct sweep *sweep, bool thorough) {
+    const struct table *table = &sweep->placer->table;
+    bool needs_names = rules_use(table->rules, KEY_NAME) || log_enabled(LOG_INFO);
     int count = 0;
-    threads_each (thread) {
-        const struct facts *facts = &thread->facts;
-        bool may_be_renamed =
-            (by_name || facts->site->anonymous) && (thorough || facts->age < NAMED_WITHIN);
-        sweep.readings[count++] =
-            (struct reading){.thread = thread,
-                             .id = facts->id,
-                             .tid = thread->tid,
-                             .hooked = thread->hooked,
-                             .wants_stat = may_be_renamed || facts->starve.dropped,
-                             .run = thread->run,
-                             .wait = thread->wait,
-                             .owes_wait = thread->owes_wait,
-                             .at = thread->sampled};
+    records_each (record, table) {
+        const struct thread *thread = &record->thread;
+        bool wants_name = (needs_names || thread->site->unrelated) &&
+                          (thorough || thread->history.age < NAMED_WITHIN);
+        sweep->readings[count++] =
+            (struct reading){.record = record,
+                             .id = thread->id,
+                             .tid = record->tid,
+                             .reports_exit = record->reports_exit,
+                             .wants_stat = wants_name || thread->history.starvation.dropped,
+                             .totals = record->last};
     }
     return count;
 }
 
-static void take_reading(struct reading *reading, bool thorough) {
-    int64_t run = kernel_thread_time(reading->tid), used = run - reading->run, now = clock_now();
-    reading->seldom = used * 200 < now - reading->at;
-    reading->run = run;
-    reading->at = now;
+static void read_thread(const struct process *process, struct reading *reading, bool thorough) {
+    struct readings *totals = &reading->totals;
+    int64_t run = process_run_time(process, reading->tid), now = clock_now();
+    int64_t used = run - totals->run;
+    reading->nearly_idle = used * 200 < now - totals->at;
+    totals->run = run;
+    totals->at = now;
     if (run < 0)
         return;
-    reading->has_wait = reading->wait < 0 || !reading->seldom || (thorough && reading->owes_wait);
+    reading->has_wait =
+        totals->wait < 0 || !reading->nearly_idle || (thorough && totals->wait_is_stale);
     if (reading->has_wait)
-        reading->wait = read_wait(reading->tid);
-    /* A tid that serves a new thread shows in its CPU time, and is told by its start time. */
-    if (reading->wants_stat || (!reading->hooked && used))
-        reading->has_stat = read_stat(reading->tid, &reading->stat);
+        totals->wait = process_wait_time(process, reading->tid);
+    totals->wait_is_stale = !reading->has_wait && (totals->wait_is_stale || used);
+    /* If the tid has passed to a new thread, its CPU time differs, and its start time tells. */
+    if (reading->wants_stat || (!reading->reports_exit && used))
+        reading->has_stat = process_stat(process, reading->tid, &reading->stat);
+    if (reading->has_stat)
+        totals->start_time = reading->stat.started;
 }
 
-static bool is_same_thread(const struct thread *thread, const struct reading *reading) {
-    if (reading->run < thread->run)
-        return false;
-    return thread->hooked || !reading->has_stat || !thread->started ||
-           thread->started == reading->stat.started;
+static bool is_same_thread(const struct record *record, const struct readings *now) {
+    const struct readings *last = &record->last;
+    return now->run >= last->run &&
+           (record->reports_exit || !last->start_time || last->start_time == now->start_time);
 }
 
-static struct sample make_sample(struct thread *thread, const struct reading *reading) {
-    uint64_t launches = thread->launches, calls = thread->calls;
-    struct sample sample = {.span = reading->at - thread->sampled,
-                            .run = reading->run - thread->run,
-                            .launches = launches - thread->launches_seen,
-                            .calls = calls - thread->calls_seen};
-    if (thread->wait >= 0 && reading->wait > thread->wait)
-        sample.wait = (reading->wait - thread->wait) / (reading->seldom ? THOROUGH_EVERY : 1);
+static struct sample make_sample(const struct readings *last, const struct reading *reading) {
+    const struct readings *now = &reading->totals;
+    struct sample sample = {.span = now->at - last->at,
+                            .run = now->run - last->run,
+                            .launches = now->launches - last->launches,
+                            .calls = now->calls - last->calls};
+    /* The wait of a nearly idle thread has built up since the last thorough sweep. */
+    if (last->wait >= 0 && now->wait > last->wait)
+        sample.wait = (now->wait - last->wait) / (reading->nearly_idle ? THOROUGH_EVERY : 1);
     sample.wait = sample.wait < sample.span ? sample.wait : sample.span;
-    thread->owes_wait = !reading->has_wait && (thread->owes_wait || sample.run);
-    thread->sampled = reading->at;
-    thread->run = reading->run;
-    thread->wait = reading->wait;
-    thread->launches_seen = launches;
-    thread->calls_seen = calls;
-    if (thread->facts.role != ROLE_HELPER)
-        sizing_add_load(thread->facts.role == ROLE_HOST, sample.run, sample.wait);
     return sample;
 }
 
-static bool take_in(const struct reading *reading) {
-    struct thread *thread = reading->thread;
-    if (thread->facts.id != reading->id)
+/* True if the next sweep should come soon. */
+static bool take_in(struct placer *placer, struct reading *reading) {
+    struct record *record = reading->record;
+    struct thread *thread = &record->thread;
+    if (thread->id != reading->id)
         return false;
-    if (!is_same_thread(thread, reading)) {
-        threads_remove(thread);
+    if (!is_same_thread(record, &reading->totals)) {
+        table_remove(&placer->table, record);
         return false;
     }
     if (reading->has_stat) {
-        thread->started = reading->stat.started;
-        thread->facts.last_cpu = reading->stat.cpu;
-        threads_rename(thread, reading->stat.name);
+        thread->seen.last_cpu = reading->stat.cpu;
+        table_rename(&placer->table, record, reading->stat.name);
     }
-    thread->probation = false;
-    if (thread->facts.pin >= 0 && reading->at - thread->pinned_since >= PIN_LASTS_AFTER)
-        thread->facts.pin_lasting = true;
-    return facts_observe(&thread->facts, make_sample(thread, reading),
-                         (uint64_t)state.pid << 32 ^ (uint64_t)thread->born);
+    table_confirm(record);
+    if (reading->totals.at - record->kernel.pinned_at >= PIN_CONFIRMED_AFTER)
+        affinity_confirm_pin(record);
+
+    reading->totals.launches = record->launches;
+    reading->totals.calls = record->calls;
+    struct sample sample = make_sample(&record->last, reading);
+    record->last = reading->totals;
+    if (thread->decided.role != ROLE_HELPER)
+        usage_add(&placer->usage, thread->decided.role == ROLE_HOST, sample.run, sample.wait);
+    uint64_t seed = (uint64_t)placer->process.pid << 32 ^ (uint64_t)record->added_at;
+    return history_observe(thread, sample, seed);
 }
 
-bool sweep_run(void) {
-    bool thorough = ++sweep.count % THOROUGH_EVERY == 0, hurry = false;
-    state_lock();
-    int count = prepare(thorough);
-    state_unlock();
-    for (int i = 0; i < count; i++)
-        take_reading(&sweep.readings[i], thorough);
+static bool wants_usage(const struct placer *placer) {
+    bool was_active = placer->usage.window.hosts > 0.05;
+    return placer->team_wants_usage || (placer->decision.engine && was_active);
+}
 
-    state_lock();
-    for (int i = 0; i < count; i++)
-        hurry |= take_in(&sweep.readings[i]);
-    facts_compare(threads_facts());
-    bounds_sweep(thorough);
-    decide_all();
-    decide_advise();
-    /* An ended main thread stays listed, and so does ours. */
-    long known = threads_count() + state.main_ended + 1;
-    state_unlock();
+bool sweep_run(struct sweep *sweep) {
+    struct placer *placer = sweep->placer;
+    const struct settings *settings = placer->options.settings;
+    bool thorough = ++sweep->count % THOROUGH_EVERY == 0, hurry = false;
 
-    if (count_tasks() != known)
-        sweep_adopt(false);
+    placer_lock(placer);
+    int count = prepare(sweep, thorough);
+    bool reads_usage = wants_usage(placer);
+    usage_prepare(&placer->usage, &sweep->usage);
+    placer_unlock(placer);
+
+    for (int i = 0; i < count; i++)
+        read_thread(&placer->process, &sweep->readings[i], thorough);
+    usage_read(&placer->usage, &sweep->usage, settings, reads_usage);
+
+    placer_lock(placer);
+    for (int i = 0; i < count; i++)
+        hurry |= take_in(placer, &sweep->readings[i]);
+    history_compare(placer->table.threads);
+    usage_take_in(&placer->usage, &sweep->usage);
+    if (placer->cache && sweep->usage.quota >= 0)
+        machine_cache_set_quota(placer->cache, settings, sweep->usage.quota);
+    allowed_check(&placer->allowed, &placer->affinities, &placer->table, thorough);
+    placer_place(placer);
+    /* One host handing over to another looks like two for a sweep. */
+    if (placer->decision.engine && placer->enabled)
+        report_advice(&placer->report, &placer->decision, &placer->team, placer->table.threads, 2);
+    long known = placer->table.count + placer->table.main_ended + (placer->allowed.probe != 0);
+    placer_unlock(placer);
+
+    if (process_count_threads(&placer->process) != known)
+        sweep_find_threads(sweep, false);
     return hurry;
 }

@@ -1,15 +1,20 @@
-/* One look at every thread. Runs on our own thread, which calls these without the lock. */
+/* One look at every thread: samples each, finds new ones, and places them all. Call these without
+ * the lock, always from the same thread. /proc is read while the lock is released. */
 #pragma once
 
-#include <stdbool.h>
+#include "shim/placer/placer.h"
 
-/* NULL, or why the threads cannot be read. */
-const char *sweep_open(void);
-void sweep_close(void);
-/* Samples the threads, decides and applies. True if the next sweep should come soon. */
-bool sweep_run(void);
-/* Takes in the threads that are not in the table yet, to be placed at once or after the
- * next sweep. */
-void sweep_adopt(bool at_once);
-/* Whether the program's last thread ended without telling us. */
-bool sweep_is_orphan(void);
+struct sweep {
+    struct placer *placer;
+    unsigned count;
+    struct reading *readings;
+    struct usage_reading usage;
+};
+
+/* 0 or -errno. sweep_close is due either way. */
+int sweep_open(struct sweep *sweep, struct placer *placer);
+void sweep_close(struct sweep *sweep);
+/* True if the next sweep should come soon. */
+bool sweep_run(struct sweep *sweep);
+/* Adds the threads that are not in the table yet, to be placed at once or after the next sweep. */
+void sweep_find_threads(struct sweep *sweep, bool at_once);

@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 
 enum { CLIENT_LIMIT = 8, REQUEST_LIMIT = 16 };
-#define CLIENT_PATIENCE (5000 * NS_PER_MS)
+#define CLIENT_TIMEOUT (5000 * NS_PER_MS)
 
 /* Sockets are used through bare system calls: a sanitizer tracks descriptors by number, and would
  * take ours for the program's. */
@@ -49,9 +49,7 @@ void control_open(void) {
     if (result >= 0)
         return;
     control_close();
-    state_lock();
     log_warn_once("cannot listen for placectl (%s); placement goes on", files_error((int)result));
-    state_unlock();
 }
 
 void control_close(void) {
@@ -69,7 +67,7 @@ static bool is_admitted(long fd) {
            (peer.uid == 0 || peer.uid == (uid_t)KERNEL(SYS_geteuid));
 }
 
-/* When all places are taken, the client that has had the longest makes way. */
+/* If there are too many clients, the oldest is dropped. */
 static void admit(int64_t now) {
     static const char refusal[] = "error\tit belongs to another user\nend\n";
     long fd = KERNEL(SYS_accept4, listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -91,7 +89,7 @@ static void admit(int64_t now) {
 }
 
 /* Each of these says whether the client is still to be served. */
-static bool receive(struct client *client) {
+static bool receive(struct client *client, struct sweep *sweep) {
     long got = KERNEL(SYS_read, client->fd, client->request + client->received,
                       REQUEST_LIMIT - 1 - client->received);
     if (got <= 0)
@@ -99,7 +97,7 @@ static bool receive(struct client *client) {
     client->received += (size_t)got;
     if (!memchr(client->request, '\n', client->received) && client->received < REQUEST_LIMIT - 1)
         return true;
-    client->answer = answers_make(text_trim(client->request));
+    client->answer = requests_answer(sweep, text_trim(client->request));
     return client->answer.data;
 }
 
@@ -112,13 +110,13 @@ static bool send_answer(struct client *client) {
     return client->sent < client->answer.length;
 }
 
-static bool serve(struct client *client) {
-    if (!client->answer.data && !receive(client))
+static bool serve(struct client *client, struct sweep *sweep) {
+    if (!client->answer.data && !receive(client, sweep))
         return false;
     return !client->answer.data || send_answer(client);
 }
 
-void control_wait(int wake, int64_t until) {
+void control_wait(struct sweep *sweep, int wake, int64_t until) {
     struct pollfd fds[2 + CLIENT_LIMIT] = {{.fd = wake, .events = POLLIN},
                                            {.fd = (int)listener, .events = POLLIN}};
     for (int i = 0; i < CLIENT_LIMIT; i++)
@@ -134,8 +132,8 @@ void control_wait(int wake, int64_t until) {
         KERNEL(SYS_read, wake, signal, sizeof signal);
     }
     for (int i = 0; i < CLIENT_LIMIT; i++)
-        if (clients[i].fd &&
-            (fds[2 + i].revents ? !serve(&clients[i]) : now - clients[i].since > CLIENT_PATIENCE))
+        if (clients[i].fd && (fds[2 + i].revents ? !serve(&clients[i], sweep)
+                                                 : now - clients[i].since > CLIENT_TIMEOUT))
             drop(&clients[i]);
     if (fds[1].revents)
         admit(clock_now());

@@ -2,9 +2,9 @@
  * on our own thread, without the lock. */
 #pragma once
 
-#include <stdint.h>
+#include "shim/placer/sweep.h"
 
 void control_open(void);
 void control_close(void);
 /* Serves whoever is ready. Returns after that, at the time `until`, or when `wake` is readable. */
-void control_wait(int wake, int64_t until);
+void control_wait(struct sweep *sweep, int wake, int64_t until);

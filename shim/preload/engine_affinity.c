@@ -1,93 +1,93 @@
 #include "shim/preload/engine_affinity.h"
 
-#include "plan/threads/roles.h"
+#include "plan/threads/libraries.h"
 #include "shim/base/kernel.h"
 #include "shim/base/objects.h"
-#include "shim/placer/affinity.h"
-#include "shim/placer/allowed_cpus.h"
-#include "shim/placer/placer.h"
+#include "shim/gpu/routes.h"
 #include "shim/preload/own_thread.h"
-#include "shim/preload/start.h"
-#include "shim/preload/state.h"
+#include "shim/preload/self.h"
 
-static struct thread *find(struct target target) {
+static struct record *find(struct target target) {
     if (target.handle)
-        return pthread_equal(*target.handle, pthread_self()) ? threads_self()
-                                                             : threads_find_handle(*target.handle);
+        return pthread_equal(*target.handle, pthread_self()) ? self_record()
+                                                             : self_find_handle(*target.handle);
     if (!target.tid || target.tid == kernel_tid())
-        return threads_self();
-    struct thread *thread = threads_find(target.tid);
-    if (thread)
-        return thread->hooked || kernel_thread_time(target.tid) >= 0 ? thread : NULL;
-    return target.tid > 0 ? threads_adopt(target.tid) : NULL;
+        return self_record();
+    struct record *record = table_find(&placer.table, target.tid);
+    if (record)
+        return record->reports_exit || kernel_thread_time(target.tid) >= 0 ? record : NULL;
+    return target.tid > 0 ? placer_add_found(&placer, target.tid) : NULL;
 }
 
-struct choice choices_begin(struct target target) {
-    struct choice choice = {0};
+struct pending_set engine_set_begin(struct target target) {
+    struct pending_set pending = {0};
     if (!state_enter()) {
-        if (start_is_active() && state_foreign())
-            local.chose_in = kernel_pid();
-        return choice;
+        if (state_is_foreign_child())
+            local.vfork_child = kernel_pid();
+        return pending;
     }
-    if ((choice.thread = find(target))) {
-        choice.id = choice.thread->facts.id;
-        choice.thread->hands_off++;
+    if ((pending.record = find(target))) {
+        pending.id = pending.record->thread.id;
+        affinity_suspend(pending.record);
     }
     state_leave();
-    return choice;
+    return pending;
 }
 
-static void record_choice(struct thread *thread) {
-    struct facts *facts = &thread->facts;
-    if (!apply_read(thread->tid, &thread->mask))
+static void note_set(struct record *record) {
+    const struct thread *thread = &record->thread;
+    affinity_engine_set(&placer.affinities, record);
+    table_confirm(record);
+    if (thread->affinity.pin < 0 || thread->affinity.pin_confirmed)
         return;
-    thread->changes++;
-    /* Setting what we told it that it has is putting things back, and no choice. */
-    bool echo = thread->asked && cpuset_equal(&thread->mask, &facts->own);
-    bool all = cpuset_within(bounds_allowed(), &thread->mask),
-         shown = !all && decide_is_shown(&thread->mask);
-    facts->own = shown ? *bounds_allowed() : thread->mask;
-    apply_own_changed(thread, echo ? facts->chosen : !all && !shown);
-    thread->ever_moved |= thread->moved;
-    thread->asked = thread->probation = false;
-    if (facts->pin < 0 || facts->pin_lasting)
-        return;
-    if (thread == local.self)
-        local.launches = NULL;
-    /* With no sweep to wait for, only the main thread's pin may be an OpenMP probe. */
-    facts->pin_lasting = !settings.sweep_ms && !facts->main;
+    /* Its next launch confirms the pin. */
+    if (record == local.self)
+        routes_report_next_launch();
+    /* With no sweep to wait for, assume that only the main thread's pin may be an OpenMP probe. */
+    if (!settings.sweep_ms && !thread->seen.main)
+        affinity_confirm_pin(record);
 }
 
-void choices_end(struct choice choice, bool succeeded) {
-    if (!choice.thread || !state_enter())
+void engine_set_end(struct pending_set pending, bool succeeded) {
+    struct record *record = pending.record;
+    if (!record || !state_enter())
         return;
-    struct thread *thread = choice.thread;
-    if (thread->facts.id == choice.id) {
-        thread->hands_off--;
+    if (record->thread.id == pending.id) {
+        affinity_resume(record);
         if (succeeded)
-            record_choice(thread);
+            note_set(record);
         if (settings.sweep_ms)
-            apply_thread(thread);
+            placer_apply(&placer, record);
         else
-            decide_all();
+            placer_place(&placer);
     }
-    bool adjust = sweeper_needs_adjusting();
+    bool adjust = own_thread_needs_adjusting();
     state_leave();
     if (adjust)
-        sweeper_adjust();
+        own_thread_adjust();
 }
 
-void choices_answer(struct target target, void *mask, size_t size) {
+/* The CPUs of PLACE_WORKER_COUNT are worked out once, since libraries size an array by one answer
+ * and index it by the next. May release the lock. */
+static void choose_shown_cpus(void) {
+    struct cpuset *shown = &placer.affinities.shown;
+    if (!settings.count_mode || state.is_launcher || !cpuset_empty(shown))
+        return;
+    const struct machine_cache *cache = placer_read_machine(&placer, true);
+    if (cache && cpuset_empty(shown)) {
+        cpuset_copy(shown, &cache->plan.host_set);
+        cpuset_or(shown, &cache->plan.worker_set);
+    }
+}
+
+void engine_answer_mask(struct target target, void *mask, size_t size) {
     if (!state_enter())
         return;
-    struct thread *thread = find(target);
-    if (thread && (apply_verify(thread) || thread->hands_off)) {
-        const struct cpuset *shown =
-            cpuset_within(bounds_allowed(), &thread->facts.own) ? decide_shown_cpus() : NULL;
-        if (shown || !thread->hands_off || thread->moved)
-            cpuset_export(shown ? shown : &thread->facts.own, mask, size);
-        thread->asked = true;
-    }
+    choose_shown_cpus();
+    struct record *record = find(target);
+    const struct cpuset *answer = record ? affinity_engine_asked(&placer.affinities, record) : NULL;
+    if (answer)
+        cpuset_export(answer, mask, size);
     state_leave();
 }
 
@@ -96,14 +96,47 @@ void choices_answer(struct target target, void *mask, size_t size) {
 static bool sizes_a_pool(const void *caller) {
     struct object object;
     return objects_find(&object, (uintptr_t)caller) &&
-           (!*object.path || roles_sizes_pool(text_basename(object.path)));
+           (!*object.path || libraries_sizes_pool(text_basename(object.path)));
 }
 
-long choices_count(long real, const void *caller) {
-    if (!start_is_active() || !settings.count_mode || !sizes_a_pool(caller) || !state_enter())
+long engine_answer_count(long real, const void *caller) {
+    if (!settings.count_mode || !sizes_a_pool(caller) || !state_enter())
         return real;
-    const struct cpuset *shown = decide_shown_cpus();
-    long count = shown ? cpuset_count(shown) : real;
+    choose_shown_cpus();
+    long count = cpuset_count(&placer.affinities.shown);
     state_leave();
-    return count;
+    return count ? count : real;
+}
+
+/* A vfork child shares its parent's memory, so it may read the record but must write nothing. */
+static void restore_in_vfork_child(void) {
+    const struct record *self = local.self;
+    if (self && self->kernel.ever_moved && local.vfork_child != kernel_pid())
+        affinity_write(0, &self->thread.affinity.original_mask);
+}
+
+void engine_spawn_begin(void) {
+    if (!state_enter()) {
+        if (state_is_foreign_child())
+            restore_in_vfork_child();
+        return;
+    }
+    struct record *self = self_record();
+    if (self) {
+        if (!self->kernel.suspended && self->kernel.moved &&
+            affinity_is_intact(&placer.affinities, self))
+            affinity_apply(&placer.affinities, self, &self->thread.affinity.original_mask);
+        affinity_suspend(self);
+    }
+    state_leave();
+}
+
+void engine_spawn_end(void) {
+    if (!state_enter())
+        return;
+    if (local.self) {
+        affinity_resume(local.self);
+        placer_apply(&placer, local.self);
+    }
+    state_leave();
 }

@@ -1,15 +1,11 @@
 #include "shim/preload/lifecycle.h"
 
-#include "plan/base/clock.h"
-#include "plan/base/files.h"
-#include "plan/threads/roles.h"
 #include "shim/base/kernel.h"
-#include "shim/inherit.h"
-#include "shim/placer/affinity.h"
-#include "shim/placer/placer.h"
+#include "shim/gpu/routes.h"
 #include "shim/preload/own_thread.h"
-#include "shim/preload/sizing.h"
-#include "shim/preload/state.h"
+#include "shim/preload/self.h"
+#include "shim/preload/sites.h"
+#include "shim/teams/team.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,190 +14,172 @@
 
 enum { GATE_CLOSED, GATE_WAITING, GATE_OPEN };
 
-static bool make_pin_last(struct thread *thread) {
-    bool news = thread->facts.pin >= 0 && !thread->facts.pin_lasting;
-    thread->facts.pin_lasting = thread->facts.pin >= 0;
-    return news;
+static atomic_bool defaults_have_mask;
+
+/* glibc answers with every bit set if the attributes hold no mask. */
+static bool has_mask(const pthread_attr_t *attributes) {
+    unsigned long words[CPUSET_WORDS];
+    if (!attributes)
+        return defaults_have_mask;
+    return !pthread_attr_getaffinity_np(attributes, sizeof words, (cpu_set_t *)words) &&
+           ~words[CPUSET_WORDS - 1];
 }
 
-/* All that can wait is left to life_born, which runs while the kernel is waking the new thread. */
-bool life_expect(struct birth *birth, const struct call *call) {
+void thread_defaults_changed(const pthread_attr_t *attributes) {
+    defaults_have_mask = has_mask(attributes);
+}
+
+/* Each start reserves the record for the next, so that it takes the lock only once. */
+bool thread_create_begin(struct creation *creation, const struct call *call) {
     if (local.inside)
         return false;
-    if (!(local.self && local.self->cradle) && state_enter()) {
-        if (threads_self())
-            local.self->cradle = threads_reserve();
+    if (!local.reserved && state_enter()) {
+        if (self_record() && local.self)
+            local.reserved = table_reserve(&placer.table);
         state_leave();
     }
-    struct thread *self = local.self;
-    if (!self || !self->cradle)
+    if (!local.reserved)
         return false;
-    *birth = (struct birth){call, self->cradle, self->changes};
-    self->cradle = NULL;
-    birth->child->start = call->start;
-    birth->child->argument = call->argument;
-    state.births_begun++;
+    *creation = (struct creation){call, own_record_of(local.reserved), local.self->kernel.changes,
+                                  clock_now()};
+    local.reserved = NULL;
+    creation->child->routine = call->start;
+    creation->child->argument = call->argument;
+    state.starts_begun++;
     return true;
 }
 
-/* False if the creator is held up, as by a signal handler that is waiting for this thread. */
-static bool pass_gate(struct thread *thread) {
-    static const struct timespec patience = {.tv_sec = 1};
+/* False if the creator is held up for a second, as by a signal handler that waits for this thread.
+ */
+static bool wait_at_gate(struct own_record *self) {
+    static const struct timespec timeout = {.tv_sec = 1};
     uint32_t closed = GATE_CLOSED;
-    atomic_compare_exchange_strong(&thread->gate, &closed, GATE_WAITING);
-    while (thread->gate != GATE_OPEN)
-        if (KERNEL(SYS_futex, &thread->gate, FUTEX_WAIT_PRIVATE, GATE_WAITING, &patience) ==
+    atomic_compare_exchange_strong(&self->gate, &closed, GATE_WAITING);
+    while (self->gate != GATE_OPEN)
+        if (KERNEL(SYS_futex, &self->gate, FUTEX_WAIT_PRIVATE, GATE_WAITING, &timeout) ==
                 -ETIMEDOUT &&
-            !atomic_exchange(&thread->claimed, true))
+            !atomic_exchange(&self->claimed, true))
             return false;
     return true;
 }
 
-/* The creator sets the mask, not the thread itself: it would overwrite what its creator sets next,
- * and would first need a turn on the spinning host's CPU. A sanitizer in front of us has not met
- * this thread yet, so nothing that it intercepts may be called here. */
-void *life_begin(void *child) {
-    struct thread *thread = child;
-    void *(*start)(void *) = thread->start, *argument = thread->argument;
-    if (pass_gate(thread) && thread->hooked)
-        threads_bind(thread);
-    return start(argument);
-}
-
-static void take_in(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
-    struct thread *child = birth->child, *creator = local.self;
-    threads_insert(child, threads_tid_of(handle), sites_identify(birth->call), creator);
-    threads_mark_hooked(child, handle);
-    bool news = make_pin_last(creator);
-    bool as_believed = inherit_at_birth(child, creator, birth->creator_changes, attributes);
-    roles_assign(&child->facts);
-    child->times_its_wait =
-        creator->facts.called && child->facts.role == ROLE_WORKER && settings.sweep_ms;
-    if (news || facts_pinned(&child->facts) ||
-        (state.engine && (seats_wanted(&child->facts) || !decide_is_current())))
-        decide_all();
-    else
-        (as_believed ? apply_newborn : apply_thread)(child);
-    state.births_done++;
-}
-
 /* By the time of the wake the record may serve another thread, which checks and sleeps again. */
-static void open_gate(struct thread *child) {
+static void open_gate(struct own_record *child) {
     if (atomic_exchange(&child->gate, GATE_OPEN) == GATE_WAITING)
         KERNEL(SYS_futex, &child->gate, FUTEX_WAKE_PRIVATE, 1);
 }
 
-void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes) {
-    if (!state_enter()) {
-        open_gate(birth->child);
-        return;
-    }
-    if (atomic_exchange(&birth->child->claimed, true)) {
-        state_leave();
-        life_stillborn(birth); /* it went ahead without us, and the sweep will find it */
-        return;
-    }
-    take_in(birth, handle, attributes);
-    if (!local.self->cradle)
-        local.self->cradle = threads_reserve();
-    /* An allocator starts its threads with its own locks held, and starting ours would call it. */
-    bool adjust = sweeper_needs_adjusting() && birth->child->facts.origin != ORIGIN_SERVICE;
-    state_unlock();
-    open_gate(birth->child);
-    state_step_out();
-    if (adjust)
-        sweeper_adjust();
+/* A sanitizer in front of us has not set this thread up yet, so nothing that it intercepts may be
+ * called here. */
+void *thread_trampoline(void *child) {
+    struct own_record *self = child;
+    void *(*routine)(void *) = self->routine, *argument = self->argument;
+    if (wait_at_gate(self) && self->record.reports_exit)
+        self_bind(&self->record);
+    return routine(argument);
 }
 
-void life_stillborn(const struct birth *birth) {
+static void add_child(const struct creation *creation, pthread_t handle,
+                      const pthread_attr_t *attributes) {
+    struct own_record *child = creation->child;
+    struct site *site = sites_identify(creation->call);
+    struct thread_start start = {.tid = kernel_tid_of(handle),
+                                 .creator = local.self,
+                                 .creator_changes = creation->creator_changes,
+                                 .attributes_have_mask = has_mask(attributes)};
+    child->handle = handle;
+    child->reads_own_wait = local.self->thread.seen.called_runtime &&
+                            site->history.origin == ORIGIN_POOL && settings.sweep_ms;
+    placer_add_started(&placer, &child->record, site, start, creation->began);
+    state.starts_done++;
+}
+
+void thread_create_done(const struct creation *creation, pthread_t handle,
+                        const pthread_attr_t *attributes) {
+    if (!state_enter()) {
+        open_gate(creation->child);
+        return;
+    }
+    if (atomic_exchange(&creation->child->claimed, true)) {
+        state_leave();
+        thread_create_failed(creation); /* it runs without a record, and the sweep will find it */
+        return;
+    }
+    add_child(creation, handle, attributes);
+    if (!local.reserved)
+        local.reserved = table_reserve(&placer.table);
+    /* An allocator starts its threads with its own locks held, and starting ours would call it. */
+    bool adjust = own_thread_needs_adjusting() &&
+                  creation->child->record.thread.seen.origin != ORIGIN_SERVICE;
+    state_unlock();
+    open_gate(creation->child);
+    state_step_out();
+    if (adjust)
+        own_thread_adjust();
+}
+
+void thread_create_failed(const struct creation *creation) {
     if (!state_enter())
         return;
-    threads_release(birth->child);
-    state.births_done++;
+    table_release(&placer.table, &creation->child->record);
+    state.starts_done++;
     state_leave();
+}
+
+void thread_first_launch(void) {
+    if (!state_enter())
+        return;
+    struct record *self = self_record();
+    if (self) {
+        routes_count_launches_in(&self->launches);
+        self->launches++;
+        placer_note_launch(&placer, self);
+    }
+    state_leave();
+    own_thread_adjust();
+}
+
+void thread_first_call(void) {
+    if (!state_enter())
+        return;
+    struct record *self = self_record();
+    if (self) {
+        team_count_calls_in(&self->calls);
+        placer_note_call(&placer, self);
+    }
+    state_leave();
+    own_thread_adjust();
 }
 
 static int64_t read_own_wait(void) {
     char buffer[96];
-    int saved_errno = errno;
     int64_t run, wait;
     bool known = files_read(AT_FDCWD, "/proc/thread-self/schedstat", buffer, sizeof buffer) > 0 &&
                  procfs_schedstat(buffer, &run, &wait);
-    errno = saved_errno;
     return known ? wait : 0;
 }
 
-static void bury(struct thread *thread) {
-    if (thread->times_its_wait)
-        sizing_add_load(false, thread->last_run - thread->run,
-                        thread->last_wait > thread->wait ? thread->last_wait - thread->wait : 0);
-    /* With no sweep to undo it, a site's lightness must not narrow its next thread. */
-    if (settings.sweep_ms)
-        facts_observe_exit(&thread->facts, thread->ended, thread->ended - thread->born,
-                           thread->last_run);
-    threads_remove(thread);
-}
-
-void life_bury_departed(void) {
-    for (struct thread *thread = threads_take_departed(), *next; thread; thread = next) {
-        next = thread->next_departed;
-        thread->hooked = false;
-        bury(thread);
-    }
-}
-
-/* Someone may be waiting to join, so where the end calls for no action it takes no lock. */
-void life_end(void *record) {
-    struct thread *thread = record;
-    if (thread != local.self)
+void thread_exit(void *record) {
+    struct record *self = record, *reserved = local.reserved;
+    if (self != local.self)
         return;
-    local.launches = &local.unwatched_launches;
-    local.ended = true;
-    local.self = NULL;
+    routes_count_launches_in(NULL);
     team_count_calls_in(NULL);
-    thread->ended = clock_now();
-    thread->last_run = kernel_own_time(thread->ended - thread->born);
-    /* The file costs as much as the thread's start, and one that ran throughout has not waited. */
-    if (thread->times_its_wait && thread->ended - thread->born - thread->last_run > NS_PER_MS)
-        thread->last_wait = read_own_wait();
-    if ((sweeper_stays() && threads_depart(thread)) || !state_enter())
+    local.ended = true;
+    local.self = local.reserved = NULL;
+    if (!state_step_in())
         return;
-    bool seated = thread->facts.seat >= 0;
-    bury(thread);
-    if (seated && !settings.sweep_ms)
-        decide_all();
-    bool adjust = sweeper_needs_adjusting();
+    int64_t life = clock_now() - self->added_at, run = kernel_own_time(life);
+    /* The file costs as much as the thread's start, and one that ran throughout has not waited. */
+    bool may_have_waited = own_record_of(self)->reads_own_wait && life - run > 2 * NS_PER_MS;
+    int64_t wait = may_have_waited ? read_own_wait() : 0;
+
+    state_lock();
+    if (reserved)
+        table_release(&placer.table, reserved);
+    placer_remove_ended(&placer, self, run, wait);
+    bool adjust = own_thread_needs_adjusting();
     state_leave();
     if (adjust)
-        sweeper_adjust();
-}
-
-void life_launch(void) {
-    local.launches = &local.unwatched_launches;
-    if (!state_enter())
-        return;
-    struct thread *self = threads_self();
-    if (self) {
-        local.launches = &self->launches;
-        self->facts.launched = self->facts.launching = true;
-        make_pin_last(self);
-        decide_all();
-    }
-    state_leave();
-    sweeper_adjust();
-}
-
-void life_call_runtime(void) {
-    team_count_calls_in(NULL);
-    if (!state_enter())
-        return;
-    struct thread *self = threads_self();
-    if (self) {
-        team_count_calls_in(&self->calls);
-        self->facts.called = true;
-        self->facts.uncalled_for = 0;
-        decide_all();
-    }
-    state_leave();
-    sweeper_adjust();
+        own_thread_adjust();
 }

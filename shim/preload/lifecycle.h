@@ -1,26 +1,35 @@
-/* The events of a thread's life that hooks see. Call without the lock. */
+/* The events of a thread's life that hooks see: its start, its first work, and its end. Call
+ * without the lock.
+ *
+ * The creator sets a new thread's mask, while the thread waits at a gate. If the thread set it
+ * itself, it would first need a turn on a spinning host's CPU, and could overwrite a mask that its
+ * creator sets just after pthread_create. */
 #pragma once
 
-#include "shim/placer/table.h"
+#include "shim/preload/stack.h"
+#include "shim/preload/state.h"
 
-struct birth {
+/* One call of pthread_create. */
+struct creation {
     const struct call *call;
-    struct thread *child;
+    struct own_record *child;
     unsigned creator_changes;
+    int64_t began;
 };
 
 /* Before the real pthread_create. False if the call is to pass through. */
-bool life_expect(struct birth *birth, const struct call *call);
-/* The start routine to use, with birth->child for its argument. It waits for life_born. */
-void *life_begin(void *child);
-void life_born(const struct birth *birth, pthread_t handle, const pthread_attr_t *attributes);
-void life_stillborn(const struct birth *birth);
-/* The thread key's destructor. */
-void life_end(void *thread);
-/* Takes those that ended without the lock out of the table. Whoever takes the lock does this. */
-void life_bury_departed(void);
+bool thread_create_begin(struct creation *creation, const struct call *call);
+/* The start routine to use, with creation->child for its argument. It waits at the gate. */
+void *thread_trampoline(void *child);
+void thread_create_done(const struct creation *creation, pthread_t handle,
+                        const pthread_attr_t *attributes);
+void thread_create_failed(const struct creation *creation);
+/* The program has changed the default attributes. */
+void thread_defaults_changed(const pthread_attr_t *attributes);
 
 /* The calling thread's first launch, or its first since it pinned itself. */
-void life_launch(void);
+void thread_first_launch(void);
 /* Its first call of a runtime that computes on the CPU. */
-void life_call_runtime(void);
+void thread_first_call(void);
+/* The destructor of the thread key. */
+void thread_exit(void *record);

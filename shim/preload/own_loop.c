@@ -1,16 +1,13 @@
 #include "shim/preload/own_loop.h"
 
-#include "plan/base/clock.h"
-#include "plan/base/files.h"
 #include "shim/base/kernel.h"
 #include "shim/base/log.h"
-#include "shim/placer/peers.h"
-#include "shim/placer/placer.h"
 #include "shim/placer/sweep.h"
 #include "shim/preload/control.h"
 #include "shim/preload/sizing.h"
 #include "shim/preload/state.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -22,107 +19,140 @@
 enum {
     CALL_CLOSE_RANGE = 436, /* Linux 5.9 */
     RANGE_UNSHARE = 2,
-    /* The thread shares no descriptor with its wakers, so they send a signal. This is the one that
-     * glibc keeps for cancelling threads: no program uses it, and none is ever sent to a whole
-     * process, so reading it takes nothing that was meant for someone else. */
+    /* The thread shares no descriptor with those that wake it, so they send a signal. This is the
+     * one that glibc keeps for cancelling threads: no program uses it, and it is never sent to a
+     * whole process, so reading it takes nothing that was meant for someone else. */
     WAKE_SIGNAL = 32,
+    /* Descriptors that a sweep or a request needs at one time, besides those that stay open. */
+    WORKING_DESCRIPTORS = 4,
 };
 
 static _Atomic uint32_t released;
 static _Atomic bool listening, stopping;
+static struct sweep sweep;
 
-void watch_prepare(void) {
+void own_loop_prepare(void) {
     released = false;
     listening = false;
     stopping = false;
 }
 
-void watch_release(void) {
+void own_loop_release(void) {
     released = true;
     KERNEL(SYS_futex, &released, FUTEX_WAKE_PRIVATE, 1);
 }
 
-void watch_stop(pid_t tid) {
+void own_loop_stop(pid_t tid) {
     stopping = true;
     if (listening)
         KERNEL(SYS_tgkill, state.pid, tid, WAKE_SIGNAL);
 }
 
-static void close_named(const char *name, void *listing) {
-    /* The lowest free number, which the listing took, is closed by its owner. */
+static void close_listed(const char *name, void *listing) {
     if (text_number(name) != *(int *)listing)
         KERNEL(SYS_close, text_number(name));
 }
 
-/* In a shared table, a program that closes all descriptors could leave us holding one of its own. A
- * mere copy of the table would hold its pipes open. */
-static long take_own_table(void) {
+/* In a shared table, a program that closes all descriptors could leave us using a number that it
+ * has since reopened. A mere copy of the table would hold its pipes open. */
+static long take_own_descriptor_table(void) {
     if (!KERNEL(CALL_CLOSE_RANGE, 0, ~0U, RANGE_UNSHARE))
         return 0;
     long result = KERNEL(SYS_unshare, CLONE_FILES);
-    int listing = 0;
     if (result)
         return result;
+    int listing = 0; /* once closed, the lowest free number, which the listing takes */
     KERNEL(SYS_close, listing);
-    return files_list(AT_FDCWD, "/proc/thread-self/fd", close_named, &listing);
+    return files_list(AT_FDCWD, "/proc/thread-self/fd", close_listed, &listing);
 }
 
+/* Waits, if RLIMIT_NOFILE is too low for our descriptors, until the program raises it. */
+static void await_descriptors(void) {
+    for (;;) {
+        long fd = KERNEL(SYS_fcntl, 0, F_DUPFD, STDERR_FILENO + 3 + WORKING_DESCRIPTORS);
+        if (fd >= 0)
+            KERNEL(SYS_close, fd);
+        if (stopping || (fd != -EINVAL && fd != -EMFILE))
+            return;
+        state_lock();
+        placer_note_shortage(&placer, "cannot watch the threads", EMFILE);
+        state_unlock();
+        kernel_nap(50 * NS_PER_MS);
+    }
+}
+
+/* A descriptor that is readable once own_loop_stop has been called, or -errno. */
 static int open_wake(void) {
     uint64_t signal = UINT64_C(1) << (WAKE_SIGNAL - 1);
-    /* Nothing of ours may sit where a stray write to stdout or stderr would reach it. */
+    /* Nothing of ours may have a number where a stray write to stdout or stderr would reach it. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         KERNEL(SYS_openat, AT_FDCWD, "/", O_PATH);
+    await_descriptors();
     long result = KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &signal, NULL, sizeof signal);
     return (int)(result ? result : KERNEL(SYS_signalfd4, -1, &signal, sizeof signal, 0));
+}
+
+/* The program's last thread may end by a bare system call, without telling us. */
+static void exit_if_orphaned(void) {
+    struct task_stat main;
+    if (sweep.count % 10 == 0 && process_count_threads(&placer.process) == 2 &&
+        process_stat(&placer.process, state.pid, &main) && main.state == 'Z')
+        KERNEL(SYS_exit, 0); /* not by glibc, which would run the exit handlers that it skipped */
+}
+
+static int64_t sweep_once(int64_t period) {
+    int64_t wait = sweep_run(&sweep) ? HURRIED_PERIOD : period;
+    if (sizing_after_sweep() && wait > CROWDING_SHORTEST_WINDOW)
+        wait = CROWDING_SHORTEST_WINDOW;
+    exit_if_orphaned();
+    return clock_now() + (wait < period ? wait : period);
 }
 
 static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
     int64_t period = settings.sweep_ms * NS_PER_MS;
     period = period > SHORTEST_SAMPLE ? period : SHORTEST_SAMPLE;
     int64_t next = clock_now() + period;
-    sweep_adopt(false);
-    for (listening = true; !stopping;) {
-        control_wait(wake, next);
+    sweep_find_threads(&sweep, false);
+    listening = true;
+    for (bool more = true; more && !stopping;) {
+        control_wait(&sweep, wake, next);
         if (stopping || clock_now() < next)
             continue;
-        int64_t wait = sweep_run() ? HURRIED_PERIOD : period;
-        if (sizing_measure() && wait > CROWDING_SHORTEST_WINDOW)
-            wait = CROWDING_SHORTEST_WINDOW;
-        next = clock_now() + (wait < period ? wait : period);
-        /* Past glibc, which would run the exit handlers that the program chose to skip. */
-        if (sweep_is_orphan())
-            KERNEL(SYS_exit, 0);
+        next = sweep_once(period);
         state_lock();
-        bool more = keep_going();
+        more = keep_going();
         state_unlock();
-        if (!more)
-            return;
     }
+    listening = false;
 }
 
-void watch_run(bool (*keep_going)(void)) {
+static const char *explain(int error) {
+    if (error == -ENODATA)
+        return "/proc has no schedstat, or is another pid namespace's";
+    return error == -ENOENT ? "/proc is not mounted" : files_error(error);
+}
+
+void own_loop_run(bool (*keep_going)(void)) {
     KERNEL(SYS_prctl, PR_SET_NAME, "libplace");
-    int wake = (int)take_own_table();
+    int wake = (int)take_own_descriptor_table();
+    while (!released)
+        KERNEL(SYS_futex, &released, FUTEX_WAIT_PRIVATE, false);
     if (!wake) {
         log_from_own_table();
         wake = open_wake();
     }
-    while (!released)
-        KERNEL(SYS_futex, &released, FUTEX_WAIT_PRIVATE, false);
-    const char *fault = wake < 0 ? files_error(wake) : sweep_open();
-    if (fault) {
+    int error = wake < 0 ? wake : sweep_open(&sweep, &placer);
+    if (!error) {
+        control_open();
+        sweep_until_stopped(wake, keep_going);
+        sizing_stop_sweeping();
+        control_close();
+    } else if (!stopping) {
         state_lock();
-        decide_give_up("cannot watch the threads", fault);
+        placer_fail(&placer, "cannot watch the threads", explain(error));
         keep_going();
         state_unlock();
-    } else {
-        control_open();
-        neighbours_open();
-        sweep_until_stopped(wake, keep_going);
-        listening = false;
-        neighbours_close();
-        control_close();
     }
     if (wake >= 0)
-        sweep_close();
+        sweep_close(&sweep);
 }

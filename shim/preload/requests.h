@@ -1,8 +1,8 @@
-/* Carries out placectl's requests; protocol.h has the words. Call on our thread, without
- * the lock. */
+/* Carries out placectl's requests, which protocol.h lists. Call on our own thread, without the
+ * lock. */
 #pragma once
 
-#include "plan/base/text.h"
+#include "shim/placer/sweep.h"
 
 /* The answer, in memory from mem_alloc. Its data is NULL if there is no memory. */
-struct text answers_make(const char *request);
+struct text requests_answer(struct sweep *sweep, const char *request);

@@ -4,36 +4,76 @@
 #include "shim/base/log.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
-#include "shim/placer/affinity.h"
-#include "shim/placer/allowed_cpus.h"
-#include "shim/placer/machine_cache.h"
-#include "shim/placer/placer.h"
+#include "shim/gpu/routes.h"
+#include "shim/preload/engine_affinity.h"
+#include "shim/preload/lifecycle.h"
 #include "shim/preload/own_thread.h"
+#include "shim/preload/self.h"
+#include "shim/preload/sites.h"
 #include "shim/preload/sizing.h"
-#include "shim/preload/state.h"
 #include "shim/teams/runtimes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <string.h>
 
-static _Atomic enum { UNSTARTED, STARTING, INERT, ACTIVE } phase;
-static atomic_bool constructed;
-static bool launcher;
-static char executable[PATH_LIMIT];
-
-bool start_is_constructed(void) {
-    return constructed;
+static bool init_placer(void) {
+    state.pid = kernel_pid();
+    return placer_init(&placer, &(struct placer_options){state.pid, &settings, NULL,
+                                                         sizeof(struct own_record), state_lock,
+                                                         state_unlock});
 }
 
-const char *start_executable(void) {
-    if (!*executable && readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
-        *executable = '\0';
-    return executable;
+/* The lock is not held across a fork: an allocator's own handlers would take their locks in the
+ * other order. The child starts again instead, whatever the parent's threads were doing. */
+static void before_fork(void) {
+    engine_spawn_begin();
+    objects_before_fork();
 }
 
-bool start_is_launcher(void) {
-    return launcher;
+static void after_fork_in_parent(void) {
+    objects_after_fork(false);
+    engine_spawn_end();
+}
+
+/* The parent's records and its reading of the machine stay mapped, shared and untouched. */
+static bool restart(void) {
+    bool enabled = placer.enabled, switched_on = placer.switched_on;
+    state_reset_lock();
+    state.starts_begun = state.starts_done = 0;
+    own_thread_forget();
+    sizing_forget();
+    sites_forget();
+    self_bind(NULL);
+    memset(&placer, 0, sizeof placer);
+    if (!init_placer())
+        return false;
+    placer.enabled = enabled;
+    placer.switched_on = switched_on;
+    state_lock(); /* another library's fork handler may have started a thread */
+    self_record();
+    state_unlock();
+    return true;
+}
+
+static void after_fork_in_child(void) {
+    int saved_errno = errno;
+    objects_after_fork(true);
+    runtimes_forget();
+    routes_report_next_launch();
+    local.self = local.reserved = NULL;
+    local.ended = false;
+    /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
+    if (local.inside || state.phase != PHASE_ACTIVE || !restart())
+        state.phase = PHASE_INERT;
+    errno = saved_errno;
+}
+
+static bool is_chosen_process(void) {
+    return text_glob(settings.process, text_basename(state_executable())) ||
+           text_glob(settings.process, program_invocation_short_name) ||
+           text_glob(settings.process, state_executable());
 }
 
 static bool runs_launcher(void) {
@@ -42,99 +82,69 @@ static bool runs_launcher(void) {
     return launcher_is_command(words);
 }
 
-/* The lock is not held across a fork: an allocator's own handlers would take their locks in the
- * other order. The child starts afresh instead, whatever the parent's threads were doing. */
-static void before_fork(void) {
-    apply_lend();
-    objects_before_fork();
-}
-
-static void after_fork_in_parent(void) {
-    objects_after_fork(false);
-    apply_reclaim();
-}
-
-static void after_fork_in_child(void) {
-    int saved_errno = errno;
-    objects_after_fork(true);
-    local.launches = NULL;
-    local.self = NULL;
-    local.ended = false;
-    runtimes_forget();
-    /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
-    if (local.inside || phase != ACTIVE) {
-        phase = INERT;
-        return;
+/* Complains of settings that do not fit this machine, and turns them off. */
+static void check_settings(void) {
+    struct machine_cache *cache =
+        *settings.sysroot ? machine_cache_new(&placer.allowed.cpus, 0) : NULL;
+    if (cache && machine_cache_fill(cache, &settings, false)) {
+        log_warn("PLACE_SYSROOT: %s; ignored", cache->fault);
+        settings.sysroot = "";
     }
-    state_lock_afresh(); /* an earlier handler may have started a thread */
-    state = (struct state){
-        .pid = kernel_pid(), .enabled = state.enabled, .switched_on = state.switched_on};
-    sizing_forget();
-    sweeper_forget();
-    world_forget();
-    decide_forget();
-    sites_forget();
-    threads_forget();
-    if (bounds_start())
-        threads_self();
-    else
-        phase = INERT;
-    state_unlock();
-    errno = saved_errno;
-}
-
-static bool is_chosen_process(void) {
-    return text_glob(settings.process, text_basename(start_executable())) ||
-           text_glob(settings.process, program_invocation_short_name) ||
-           text_glob(settings.process, executable);
+    settings_fit(&settings,
+                 cache && *settings.sysroot ? &cache->machine.allowed : &placer.allowed.cpus,
+                 log_complain);
+    machine_cache_free(cache);
+    placer.enabled = settings_place(&settings) || settings.threads_mode;
 }
 
 static bool start(void) {
+    static const struct team_observer team_observer = {thread_first_call, sizing_need_limits,
+                                                       sizing_team_changed};
     real_find_all();
-    /* Launch hooks look for their targets in an inert process too. */
+    /* Launch hooks look for their targets in an inert process too, and a fork must wait for that.
+     */
     int error = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     if (!settings_present(environ))
         return false;
-    state.pid = kernel_pid();
-    log_start();
+    log_start(&settings);
     settings_read(&settings, environ, MODE_OFF, log_complain);
     if (*settings.process && !is_chosen_process())
         return false;
-    if (error || !threads_start() || !bounds_start()) {
+    if (error || !self_init(thread_exit) || !init_placer()) {
         log_warn("cannot start (no memory, thread key or CPU mask to be had); nothing is placed");
         return false;
     }
     log_check_file();
-    world_check_settings();
-    sizing_start();
-    launcher = settings.count_mode && runs_launcher();
-    state.enabled = settings_place(&settings) || settings.threads_mode;
-    state.engine = *settings.process;
+    check_settings();
+    state.is_launcher = settings.count_mode && runs_launcher();
+    team_start(&team_observer);
     return true;
 }
 
-BARE bool start_is_active(void) {
-    __typeof__((void)0, phase) unstarted = UNSTARTED;
+BARE bool start_library(void) {
+    enum phase unstarted = PHASE_UNSTARTED;
     /* Until the C library has started there is no environment, and a sanitizer may not be ready. */
-    if (phase == UNSTARTED && environ &&
-        atomic_compare_exchange_strong(&phase, &unstarted, STARTING)) {
+    if (state.phase == PHASE_UNSTARTED && environ &&
+        atomic_compare_exchange_strong(&state.phase, &unstarted, PHASE_STARTING)) {
         int saved_errno = errno, saved_cancel;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel);
-        phase = start() ? ACTIVE : INERT;
+        bool active = start();
+        state.phase = active ? PHASE_ACTIVE : PHASE_INERT;
+        routes_start(active ? thread_first_launch : NULL);
         pthread_setcancelstate(saved_cancel, NULL);
         errno = saved_errno;
     }
-    return phase == ACTIVE;
+    return state.phase == PHASE_ACTIVE;
 }
 
 __attribute__((constructor)) static void construct(void) {
-    constructed = true;
-    if (!state_enter())
+    state.constructed = true;
+    if (!start_library() || !state_enter())
         return;
-    threads_self();
-    if (state.engine)
-        decide_all();
+    self_record();
+    if (*settings.process)
+        placer_place(&placer);
     state_leave();
     runtimes_attach_linked();
-    sweeper_adjust();
+    own_thread_adjust();
 }

@@ -1,44 +1,42 @@
 #include "shim/preload/state.h"
 
 #include "shim/base/kernel.h"
-#include "shim/preload/lifecycle.h"
-#include "shim/preload/start.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 _Thread_local struct local local;
 struct state state;
 struct settings settings;
+struct placer placer;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A handler that ran with our lock held could call exit, and join a thread that needs the lock to
- * end. Faults cannot wait, and neither can the two signals that glibc keeps for itself. */
+ * end. Faults cannot be deferred, and neither can the two signals that glibc keeps for itself. */
 #define SIGNAL(number) (UINT64_C(1) << ((number)-1))
 static const uint64_t deferred_signals = ~(SIGNAL(SIGSEGV) | SIGNAL(SIGBUS) | SIGNAL(SIGSYS) |
                                            SIGNAL(SIGTRAP) | SIGNAL(32) | SIGNAL(33));
 
 void state_lock(void) {
     pthread_mutex_lock(&lock);
-    life_bury_departed();
 }
 
 void state_unlock(void) {
     pthread_mutex_unlock(&lock);
 }
 
-void state_lock_afresh(void) {
+void state_reset_lock(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
 }
 
-bool state_foreign(void) {
-    return kernel_pid() != state.pid;
+bool state_is_foreign_child(void) {
+    return state.phase == PHASE_ACTIVE && kernel_pid() != state.pid;
 }
 
 bool state_step_in(void) {
-    if (!start_is_active() || local.inside || state_foreign())
+    if (state.phase != PHASE_ACTIVE || local.inside || state_is_foreign_child())
         return false;
     KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &deferred_signals, &local.saved_signals,
            sizeof deferred_signals);
@@ -66,4 +64,11 @@ bool state_enter(void) {
 void state_leave(void) {
     state_unlock();
     state_step_out();
+}
+
+const char *state_executable(void) {
+    static char path[PATH_LIMIT];
+    if (!*path && readlink("/proc/self/exe", path, sizeof path - 1) < 0)
+        *path = '\0';
+    return path;
 }

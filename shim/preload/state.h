@@ -1,54 +1,70 @@
-/* The library's state, and its one lock.
+/* The preloaded library's state, and its one lock.
  *
- * Whoever holds the lock calls nothing that could wait for the program: no malloc, no loader, no
- * pthread_create. So an allocator or a constructor may call a hook with its own locks held. */
+ * Whoever holds the lock reads no file, and calls nothing that could wait for the program: no
+ * malloc, no loader, no pthread_create. So an allocator or a constructor may call a hook with its
+ * own locks held. */
 #pragma once
 
-#include "plan/settings/settings.h"
+#include "shim/placer/placer.h"
 
-#include <sys/types.h>
+#include <pthread.h>
 
-struct thread;
+/* A thread's record, with what is needed to start the thread. */
+struct own_record {
+    struct record record;
+    pthread_t handle;
+    void *(*routine)(void *);
+    void *argument;
+    _Atomic uint32_t gate;
+    _Atomic bool claimed; /* by the creator, to add it; or by the thread, to run without it */
+    bool reads_own_wait;  /* as it ends, since it may end before any sweep */
+};
 
-/* Small and initial-exec: a launch reads it in two instructions, and reaching it
- * never allocates. */
+static inline struct own_record *own_record_of(struct record *record) {
+    return (struct own_record *)record;
+}
+
+/* Initial-exec, so that reaching it never allocates. */
 struct local {
-    _Atomic uint64_t *launches; /* first, for entries.S. NULL sends a launch down the slow path */
-    _Atomic uint64_t unwatched_launches;
-    struct thread *self;
-    bool inside;    /* in our own code, so that a hook reached from there passes through */
-    bool ended;     /* the thread's record is gone */
-    pid_t chose_in; /* the vfork child, sharing this memory, that set a mask of its own */
+    struct record *self;
+    struct record *reserved; /* for the next thread that this one starts */
+    bool inside;             /* in our own code, so that a hook reached from there passes through */
+    bool ended;              /* the thread's record is gone */
+    pid_t vfork_child;       /* that shares this memory, and has set a mask of its own */
     int saved_errno, saved_cancel;
     uint64_t saved_signals;
 };
 extern _Thread_local struct local local;
 
+enum phase { PHASE_UNSTARTED, PHASE_STARTING, PHASE_INERT, PHASE_ACTIVE };
+
 struct state {
+    _Atomic enum phase phase;
+    _Atomic bool constructed; /* our constructor has run, so a thread may be started */
     pid_t pid;
-    bool enabled;     /* the switch */
-    bool switched_on; /* by placectl */
-    bool engine;      /* until then nothing is moved */
-    bool given_up;    /* something of ours failed, and placement is off for good */
-    bool main_ended;
-    _Atomic uint64_t births_begun;
-    uint64_t births_done;
+    bool is_launcher; /* the process starts ranks, and divides the machine among them */
+    _Atomic uint64_t starts_begun;
+    uint64_t starts_done;
 };
 extern struct state state;
 extern struct settings settings;
+extern struct placer placer;
 
 /* Whether this is a child that ran no fork handlers, and may share its parent's memory. */
-bool state_foreign(void);
+bool state_is_foreign_child(void);
 
-/* Takes the lock, or says that the hook must pass through. state_leave restores errno. */
-bool state_enter(void);
-void state_leave(void);
-/* For a thread that is already inside. */
-void state_lock(void);
-void state_unlock(void);
-/* For a forked child, whose lock may be held by a thread that it does not have. */
-void state_lock_afresh(void);
-/* Being inside, without the lock: hooks pass through, signals and cancellation wait, and errno is
- * put back. */
+/* Enters our code: until state_step_out, hooks pass through, and signals and cancellation are
+ * deferred. False if the hook must pass through instead. state_step_out restores errno. */
 bool state_step_in(void);
 void state_step_out(void);
+/* For a thread that has stepped in. */
+void state_lock(void);
+void state_unlock(void);
+/* Both at once. */
+bool state_enter(void);
+void state_leave(void);
+
+/* For a forked child, whose lock may be held by a thread that it does not have. */
+void state_reset_lock(void);
+/* The path of the program; empty if it is unknown. */
+const char *state_executable(void);

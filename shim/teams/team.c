@@ -36,8 +36,10 @@ void team_count_calls_in(_Atomic uint64_t *counter) {
 }
 
 void team_count_call(void) {
-    if (!has_called)
+    if (!has_called) {
+        has_called = true;
         observer->first_call();
+    }
     if (calls)
         atomic_fetch_add_explicit(calls, 1, memory_order_relaxed);
 }

@@ -13,7 +13,7 @@ struct team {
 
 /* The rest of the library, as the runtimes see it. Each is called on the engine's thread. */
 struct team_observer {
-    /* This thread is about to compute for the first time. Must call team_count_calls_in. */
+    /* This thread is about to compute for the first time. */
     void (*first_call)(void);
     /* Must call team_set_limits. */
     void (*need_limits)(void);

@@ -3,6 +3,8 @@
 import argparse
 import os
 import platform
+import signal
+import sys
 
 import crowded
 import gpu
@@ -32,6 +34,7 @@ if arguments.rounds < 1:
 rounds.ROUNDS = arguments.rounds
 crowded.chosen_loads = arguments.load or crowded.chosen_loads
 
+signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that engines are ended
 print(f"{len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, {rounds.ROUNDS} rounds")
 for section in [SECTIONS[name] for name in arguments.section] or USUAL:
     print(f"\n{section.__name__}: {section.__doc__}", flush=True)

@@ -19,7 +19,7 @@ function(add_cases name label)
   target_link_libraries(preload-${name} PRIVATE harness ${ARGN})
   add_test(NAME preload-${name} COMMAND preload-${name})
   set_tests_properties(preload-${name} PROPERTIES
-    LABELS "preload;${label}" TIMEOUT 900 SKIP_RETURN_CODE 77 RUN_SERIAL TRUE)
+    LABELS "preload;${label}" TIMEOUT 900 RUN_SERIAL TRUE)
 endfunction()
 add_cases(helpers hooks)
 add_cases(launches hooks cuda cudart amdhip64)

@@ -3,7 +3,9 @@
 #include "tests/stub/gpu.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/seccomp.h>
+#include <stdarg.h>
 
 CASE(launch_makes_no_system_call, ALL_AUTO) {
     graph_launch *by_pointer =
@@ -45,4 +47,54 @@ CASE(known_site_opens_no_file_and_looks_nothing_up, AUX " PLACE_RULES=keep:sym=n
         work_sleep(10000);
     }
     EXPECT(!look_ups);
+}
+
+/* The library takes its lock and opens its files through these. */
+#define VISIBLE __attribute__((visibility("default")))
+static _Thread_local pthread_mutex_t *held;
+static pthread_mutex_t *_Atomic state_lock;
+static _Atomic int opens, opens_under_lock;
+
+VISIBLE int pthread_mutex_lock(pthread_mutex_t *mutex) {
+    static int (*real)(pthread_mutex_t *);
+    real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, "pthread_mutex_lock");
+    state_lock = state_lock ? state_lock : mutex;
+    int error = real(mutex);
+    held = mutex == state_lock ? mutex : held;
+    return error;
+}
+
+VISIBLE int pthread_mutex_unlock(pthread_mutex_t *mutex) {
+    static int (*real)(pthread_mutex_t *);
+    real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, "pthread_mutex_unlock");
+    held = mutex == held ? NULL : held;
+    return real(mutex);
+}
+
+VISIBLE long syscall(long number, ...) {
+    static long (*real)(long, ...);
+    long words[6];
+    va_list args;
+    va_start(args, number);
+    for (int i = 0; i < 6; i++)
+        words[i] = va_arg(args, long);
+    va_end(args);
+    bool reads = number == SYS_openat && (words[2] & O_ACCMODE) == O_RDONLY;
+    opens += reads;
+    opens_under_lock += reads && held;
+    real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, "syscall");
+    return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
+CASE(no_file_is_read_under_the_lock,
+     ALL_AUTO
+     " PLACE_THREADS=auto PLACE_WORKER_COUNT=auto PLACE_RULES=keep:sym=none PLACE_LOG=debug",
+     .any_stderr = true) {
+    EXPECT(told_mask() == BOTH);
+    set_mask(0, A);
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+    set_mask_from_outside(getpid(), B);
+    EXPECT_MASK(find_thread("libplace"), B);
+    control("status");
+    EXPECT(state_lock && opens > 20 && !opens_under_lock);
 }

@@ -60,11 +60,22 @@ CASE(no_table_of_our_own, AUX, .says = "cannot watch the threads") {
 }
 
 CASE(no_sweep_suits_a_strict_filter, AUX " PLACE_SWEEP_MS=0") {
-    set_mask(0, A);
-    actor_start(LIGHT);
     forbid(SYS_getdents64, SECCOMP_RET_KILL_PROCESS);
+    set_mask(0, A);
     EXPECT(actor_start(LIGHT)->first_mask == BOTH);
     work_sleep(300000);
+}
+
+CASE(brief_shortage_of_descriptors, AUX, .says = "(too many open files); will try again") {
+    struct rlimit before;
+    EXPECT(!getrlimit(RLIMIT_NOFILE, &before));
+    EXPECT(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){4, before.rlim_max}));
+    set_mask(0, A);
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT(helper->first_mask == A);
+    work_sleep(200000);
+    EXPECT(!setrlimit(RLIMIT_NOFILE, &before));
+    EXPECT_MASK(helper->tid, B);
 }
 
 CASE(no_memory, AUX " PLACE_SWEEP_MS=0", .says = "out of memory") {

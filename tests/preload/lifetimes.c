@@ -185,3 +185,20 @@ CASE(pin_by_a_later_hook_is_kept, AUX, .after = "libneighbour.so") {
     NEIGHBOUR(&pin_to_b, after_create) = pin_to_b;
     EXPECT(actor_start(ASLEEP)->first_mask == B);
 }
+
+static void switch_on_after(pthread_t unused) {
+    (void)unused;
+    control("on");
+}
+
+CASE(switch_during_a_start_keeps_the_original_mask, AUX, .after = "libneighbour.so") {
+    set_mask(0, A);
+    actor_start(ASLEEP);
+    control("off");
+    NEIGHBOUR(int, asks) = 0;
+    NEIGHBOUR(&switch_on_after, after_create) = switch_on_after;
+    struct actor *helper = actor_start(LIGHT);
+    EXPECT_MASK(helper->tid, B);
+    control("off");
+    EXPECT_KEEPS(helper->tid, A, 0);
+}

@@ -57,7 +57,7 @@ static void choose_cpus(mask_t allowed) {
         if ((allowed & CPU(cpu)) && first_sibling(cpu) != first_sibling(__builtin_ctzll(A)))
             B = CPU(cpu);
     if (!B)
-        skip("these tests need two cores");
+        fail(__FILE__, __LINE__, "these tests need two cores");
 }
 
 static void export_word(const char *word) {
@@ -161,5 +161,5 @@ int main(int argc, char **argv) {
         if (argc == 1 || is_named(test, argc - 1, argv + 1))
             counts[run_case(test, argv[0])]++;
     printf("%d passed, %d failed, %d skipped\n", counts[PASSED], counts[FAILED], counts[SKIPPED]);
-    return counts[FAILED] || !(counts[PASSED] + counts[SKIPPED]);
+    return counts[FAILED] || !counts[PASSED];
 }

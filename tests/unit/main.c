@@ -82,7 +82,8 @@ int main(void) {
     } files[] = {{"text", add_text_tests},          {"settings", add_settings_tests},
                  {"machine", add_machine_tests},    {"properties", add_property_tests},
                  {"decisions", add_decision_tests}, {"stats", add_stats_tests},
-                 {"cpuset", add_cpuset_tests},      {"crowding", add_crowding_tests}};
+                 {"cpuset", add_cpuset_tests},      {"crowding", add_crowding_tests},
+                 {"placer", add_placer_tests}};
     Suite *suite = suite_create("libplace");
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         TCase *tests = tcase_create(files[i].name);

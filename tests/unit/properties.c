@@ -1,6 +1,6 @@
 /* Invariants over seeded random machines. The truth about cores comes from the generator. */
-#include "plan/threads/masks.h"
-#include "plan/threads/roles.h"
+#include "plan/threads/decide.h"
+#include "plan/threads/history.h"
 #include "tests/unit/unit.h"
 
 enum { SEEDS = 12, MACHINES = 25, CORE_LIMIT = 48 };
@@ -146,40 +146,45 @@ START_TEST(replicas_get_disjoint_whole_cores) {
 }
 END_TEST
 
-static void invent_threads(uint64_t *seed, struct facts *threads, int count,
-                           struct site_facts *site) {
+static void invent_threads(uint64_t *seed, struct thread *threads, int count,
+                           struct site_history *site, const struct decision *decision) {
+    static const enum ruling rulings[] = {RULE_WORKER, RULE_WORKER, RULE_WORKER,
+                                          RULE_HELPER, RULE_HEAVY,  RULE_HOST};
     for (int i = 0; i < count; i++) {
-        static const enum ruling rulings[] = {RULE_WORKER, RULE_WORKER, RULE_WORKER,
-                                              RULE_HELPER, RULE_HEAVY,  RULE_HOST};
-        threads[i] =
-            (struct facts){.next = i + 1 < count ? &threads[i + 1] : NULL, .own = truth.allowed};
-        facts_begin(&threads[i], site, NULL);
-        threads[i].rule = rulings[draw(seed, COUNT_OF(rulings))];
+        threads[i] = (struct thread){.next = i + 1 < count ? &threads[i + 1] : NULL,
+                                     .site = site,
+                                     .seen.rule = rulings[draw(seed, COUNT_OF(rulings))],
+                                     .affinity = {.pin = -1, .original_mask = truth.allowed}};
+        history_begin(&threads[i]);
+        decide_new_thread(decision, &threads[i]);
+        history_observe(&threads[i],
+                        (struct sample){.span = 100 * NS_PER_MS, .run = 100 * NS_PER_MS}, 1);
     }
 }
 
 START_TEST(live_threads_hold_the_invariants) {
-    static struct facts threads[40];
+    static struct thread threads[40];
     uint64_t seed = 200 + (uint64_t)_i;
     for (int i = 0; i < MACHINES; i++) {
         invent_machine(&seed);
-        const struct world *world = world_make(truth.body, "");
-        struct layout layout = {
-            .machine = &world->machine, .plan = &world->plan, .settings = &world->settings};
-        struct site_facts site = {0};
+        const struct world *world = world_make(truth.body, "PLACE_PROCESS=*");
+        struct situation situation = {&world->settings, &world->machine, &world->plan,
+                                      .placement_on = true};
+        struct decision decision = {0};
+        struct site_history site = {0};
         struct cpuset mask, pins = {0};
-        invent_threads(&seed, threads, 1 + draw(&seed, COUNT_OF(threads)), &site);
-        roles_decide(threads);
-        seats_assign(&layout, threads);
-        check_invariants(&layout.hosts, &layout.workers, &layout.spare);
-        facts_each (thread, threads) {
-            masks_make(&mask, &layout, thread,
-                       masks_kind(&layout, masks_room(&layout, true), thread));
+        invent_threads(&seed, threads, 1 + draw(&seed, COUNT_OF(threads)), &site, &decision);
+        decide(&decision, &situation, threads);
+        ck_assert(decision.placing);
+        check_invariants(&decision.layout.hosts, &decision.layout.workers, &decision.layout.spare);
+        threads_each (thread, threads) {
+            decide_mask(&mask, &decision, thread);
             ck_assert(!cpuset_empty(&mask) && cpuset_within(&mask, &truth.allowed));
-            ck_assert(cpuset_count(&mask) == 1 || cpuset_equal(&mask, &thread->own) ||
+            ck_assert(cpuset_count(&mask) == 1 ||
+                      cpuset_equal(&mask, &thread->affinity.original_mask) ||
                       !cpuset_meets(&mask, &truth.isolated));
-            ck_assert(!thread->held || !cpuset_meets(&pins, &mask));
-            if (thread->held)
+            ck_assert(!thread->decided.pin || !cpuset_meets(&pins, &mask));
+            if (thread->decided.pin)
                 cpuset_or(&pins, &mask);
         }
     }

@@ -1,0 +1,55 @@
+#include "plan/threads/advice.h"
+
+#include "plan/cpus/spare.h"
+
+int advice_working_threads(const struct team_facts *team, struct thread *threads) {
+    int count = 0;
+    threads_each (thread, threads)
+        count += assign_needs_core(thread);
+    return team->size ? team->size : count;
+}
+
+static const char *plural(int count) {
+    return count == 1 ? "" : "s";
+}
+
+static void add_remedy(struct text *line, int count, const struct team_facts *team,
+                       struct thread *threads) {
+    const char *option = "-t for llama.cpp or whisper.cpp";
+    threads_each (thread, threads)
+        if (assign_needs_core(thread) && thread->site->count_option)
+            option = thread->site->count_option;
+    text_add(line, "; give it %d thread%s in all ", count, plural(count));
+    if (team->size)
+        text_add(line, "(PLACE_THREADS=%d)", count);
+    else
+        text_add(line, "(%s)", option);
+}
+
+/* Of two reasons to lower the count, the one that lowers it more is given. */
+enum advice advice_find(struct text *line, const struct decision *decision,
+                        const struct team_facts *team, struct thread *threads) {
+    const struct layout *layout = &decision->layout;
+    bool plans_workers = decision->placing && layout->settings->workers.mode == MODE_AUTO;
+    int planned = plans_workers ? layout->plan->advised_workers : CPU_LIMIT;
+    int working = advice_working_threads(team, threads), limit = team->exceeded.threads;
+    int workers = team->size ? team->size - 1 : layout->worker_count;
+    if (limit && limit < working && limit <= planned + 1) {
+        text_add(line, "the engine runs %d threads ", working);
+        team_limit_explain(line, team->exceeded);
+        add_remedy(line, limit, team, threads);
+        return ADVICE_THREAD_COUNT;
+    }
+    if (workers > planned && (!team->size || team->suits_pins)) {
+        text_add(line, "the engine runs %d worker%s where this machine suits %d", workers,
+                 plural(workers), planned);
+        add_remedy(line, planned + 1, team, threads);
+        return ADVICE_THREAD_COUNT;
+    }
+    /* A runtime that computes on the CPU gains more from a worker than from a spare CPU. */
+    if (decision->placing && decision->aux_on && cpuset_empty(&layout->spare) && !team->size) {
+        text_add(line, "%s", spare_advice(&layout->settings->aux));
+        return ADVICE_NO_SPARE_CPU;
+    }
+    return ADVICE_NONE;
+}

@@ -1,0 +1,76 @@
+#include "plan/threads/decide.h"
+
+#include "plan/cpus/spare.h"
+#include "plan/threads/roles.h"
+
+/* Pins help a runtime's team only while it is the only one, and runs unhindered. */
+static bool team_suits_pins(const struct situation *situation, struct thread *threads) {
+    int hosts = 0;
+    threads_each (thread, threads)
+        hosts += thread->decided.reason == REASON_RUNTIME;
+    return !hosts || (hosts == 1 && situation->team.suits_pins);
+}
+
+void decide(struct decision *decision, const struct situation *situation, struct thread *threads) {
+    const struct settings *settings = situation->settings;
+    const struct machine *machine = situation->machine;
+    decision->engine |= roles_decide(threads) || *settings->process;
+
+    bool wanted = decision->engine && situation->placement_on;
+    decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
+    decision->needs_machine = wanted && (!machine || (decision->needs_ranks && !machine->ranked));
+    decision->placing = wanted && machine;
+    if (!decision->placing) {
+        threads_each (thread, threads)
+            thread->decided.pin = thread->decided.displaced = false;
+        return;
+    }
+
+    struct layout *layout = &decision->layout;
+    layout->machine = machine;
+    layout->plan = situation->plan;
+    layout->settings = settings;
+    layout->auto_pins = team_suits_pins(situation, threads);
+    assign_cpus(layout, threads);
+    /* With all three variables off, switching placement on means PLACE_AUX_CPUS=auto. */
+    decision->aux_on = settings->aux.mode || !settings_place(settings);
+    decision->context = masks_context(layout, threads, decision->aux_on);
+}
+
+bool decide_new_thread(const struct decision *decision, struct thread *thread) {
+    thread->decided = (struct decided){.behaves_as_worker = thread->site->starts_workers,
+                                       .cpu = -1,
+                                       .previous_cpu = -1,
+                                       .fallback_cpu = -1};
+    roles_assign(thread);
+    return !thread_pinned_by_engine(thread) && !(decision->engine && assign_needs_core(thread));
+}
+
+void decide_mask(struct cpuset *mask, const struct decision *decision, struct thread *thread) {
+    thread->decided.mask = decision->placing
+                               ? masks_kind(&decision->layout, &decision->context, thread)
+                               : MASK_ORIGINAL;
+    masks_make(mask, &decision->layout, thread);
+}
+
+void decide_sweeper_mask(struct cpuset *mask, const struct decision *decision,
+                         struct thread *threads, const struct cpuset *allowed) {
+    const struct layout *layout = &decision->layout;
+    if (decision->placing && !cpuset_empty(&layout->spare)) {
+        cpuset_copy(mask, &layout->spare);
+        return;
+    }
+    const struct cpuset *all = decision->placing ? &layout->plan->usable : allowed;
+    cpuset_copy(mask, all);
+    if (decision->placing) {
+        cpuset_minus(mask, &layout->hosts);
+        spare_drop_isolated(mask, layout->machine);
+    } else {
+        /* Also while placement is off, so that an A/B test measures the engine and not us. */
+        threads_each (thread, threads)
+            if (thread->decided.role == ROLE_HOST && thread_pinned_by_engine(thread))
+                cpuset_remove(mask, thread->affinity.pin);
+    }
+    if (cpuset_empty(mask))
+        cpuset_copy(mask, all);
+}

@@ -1,0 +1,58 @@
+#include "plan/threads/libraries.h"
+
+/* The patterns allow for the hash that a Python wheel puts into a bundled library's name. A library
+ * goes by the name that it was loaded under: conda's OpenBLAS is libcblas or liblapack. */
+// clang-format off
+static const char *const services[] = {
+    "libcuda.so*", "libcudart[.-]*", "libnvidia-*", "libcupti*", "libnccl*",
+    "librccl*", "libamdhip64*", "libhsa-runtime*",
+    "libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
+static const char *const openmp[] = {
+    "libgomp[.-]*", "libomp[.-]*", "libiomp5*", "libnvomp*", NULL};
+static const char *const openblas[] = {
+    "lib*openblas*", "libblas[.-]*", "libcblas[.-]*", "liblapack[.-]*", NULL};
+static const char *const onnxruntime[] = {
+    "libonnxruntime.so*", "onnxruntime_pybind*", NULL};
+static const char *const other_pools[] = {
+    "libtbb[.-]*", "libblis*", "libmkl_*", "libggml-cpu*", "libggml-blas*", "libggml.so*", NULL};
+static const char *const other_pool_sizers[] = {
+    "libstdc++*", "libc++*", "libpython*", "libjvm*", "libnode*", "libuv[.-]*",
+    "libggml*", "libllama*", "libwhisper*", "libtorch*", "libc10*", NULL};
+static const char *const driver_thread_names[] = {
+    "cuda-EvtHandlr", "cuda[0-9]*", NULL};
+// clang-format on
+
+static bool is_among(const char *name, const char *const *globs) {
+    while (*globs && !text_glob(*globs, name))
+        globs++;
+    return *globs;
+}
+
+enum origin libraries_origin(const char *file_name) {
+    if (is_among(file_name, services))
+        return ORIGIN_SERVICE;
+    bool pool = is_among(file_name, openmp) || is_among(file_name, openblas) ||
+                is_among(file_name, onnxruntime) || is_among(file_name, other_pools);
+    return pool ? ORIGIN_POOL : ORIGIN_ENGINE;
+}
+
+enum origin libraries_origin_by_thread_name(const char *name) {
+    return is_among(name, driver_thread_names) ? ORIGIN_SERVICE : ORIGIN_ENGINE;
+}
+
+bool libraries_is_openmp(const char *file_name) {
+    return is_among(file_name, openmp);
+}
+
+bool libraries_sizes_pool(const char *file_name) {
+    return is_among(file_name, other_pool_sizers) || libraries_origin(file_name) == ORIGIN_POOL;
+}
+
+const char *libraries_count_option(const char *file_name) {
+    if (is_among(file_name, onnxruntime))
+        return "intra_op_num_threads";
+    if (is_among(file_name, openblas))
+        return "OPENBLAS_NUM_THREADS";
+    return is_among(file_name, openmp) ? "-t for llama.cpp or whisper.cpp, else OMP_NUM_THREADS"
+                                       : NULL;
+}

@@ -1,0 +1,13 @@
+/* What the name of a library's file, or of a thread, says about the threads that it starts. */
+#pragma once
+
+#include "plan/threads/thread.h"
+
+enum origin libraries_origin(const char *file_name);
+/* For threads whose start was not seen. */
+enum origin libraries_origin_by_thread_name(const char *name);
+bool libraries_is_openmp(const char *file_name);
+/* Whether the library is known to ask for the number of CPUs only to size a thread pool. */
+bool libraries_sizes_pool(const char *file_name);
+/* How the user sets the size of the library's pool, or NULL. */
+const char *libraries_count_option(const char *file_name);

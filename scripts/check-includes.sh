@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Refuses an include that points the wrong way between folders, and a circle of modules. A module is
+# a header together with the source file of the same name. ROOT is another tree to check.
+set -euo pipefail
+cd "${1:-$(dirname "$0")/..}"
+
+# What each folder may include, besides itself.
+declare -A may=(
+    [plan/base]=""
+    [plan/settings]="plan/base"
+    [plan/machine]="plan/base plan/settings"
+    [plan/cpus]="plan/base plan/settings plan/machine"
+    [plan/threads]="plan/base plan/settings plan/machine plan/cpus"
+    [shim/base]="plan/base plan/settings"
+    [shim/gpu]="plan/base shim/base"
+    [shim/teams]="plan/base shim/base"
+    [shim/placer]="plan shim/base"
+    [shim/preload]="plan shim/base shim/gpu shim/teams shim/placer"
+    [shim/hooks]="plan shim/base shim/gpu shim/teams shim/preload"
+    [shim/ctl/common]="plan shim/base"
+    [shim/ctl/measure]="plan shim/ctl/common"
+    [shim/ctl/trace]="plan shim/ctl/common"
+    [shim/ctl]="plan shim/ctl/common"
+)
+
+includes=$(grep -r '^#include "' plan shim | sed 's/:#include "/ /; s/".*//')
+status=0
+while read -r file header; do
+    from=${file%/*} to=${header%/*}
+    case " $from ${may[$from]:-} " in
+    *" $to "* | *" ${to%%/*} "*) ;;
+    *)
+        echo "$file: $from may not include $header" >&2
+        status=1
+        ;;
+    esac
+done <<<"$includes"
+# tsort fails on a circle, and names its members.
+sed -E 's/\.[a-zS.]+( |$)/\1/g' <<<"$includes" | tsort >/dev/null || status=1
+exit "$status"

@@ -1,0 +1,50 @@
+#include "shim/preload/self.h"
+
+#include "shim/base/kernel.h"
+
+static pthread_key_t exit_key;
+
+/* Cancellation and pthread_exit skip whatever follows the start routine, but run a key's
+ * destructor. */
+bool self_init(void (*on_exit)(void *)) {
+    /* glibc allocates for a key past its first 32, and we set ours with the lock held. */
+    return !pthread_key_create(&exit_key, on_exit) && exit_key < 32;
+}
+
+void self_bind(struct record *record) {
+    local.self = record;
+    pthread_setspecific(exit_key, record);
+}
+
+static bool has_handle(struct record *record, pthread_t handle) {
+    return record && record->thread.id && record->reports_exit &&
+           pthread_equal(own_record_of(record)->handle, handle);
+}
+
+/* Newest first: a creator mostly pins the thread that it has just started. */
+struct record *self_find_handle(pthread_t handle) {
+    struct record *record = placer.table.newest;
+    while (record && !has_handle(record, handle))
+        record = record->previous;
+    return record;
+}
+
+struct record *self_record(void) {
+    if (local.ended || has_handle(local.self, pthread_self()))
+        return local.self;
+    pid_t tid = kernel_tid();
+    struct record *record = table_find(&placer.table, tid);
+    /* Another library's start routine may call a hook before ours has bound the record. */
+    if (has_handle(record, pthread_self()))
+        return record;
+    /* A record with another handle, or with more CPU time, is of an earlier thread with this tid.
+     */
+    if (!record || record->reports_exit || record->last.run > kernel_thread_time(tid))
+        record = placer_add_found(&placer, tid);
+    if (record) {
+        own_record_of(record)->handle = pthread_self();
+        table_expect_exit_report(&placer.table, record);
+        self_bind(record);
+    }
+    return record;
+}

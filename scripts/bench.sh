@@ -11,7 +11,7 @@ for word; do
     esac
     case $word in llama | gomp | visitor | ollama | pytorch) need_model ;; esac
 done
-need_packages gcc g++ make cmake python3 hwloc-nox likwid valgrind
+need_packages gcc g++ make cmake python3 hwloc-nox likwid valgrind stress-ng golang-go
 export BUILD_DIR=$BUILD_DIR-bench
-build "$BUILD_DIR" "place placectl stub-engine bench-costs" -DPLACE_UNIT_TESTS=OFF
+build "$BUILD_DIR" "place placectl stub-engine bench-costs bench-requests" -DPLACE_UNIT_TESTS=OFF
 PYTHONPATH=$PYTHONPATH:tests/engines python3 tests/bench/bench.py "$@"

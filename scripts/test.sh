@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin
+need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go
 build_all all
 cd "$BUILD_DIR"
 status=0

@@ -61,8 +61,7 @@ def started(command, env=None, **options):
         env=environment(env),
         encoding="utf-8",
         errors="surrogateescape",
-        start_new_session=True,
-        **(pipes | options),
+        **(pipes | {"start_new_session": True} | options),
     ) as process:
         try:
             yield process

@@ -91,6 +91,14 @@ const char *files_error(int error) {
         return "its address is taken";
     case ENOSYS:
         return "the kernel lacks the call";
+    case ENOSPC:
+    case EDQUOT:
+        return "no space left";
+    case EFBIG:
+        return "the file is too large";
+    case ENXIO:
+    case EPIPE:
+        return "nothing reads from it";
     case EROFS:
         return "read-only file system";
     default:

@@ -30,6 +30,9 @@ bool procfs_stat(const char *stat, struct task_stat *out) {
     at = skip_fields(at, 39 - 22);
     int64_t cpu = text_take_number(&at);
     out->cpu = cpu < CPU_LIMIT ? (int)cpu : -1;
+    at = skip_fields(at, 52 - 39);
+    int64_t status = text_take_number(&at);
+    out->exit_status = status < 0 ? 0 : (int)(status >> 8 & 0xff);
     return out->started >= 0;
 }
 

@@ -13,6 +13,7 @@ struct task_stat {
     char state;
     int64_t started; /* in clock ticks since boot */
     int cpu;         /* where it last ran */
+    int exit_status; /* of a thread that has ended */
 };
 bool procfs_stat(const char *stat, struct task_stat *out);
 

@@ -28,12 +28,27 @@ static bool read_status_mask(struct source *source, struct cpuset *mask, const c
     return list && !cpuset_parse(mask, NULL, list) && !cpuset_empty(mask);
 }
 
+/* The nearest of a few ancestors that is a known launcher, or else the parent. A script may stand
+ * in between, which has the rank's own mask. */
+static int64_t find_launcher(struct source *source) {
+    int64_t pid = getppid();
+    for (int generation = 0; generation < 4 && pid > 1; generation++) {
+        const char *name = source_read(source, "proc/%lld/comm", (long long)pid);
+        if (name && launcher_is_daemon(name))
+            return pid;
+        char *status = source_read(source, "proc/%lld/status", (long long)pid);
+        const char *parent = status ? procfs_field(status, "PPid") : NULL;
+        pid = parent ? text_number(parent) : -1;
+    }
+    return getppid();
+}
+
 /* A launcher that binds its ranks leaves each with fewer CPUs than it has itself. */
 static bool is_bound(struct machine *machine, struct source *source) {
     struct cpuset *launcher = &machine->scratch[0];
     char parent[16];
     struct text text = TEXT(parent);
-    text_add(&text, "%d", getppid());
+    text_add(&text, "%lld", source->live ? (long long)find_launcher(source) : 0);
     if (!source->live)
         *launcher = machine->online;
     else if (!read_status_mask(source, launcher, parent))
@@ -65,7 +80,7 @@ int machine_read(struct machine *machine, struct source *source, const struct se
     source_cpus(source, &machine->isolated, CPU_DIR "/isolated");
     topology_read(machine, source);
     classes_read(machine, source);
-    machine->quota = quota_read(source);
+    machine->quota = quota_read(source, NULL);
     gpus_read(machine, source, settings);
     gpu_interrupts_read(machine, source);
     return 0;
@@ -86,6 +101,13 @@ void machine_drop_lowpower(const struct machine *machine, struct cpuset *set) {
     cpuset_each (cpu, set)
         if (other && machine->cpus[cpu].class == CLASS_LOWPOWER)
             cpuset_remove(set, cpu);
+}
+
+void machine_cores_of(const struct machine *machine, const struct cpuset *cpus,
+                      struct cpuset *cores) {
+    cpuset_clear(cores);
+    cpuset_each (cpu, cpus)
+        cpuset_add(cores, cpuset_has(&machine->online, cpu) ? machine->cpus[cpu].core : cpu);
 }
 
 int machine_core_count(const struct machine *machine) {

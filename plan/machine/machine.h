@@ -36,6 +36,7 @@ struct machine {
     int doubts;    /* files that were missing or made no sense, where that matters */
     int64_t quota; /* the smallest cgroup quota in thousandths of a CPU; 0 if none */
     const char *rank_source[CLASS_COUNT]; /* NULL where the cores are equal */
+    int node_count;
     int gpu_count, visible_count;
     int visible[GPU_LIMIT]; /* indexes into gpus, in the order that the engine sees them */
     struct gpu gpus[GPU_LIMIT];
@@ -55,6 +56,9 @@ void rank_read(struct machine *machine, struct source *source);
 void machine_add_core(const struct machine *machine, struct cpuset *set, int cpu);
 /* Removes the low-power CPUs from `set`, unless it has no others. */
 void machine_drop_lowpower(const struct machine *machine, struct cpuset *set);
+/* The cores that `cpus` lie on, each by its lowest CPU. */
+void machine_cores_of(const struct machine *machine, const struct cpuset *cpus,
+                      struct cpuset *cores);
 int machine_core_count(const struct machine *machine);
 bool machine_same_core(const struct machine *machine, int a, int b);
 const char *machine_class_name(enum cpu_class class);
@@ -62,6 +66,7 @@ const char *machine_class_name(enum cpu_class class);
 /* The steps of machine_read, in its order. */
 void topology_read(struct machine *machine, struct source *source);
 void classes_read(struct machine *machine, struct source *source);
-int64_t quota_read(struct source *source);
+/* Adds to `throttlings`, if given, how often the quotas have been enforced. */
+int64_t quota_read(struct source *source, int64_t *throttlings);
 void gpus_read(struct machine *machine, struct source *source, const struct settings *settings);
 void gpu_interrupts_read(struct machine *machine, struct source *source);

@@ -3,35 +3,54 @@
 
 #include <string.h>
 
-static void note_quota(int64_t *smallest, int64_t quota, int64_t period) {
+struct findings {
+    int64_t smallest;
+    int64_t *throttlings;
+};
+
+static void note_quota(struct findings *found, int64_t quota, int64_t period) {
     if (quota <= 0 || period <= 0 || quota > INT64_MAX / 1000)
         return;
     int64_t share = quota * 1000 / period;
     share = share ? share : 1;
-    if (!*smallest || share < *smallest)
-        *smallest = share;
+    if (!found->smallest || share < found->smallest)
+        found->smallest = share;
 }
 
-static void read_v2(int64_t *smallest, struct source *source, const char *group) {
-    static const char *const mounts[] = {"", "/unified"};
-    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
-        const char *at = source_read(source, "sys/fs/cgroup%s%s/cpu.max", mounts[i], group);
-        if (!at)
-            continue;
-        int64_t quota = text_take_number(&at);
-        note_quota(smallest, quota, text_number(text_skip_space(at)));
+static void note_throttlings(struct findings *found, struct source *source, const char *mount,
+                             const char *group) {
+    static const char key[] = "nr_throttled ";
+    const char *stat =
+        found->throttlings ? source_read(source, "sys/fs/cgroup%s%s/cpu.stat", mount, group) : NULL;
+    const char *at = stat ? strstr(stat, key) : NULL;
+    if (at) {
+        at += strlen(key);
+        *found->throttlings += text_take_number(&at) % INT32_MAX;
     }
 }
 
-static void read_v1(int64_t *smallest, struct source *source, const char *group) {
-    static const char *const mounts[] = {"cpu", "cpu,cpuacct", "cpuacct,cpu"};
+static void read_v2(struct findings *found, struct source *source, const char *group) {
+    static const char *const mounts[] = {"", "/unified"};
     for (size_t i = 0; i < COUNT_OF(mounts); i++) {
-        int64_t quota =
-            source_number(source, "sys/fs/cgroup/%s%s/cpu.cfs_quota_us", mounts[i], group);
-        if (quota > 0)
-            note_quota(
-                smallest, quota,
-                source_number(source, "sys/fs/cgroup/%s%s/cpu.cfs_period_us", mounts[i], group));
+        const char *at = source_read(source, "sys/fs/cgroup%s%s/cpu.max", mounts[i], group);
+        int64_t quota = at ? text_take_number(&at) : -1;
+        if (quota <= 0)
+            continue;
+        note_quota(found, quota, text_number(text_skip_space(at)));
+        note_throttlings(found, source, mounts[i], group);
+    }
+}
+
+static void read_v1(struct findings *found, struct source *source, const char *group) {
+    static const char *const mounts[] = {"/cpu", "/cpu,cpuacct", "/cpuacct,cpu"};
+    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+        const char *mount = mounts[i];
+        int64_t quota = source_number(source, "sys/fs/cgroup%s%s/cpu.cfs_quota_us", mount, group);
+        if (quota <= 0)
+            continue;
+        note_quota(found, quota,
+                   source_number(source, "sys/fs/cgroup%s%s/cpu.cfs_period_us", mount, group));
+        note_throttlings(found, source, mount, group);
     }
 }
 
@@ -59,16 +78,16 @@ static void find_group(struct source *source, bool v2, struct text *group) {
 
 /* A container may see its own group at the mount point while proc/self/cgroup gives the host's path
  * for it. Walking up to the mount point finds the quota either way. */
-int64_t quota_read(struct source *source) {
-    int64_t smallest = 0;
+int64_t quota_read(struct source *source, int64_t *throttlings) {
+    struct findings found = {0, throttlings};
     for (int v2 = 0; v2 <= 1; v2++) {
         char group[PATH_LIMIT];
         struct text text = TEXT(group);
         find_group(source, v2, &text);
         for (char *end = group + text.length; end; end = strrchr(group, '/')) {
             *end = '\0';
-            (v2 ? read_v2 : read_v1)(&smallest, source, group);
+            (v2 ? read_v2 : read_v1)(&found, source, group);
         }
     }
-    return smallest;
+    return found.smallest;
 }

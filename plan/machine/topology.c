@@ -116,6 +116,7 @@ static bool read_nodes(struct machine *machine, struct source *source) {
     struct cpuset *nodes = &machine->scratch[0], *members = &machine->scratch[1];
     bool any = false;
     source_numbered(source, nodes, NODE_DIR, "node");
+    machine->node_count = cpuset_count(nodes);
     cpuset_each (node, nodes) {
         if (!source_cpus(source, members, NODE_DIR "/node%d/cpulist", node))
             source_mask(source, members, NODE_DIR "/node%d/cpumap", node);

@@ -41,6 +41,7 @@ struct replica launcher_replica(char *const *environment) {
     int64_t index = number(environment, "LOCAL_RANK");
     if (index >= 0 && text_variable(environment, "LOCAL_WORLD_SIZE"))
         return replica_of(index, number(environment, "LOCAL_WORLD_SIZE"), false);
+    /* Only Open MPI 4 says that it bound the rank. For 5, machine.c compares the masks. */
     if ((index = number(environment, "OMPI_COMM_WORLD_LOCAL_RANK")) >= 0)
         return replica_of(index, number(environment, "OMPI_COMM_WORLD_LOCAL_SIZE"),
                           number(environment, "OMPI_MCA_orte_bound_at_launch") > 0);
@@ -55,6 +56,15 @@ struct replica launcher_replica(char *const *environment) {
 bool launcher_is_command(const char *words) {
     for (int i = 0; i < 4 && *words; i++, words += strlen(words) + 1)
         if (!strcmp(text_basename(words), "torchrun") || text_starts(words, "torch.distributed."))
+            return true;
+    return false;
+}
+
+bool launcher_is_daemon(const char *name) {
+    static const char *const names[] = {"mpirun",  "mpiexec", "orterun",   "orted",
+                                        "prterun", "prted",   "slurmstepd"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_starts(name, names[i]))
             return true;
     return false;
 }

@@ -12,3 +12,5 @@ struct replica {
 struct replica launcher_replica(char *const *environment);
 /* Whether a command line runs torchrun. Each word ends in a NUL, and an empty word ends them. */
 bool launcher_is_command(const char *words);
+/* Whether a process of this name starts and binds the ranks of Open MPI or Slurm. */
+bool launcher_is_daemon(const char *name);

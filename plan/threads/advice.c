@@ -30,7 +30,8 @@ static void add_remedy(struct text *line, int count, const struct team_facts *te
 enum advice advice_find(struct text *line, const struct decision *decision,
                         const struct team_facts *team, struct thread *threads) {
     const struct layout *layout = &decision->layout;
-    bool plans_workers = decision->placing && layout->settings->workers.mode == MODE_AUTO;
+    bool plans_workers =
+        decision->placing && layout->settings->workers.mode == MODE_AUTO && !layout->bound_to_nodes;
     int planned = plans_workers ? layout->plan->advised_workers : CPU_LIMIT;
     int working = advice_working_threads(team, threads), limit = team->exceeded.threads;
     int workers = team->size ? team->size - 1 : layout->worker_count;
@@ -47,7 +48,9 @@ enum advice advice_find(struct text *line, const struct decision *decision,
         return ADVICE_THREAD_COUNT;
     }
     /* A runtime that computes on the CPU gains more from a worker than from a spare CPU. */
-    if (decision->placing && decision->aux_on && cpuset_empty(&layout->spare) && !team->size) {
+    bool lacks_spare = decision->placing && decision->aux_on && cpuset_empty(&layout->spare) &&
+                       (!layout->foreign_cores || cpuset_empty(layout->foreign_cores));
+    if (lacks_spare && decision->team_is_busy && !team->size) {
         text_add(line, "%s", spare_advice(&layout->settings->aux));
         return ADVICE_NO_SPARE_CPU;
     }

@@ -2,12 +2,18 @@
 
 #include "plan/cpus/spare.h"
 #include "plan/threads/history.h"
+#include "plan/threads/nodes.h"
 
 bool assign_needs_core(const struct thread *thread) {
     if (thread->decided.role != ROLE_WORKER)
         return thread->decided.role == ROLE_HOST;
     return thread_pinned_by_engine(thread) || thread->seen.rule == RULE_WORKER ||
            history_worked_lately(thread);
+}
+
+bool assign_is_busy(const struct thread *thread) {
+    return thread->decided.role != ROLE_HELPER &&
+           (thread->history.full_load || thread->decided.reason == REASON_RULE);
 }
 
 bool assign_needs_ranks(struct thread *threads, const struct settings *settings) {
@@ -32,7 +38,9 @@ static bool may_move(const struct thread *thread) {
 
 static bool should_pin(const struct layout *layout, const struct thread *thread) {
     enum mode mode = setting_for(layout, thread)->mode;
-    return (mode == MODE_GIVEN || (mode == MODE_AUTO && layout->auto_pins)) && may_move(thread);
+    bool by_auto =
+        layout->auto_pins == PIN_ALL || (layout->auto_pins == PIN_BUSY && assign_is_busy(thread));
+    return (mode == MODE_GIVEN || (mode == MODE_AUTO && by_auto)) && may_move(thread);
 }
 
 static bool cpu_is_taken(const struct layout *layout, int cpu) {
@@ -43,10 +51,25 @@ static bool core_is_free(const struct layout *layout, int cpu) {
     return cpuset_has(&layout->plan->usable, cpu) && !cpuset_has(&layout->used_cores, cpu);
 }
 
+/* The CPUs of the NUMA nodes that the thread has to stay on, or NULL. Good until the next call. */
+static const struct cpuset *bound_cpus(struct layout *layout, const struct thread *thread) {
+    bool bound = nodes_bound_cpus(&layout->scratch, layout->machine, thread);
+    layout->bound_to_nodes |= bound;
+    return bound ? &layout->scratch : NULL;
+}
+
+/* Whether auto may put the thread on this CPU. */
+static bool suits(struct layout *layout, const struct thread *thread, int cpu) {
+    const struct cpuset *within = bound_cpus(layout, thread);
+    return core_is_free(layout, cpu) && (!within || cpuset_has(within, cpu));
+}
+
 /* A `cpu` of -1 leaves the thread without one. */
 static void assign(struct layout *layout, struct thread *thread, int cpu, bool pin) {
     thread->decided.cpu = cpu;
     thread->decided.pin = pin && cpu >= 0;
+    if (thread->history.full_load && (pin || thread_pinned_by_engine(thread)))
+        cpuset_add(&layout->busy_pins, cpu);
     cpuset_add(is_host(thread) ? &layout->hosts : &layout->workers, cpu);
     machine_add_core(layout->machine, &layout->used_cores, cpu);
 }
@@ -91,10 +114,10 @@ static void pin_thread(struct layout *layout, struct thread *thread) {
     const struct cpus_setting *setting = setting_for(layout, thread);
     if (setting->mode == MODE_GIVEN)
         assign(layout, thread, first_listed(layout, setting), true);
-    else if (core_is_free(layout, thread->decided.fallback_cpu))
+    else if (suits(layout, thread, thread->decided.fallback_cpu))
         assign(layout, thread, thread->decided.fallback_cpu, true);
     else
-        assign(layout, thread, planned_cpu(layout, thread, NULL), true);
+        assign(layout, thread, planned_cpu(layout, thread, bound_cpus(layout, thread)), true);
 }
 
 /* A thread that we do not pin is on the engine's pin, or is assumed to be where the plan says. */
@@ -107,9 +130,10 @@ static void assign_without_pin(struct layout *layout, struct thread *thread) {
             assign(layout, thread, affinity->pin, false);
         return;
     }
-    const struct cpuset *within = affinity->chosen ? &affinity->original_mask : NULL;
+    const struct cpuset *within =
+        affinity->chosen ? &affinity->original_mask : bound_cpus(layout, thread);
     int cpu = planned_cpu(layout, thread, within);
-    assign(layout, thread, cpu < 0 && within ? cpuset_next(within, 0) : cpu, false);
+    assign(layout, thread, cpu < 0 && affinity->chosen ? cpuset_next(within, 0) : cpu, false);
 }
 
 /* The host that we moved onto the core where the engine has pinned this worker, or NULL. */
@@ -140,7 +164,10 @@ static void keep_engine_pins(struct layout *layout, struct thread *threads) {
         const struct thread *host = displacing_host(layout, threads, thread);
         int vacated = host ? host->affinity.pin : -1;
         assign(layout, thread,
-               core_is_free(layout, vacated) ? vacated : planned_cpu(layout, thread, NULL), true);
+               suits(layout, thread, vacated)
+                   ? vacated
+                   : planned_cpu(layout, thread, bound_cpus(layout, thread)),
+               true);
         thread->decided.displaced = !thread->decided.pin;
     }
 }
@@ -160,12 +187,12 @@ static void assign_pinned_hosts(struct layout *layout, struct thread *threads) {
             assign_without_pin(layout, thread);
 }
 
-static bool may_stay(const struct layout *layout, const struct thread *worker) {
+static bool may_stay(struct layout *layout, const struct thread *worker) {
     int cpu = worker->decided.previous_cpu;
     if (!cpuset_has(&layout->plan->worker_set, cpu) || worker->decided.fallback_cpu >= 0)
         return false;
     return layout->settings->workers.mode == MODE_GIVEN ? !cpu_is_taken(layout, cpu)
-                                                        : core_is_free(layout, cpu);
+                                                        : suits(layout, worker, cpu);
 }
 
 /* A worker stays on its core, and so keeps its cache, when other workers start and end. */
@@ -189,22 +216,36 @@ static void begin(struct layout *layout, struct thread *threads) {
     cpuset_clear(&layout->hosts);
     cpuset_clear(&layout->workers);
     cpuset_clear(&layout->used_cores);
+    cpuset_clear(&layout->busy_pins);
+    if (layout->foreign_cores)
+        cpuset_each (core, layout->foreign_cores)
+            machine_add_core(layout->machine, &layout->used_cores, core);
     layout->host_count = layout->worker_count = 0;
+    layout->bound_to_nodes = false;
     threads_each (thread, threads) {
         struct decided *decided = &thread->decided;
         const struct starvation *starvation = &thread->history.starvation;
         decided->previous_cpu = decided->pin ? decided->cpu : -1;
         decided->cpu = -1;
         decided->pin = decided->displaced = false;
-        if (starvation->dropped)
-            decided->fallback_cpu =
-                starvation_wants_fallback(starvation) ? thread->seen.last_cpu : -1;
+        if (starvation->dropped || !starvation->drops)
+            decided->fallback_cpu = starvation->dropped ? thread->seen.last_cpu : -1;
         layout->host_count += is_host(thread);
         layout->worker_count += !is_host(thread) && assign_needs_core(thread);
         if (thread->seen.rule == RULE_KEEP && assign_needs_core(thread) &&
             thread_pinned_by_engine(thread))
             assign(layout, thread, thread->affinity.pin, false);
     }
+}
+
+static void find_spare(struct layout *layout) {
+    const struct cpus_setting *aux = &layout->settings->aux;
+    spare_find(&layout->spare, layout->machine, aux, &layout->plan->usable, &layout->hosts,
+               &layout->workers);
+    cpuset_each (cpu, &layout->spare)
+        if (layout->foreign_cores && aux->mode != MODE_GIVEN &&
+            cpuset_has(layout->foreign_cores, layout->machine->cpus[cpu].core))
+            cpuset_remove(&layout->spare, cpu);
 }
 
 /* Threads with a fixed CPU are assigned first, so that the others avoid their cores. */
@@ -215,6 +256,5 @@ void assign_cpus(struct layout *layout, struct thread *threads) {
     assign_rest(layout, threads, ROLE_HOST);
     pin_workers(layout, threads);
     assign_rest(layout, threads, ROLE_WORKER);
-    spare_find(&layout->spare, layout->machine, &layout->settings->aux, &layout->plan->usable,
-               &layout->hosts, &layout->workers);
+    find_spare(layout);
 }

@@ -10,17 +10,24 @@ struct layout {
     const struct machine *machine;
     const struct plan *plan;
     const struct settings *settings;
-    bool auto_pins; /* whether `auto` may pin; a LIST always does */
+    enum auto_pins { PIN_NONE, PIN_BUSY, PIN_ALL } auto_pins; /* a LIST always pins */
+    const struct cpuset *foreign_cores; /* that other engines have claimed; may be NULL */
 
     /* Found. */
     struct cpuset hosts, workers, spare;
-    struct cpuset used_cores; /* every CPU of the cores of hosts and workers */
+    struct cpuset used_cores; /* every CPU of the cores of hosts, workers and other engines */
+    struct cpuset busy_pins;  /* the CPUs of busy threads that anyone has pinned */
     int host_count, worker_count;
+    bool bound_to_nodes; /* the engine has bound a host or worker to NUMA nodes */
+    struct cpuset scratch;
 };
 
 /* Whether the thread should have a core to itself. A worker that the engine pinned or a rule names
  * always should; any other only if it has worked lately. */
 bool assign_needs_core(const struct thread *thread);
+/* Whether the thread has something to lose by sharing its CPU: it is at full load, or a rule says
+ * that it is a host or worker. */
+bool assign_is_busy(const struct thread *thread);
 /* Whether the result will depend on how the cores rank, which is slow to read. */
 bool assign_needs_ranks(struct thread *threads, const struct settings *settings);
 void assign_cpus(struct layout *layout, struct thread *threads);

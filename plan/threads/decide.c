@@ -11,10 +11,22 @@ static bool team_suits_pins(const struct situation *situation, struct thread *th
     return !hosts || (hosts == 1 && situation->team.suits_pins);
 }
 
+static enum auto_pins choose_auto_pins(const struct situation *situation, struct thread *threads) {
+    if (situation->runtime_reads_masks || !team_suits_pins(situation, threads))
+        return PIN_NONE;
+    /* With no sweep, load is unknown. The user has asked for placement all the same. */
+    if (!situation->settings->sweep_ms)
+        return PIN_ALL;
+    return situation->measures_waits ? PIN_BUSY : PIN_NONE;
+}
+
 void decide(struct decision *decision, const struct situation *situation, struct thread *threads) {
     const struct settings *settings = situation->settings;
     const struct machine *machine = situation->machine;
-    decision->engine |= roles_decide(threads) || *settings->process;
+    decision->engine |= roles_decide(threads) || situation->assume_engine;
+    decision->team_is_busy = false;
+    threads_each (thread, threads)
+        decision->team_is_busy |= assign_is_busy(thread);
 
     bool wanted = decision->engine && situation->placement_on;
     decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
@@ -30,11 +42,15 @@ void decide(struct decision *decision, const struct situation *situation, struct
     layout->machine = machine;
     layout->plan = situation->plan;
     layout->settings = settings;
-    layout->auto_pins = team_suits_pins(situation, threads);
+    layout->auto_pins = choose_auto_pins(situation, threads);
+    /* PLACE_REPLICA=I/N says which cores are ours. */
+    layout->foreign_cores = settings->replica_mode == MODE_GIVEN ? NULL : situation->foreign_cores;
     assign_cpus(layout, threads);
     /* With all three variables off, switching placement on means PLACE_AUX_CPUS=auto. */
     decision->aux_on = settings->aux.mode || !settings_place(settings);
-    decision->context = masks_context(layout, threads, decision->aux_on);
+    bool protect =
+        layout->auto_pins == PIN_ALL || (layout->auto_pins == PIN_BUSY && decision->team_is_busy);
+    decision->context = masks_context(layout, threads, decision->aux_on, protect);
 }
 
 bool decide_new_thread(const struct decision *decision, struct thread *thread) {

@@ -1,5 +1,9 @@
 /* The one entry point of the decisions: from what was observed to each thread's wanted mask. It
- * reads no file and sets no mask. */
+ * reads no file and sets no mask.
+ *
+ * One rule governs `auto`. A wrong move costs far more than a right one gains, so masks are widened
+ * freely, but pinned or narrowed only while a host or worker is busy, and only if we can see a
+ * moved thread wait. A LIST or a rule is the user's own decision, and is followed regardless. */
 #pragma once
 
 #include "plan/threads/masks.h"
@@ -17,6 +21,12 @@ struct situation {
     const struct machine *machine; /* NULL if it has not been read, or is out of date */
     const struct plan *plan;
     bool placement_on;
+    bool assume_engine;  /* without waiting for its threads to show it */
+    bool measures_waits; /* so that a move which makes a thread wait can be undone */
+    /* The program counts its CPUs and starts children by bare system calls, as Go does. We cannot
+     * hide a narrow mask from those. */
+    bool runtime_reads_masks;
+    const struct cpuset *foreign_cores; /* that other engines have claimed; may be NULL */
     struct team_facts team;
 };
 
@@ -25,6 +35,7 @@ struct decision {
     bool engine;                     /* once true, it stays so */
     bool needs_machine, needs_ranks; /* read them, and decide again */
     bool placing;                    /* else every thread has its original mask */
+    bool team_is_busy;               /* a host or a worker is */
     bool aux_on;
     struct layout layout;
     struct mask_context context;

@@ -54,7 +54,11 @@ bool history_observe(struct thread *thread, struct sample sample, uint64_t seed)
     bool rising = is_narrowed(thread) && thread->seen.rule != RULE_HELPER &&
                   sample_is_rising(history->sample, sample);
     bool busy = sample_is_busy(sample);
+    /* The gap keeps a load near the threshold from moving threads at every sweep. */
+    history->full_load =
+        (sample.run + sample.wait) * 4 > sample.span * (history->full_load ? 2 : 3);
     history->sample = sample;
+    history->asleep_for = sample.run ? 0 : history->asleep_for + sample.span;
     /* The run that takes a new thread to its first sleep does not count as waking. */
     history->woken |= sample.run > 0 && history->age >= 10 * NS_PER_MS;
     history->age += sample.span;
@@ -63,9 +67,11 @@ bool history_observe(struct thread *thread, struct sample sample, uint64_t seed)
     bool worked = history->age > START_UP && sample.run * 50 > sample.span;
     history->since_work = worked ? 0 : history->since_work + sample.span;
     observe_launches_and_calls(thread, sample);
+    /* No mask would have spared the thread a wait that the quota caused. */
+    sample.wait = sample.throttled ? 0 : sample.wait;
     weight_observe(&history->weight, sample, is_narrowed(thread), history->woken);
     starvation_observe(&history->starvation, sample, thread->decided.pin, seed + thread->id);
-    return (rising && !history_is_heavy(thread)) || history->starvation.bad_samples;
+    return rising && !history_is_heavy(thread);
 }
 
 static void compare_launches(struct thread *threads) {
@@ -115,6 +121,22 @@ static void release_queueing_threads(struct thread *threads) {
             weight_turn_heavy(&thread->history.weight);
 }
 
+/* Narrowing is wrong as soon as a helper queues while the CPU that it was kept off is idle. */
+static void release_needlessly_waiting(struct thread *threads) {
+    bool team_had_gaps = false;
+    threads_each (thread, threads) {
+        struct sample sample = thread->history.sample;
+        team_had_gaps |=
+            thread->decided.cpu >= 0 && (sample.run + sample.wait) * 10 < sample.span * 9;
+    }
+    threads_each (thread, threads) {
+        struct sample sample = thread->history.sample;
+        if (team_had_gaps && is_narrowed(thread) && !sample.throttled && sample.wait >= NS_PER_MS &&
+            sample.wait * 100 > sample.span && sample.wait * 3 > sample.run)
+            weight_turn_heavy(&thread->history.weight);
+    }
+}
+
 /* A site learns from one thread in each sweep, and from a heavy one first. So a site that has both
  * kinds starts its threads on all CPUs. */
 static void teach_sites(struct thread *threads) {
@@ -142,11 +164,21 @@ void history_compare(struct thread *threads) {
     compare_launches(threads);
     compare_with_hosts(threads);
     release_queueing_threads(threads);
+    release_needlessly_waiting(threads);
     teach_sites(threads);
 }
 
 bool history_worked_lately(const struct thread *thread) {
     return thread->history.since_work < LATELY;
+}
+
+bool history_is_asleep(const struct thread *thread) {
+    const struct observed *seen = &thread->seen;
+    bool could_be_host =
+        seen->main || seen->launched || seen->called_runtime || seen->started_threads;
+    return thread->history.asleep_for >= SECOND && thread->decided.role == ROLE_HELPER &&
+           seen->rule == RULE_NONE && seen->origin == ORIGIN_ENGINE && !could_be_host &&
+           thread->affinity.pin < 0;
 }
 
 bool history_is_heavy(const struct thread *thread) {

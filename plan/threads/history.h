@@ -14,6 +14,8 @@ bool history_observe(struct thread *thread, struct sample sample, uint64_t seed)
 void history_compare(struct thread *threads);
 
 bool history_worked_lately(const struct thread *thread);
+/* Whether it is a plain helper that has not run for a second, and so matters to no decision. */
+bool history_is_asleep(const struct thread *thread);
 /* Only helpers are either, and a helper may be neither yet. */
 bool history_is_heavy(const struct thread *thread);
 bool history_is_light(const struct thread *thread);

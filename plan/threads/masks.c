@@ -2,22 +2,24 @@
 
 #include "plan/cpus/spare.h"
 #include "plan/threads/history.h"
+#include "plan/threads/nodes.h"
 
-struct mask_context masks_context(const struct layout *layout, struct thread *threads,
-                                  bool aux_on) {
+struct mask_context masks_context(const struct layout *layout, struct thread *threads, bool aux_on,
+                                  bool protect) {
     struct mask_context context = {.usable_cpus = cpuset_count(&layout->plan->usable)};
     context.cpus_without_hosts = context.usable_cpus;
     cpuset_each (cpu, &layout->hosts)
         context.cpus_without_hosts -= cpuset_has(&layout->plan->usable, cpu);
     /* A host whose pin was dropped may be anywhere, so there is no CPU to keep helpers off. */
-    context.avoid_hosts = layout->auto_pins;
+    bool dropped = false;
     threads_each (thread, threads) {
-        if (thread->decided.role == ROLE_HOST && thread->history.starvation.dropped)
-            context.avoid_hosts = false;
+        dropped |= thread->decided.role == ROLE_HOST && thread->history.starvation.dropped;
         context.heavy_helpers += history_is_heavy(thread);
         context.busy_helpers += history_is_heavy(thread) && thread->history.busy_for;
     }
-    context.narrowing = aux_on && context.avoid_hosts && !cpuset_empty(&layout->spare);
+    context.avoid_hosts = protect && !dropped;
+    context.has_spare = aux_on && !dropped && !cpuset_empty(&layout->spare);
+    context.narrowing = context.has_spare && (protect || layout->settings->aux.mode == MODE_GIVEN);
     return context;
 }
 
@@ -52,7 +54,10 @@ enum mask_kind masks_kind(const struct layout *layout, const struct mask_context
         return MASK_PINNED;
     if (affinity->chosen && !overrides_engine(thread))
         return MASK_ORIGINAL;
-    if (history_is_light(thread) && context->narrowing)
+    if (history_is_asleep(thread))
+        return MASK_USABLE;
+    if (thread->seen.rule == RULE_HELPER ? context->has_spare
+                                         : history_is_light(thread) && context->narrowing)
         return MASK_SPARE;
     if (history_is_heavy(thread))
         return kind_for_heavy(context, thread);
@@ -77,8 +82,12 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct t
         return;
     /* An inherited pin is undone. An inherited mask of several CPUs, such as a NUMA node, is kept
      * as a limit. */
-    if (thread->affinity.chosen || cpuset_single(mask) >= 0)
+    bool widens = thread->affinity.chosen || cpuset_single(mask) >= 0;
+    if (widens)
         cpuset_copy(mask, &machine->allowed);
+    struct cpuset bound;
+    if ((widens || kind == MASK_SPARE) && nodes_bound_cpus(&bound, machine, thread))
+        cpuset_narrow(mask, &bound);
     cpuset_narrow(mask, &machine->allowed);
     if (kind != MASK_ALLOWED)
         cpuset_narrow(mask, &layout->plan->usable);

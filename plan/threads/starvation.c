@@ -4,10 +4,17 @@
 #define FIRST_PAUSE (700 * NS_PER_MS)
 #define FORGET_DROPS_AFTER (60000 * NS_PER_MS)
 
-static bool is_starving(struct sample sample) {
+/* A small wait is enough to spoil the slowest requests, and without the pin it would not occur. */
+static bool waits_needlessly(struct sample sample) {
+    return sample.other_cpu_idle && sample.wait >= 2 * NS_PER_MS && sample.wait * 50 > sample.span;
+}
+
+/* With all CPUs busy some waiting is unavoidable, but the scheduler would share it more fairly. */
+static bool waits_long(struct sample sample) {
     return sample.wait * 3 > sample.run && sample.wait * 10 > sample.span;
 }
 
+/* It doubles with each drop, and has a random part. */
 static int64_t pause_needed(const struct starvation *starvation, uint64_t seed) {
     int64_t pause = FIRST_PAUSE << (starvation->drops < 7 ? starvation->drops - 1 : 6);
     /* Fibonacci hashing: neighbouring seeds land far apart. */
@@ -17,19 +24,20 @@ static int64_t pause_needed(const struct starvation *starvation, uint64_t seed) 
 
 void starvation_observe(struct starvation *starvation, struct sample sample, bool pinned,
                         uint64_t seed) {
-    bool starving = is_starving(sample);
-    starvation->well_for = starving ? 0 : starvation->well_for + sample.span;
-    starvation->bad_samples = starving && pinned ? starvation->bad_samples + 1 : 0;
+    bool long_wait = waits_long(sample);
+    starvation->pinned_for = pinned ? starvation->pinned_for + sample.span : 0;
+    starvation->well_for = long_wait ? 0 : starvation->well_for + sample.span;
+    starvation->bad_samples = long_wait && pinned ? starvation->bad_samples + 1 : 0;
     starvation->waiting_for = starvation->bad_samples ? starvation->waiting_for + sample.span : 0;
-    if (starvation->bad_samples >= 2 && starvation->waiting_for >= PATIENCE)
+    if ((pinned && waits_needlessly(sample)) ||
+        (starvation->bad_samples >= 2 && starvation->waiting_for >= PATIENCE))
         *starvation = (struct starvation){.dropped = true, .drops = starvation->drops + 1};
     else if (starvation->dropped && starvation->well_for >= pause_needed(starvation, seed))
         *starvation = (struct starvation){.drops = starvation->drops};
-    else if (!starvation->dropped && starvation->well_for >= FORGET_DROPS_AFTER &&
-             !starvation_wants_fallback(starvation))
+    else if (!starvation->dropped && starvation->well_for >= FORGET_DROPS_AFTER)
         starvation->drops = 0;
 }
 
-bool starvation_wants_fallback(const struct starvation *starvation) {
-    return starvation->drops >= 2;
+bool starvation_is_urgent(const struct starvation *starvation, bool pinned) {
+    return pinned && (starvation->pinned_for < PATIENCE / 2 || starvation->bad_samples);
 }

@@ -7,12 +7,12 @@ struct starvation {
     bool dropped;
     int drops;
     int bad_samples; /* in a row */
-    int64_t waiting_for, well_for;
+    int64_t pinned_for, waiting_for, well_for;
 };
 
 /* `pinned`: our pin held throughout the sample. `seed` differs between engines, so that two which
  * dropped their pins together do not try again together. */
 void starvation_observe(struct starvation *starvation, struct sample sample, bool pinned,
                         uint64_t seed);
-/* Whether to pin the thread where the kernel has put it, since the planned CPU has failed twice. */
-bool starvation_wants_fallback(const struct starvation *starvation);
+/* Whether the next sample should come soon: the pin is new, or in doubt. */
+bool starvation_is_urgent(const struct starvation *starvation, bool pinned);

@@ -79,8 +79,10 @@ struct team_facts team_size_decide(struct team_size *size, struct cpuset *cpus,
                      : size->lasting;
 
     struct team_facts facts = {.size = situation->live_size};
-    facts.suits_pins = team_size_is_computing(size) && facts.size > 1 && !budget &&
-                       !size->has_peers && !size->crowded_for;
+    /* Other engines keep to their own cores, which other programs do not. */
+    bool has_own_cpus = size->has_peers || (facts.size > 1 && !budget);
+    facts.suits_pins = team_size_is_computing(size) && has_own_cpus && !size->crowded_for &&
+                       size->crowding.crowded_windows < 2;
     if (size->crowded_for >= ADVISE_AFTER)
         facts.exceeded = (struct team_limit){size->count_to_advise, TEAM_NEIGHBOURS, 0};
     else if (!facts.size)

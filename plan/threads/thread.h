@@ -45,12 +45,13 @@ struct site_history {
     int counted; /* scratch, for one pass over the threads */
 };
 
-/* Events. Written by the placer's table and sweep. */
+/* Events. Written by the placer, as its user and its sweep report them. */
 struct observed {
     bool main, launched, called_runtime, started_threads;
     enum ruling rule;
     enum origin origin;
     int last_cpu;
+    uint64_t memory_nodes; /* a bit for each NUMA node that its memory is bound to; 0 for any */
 };
 
 /* The samples so far, with times in nanoseconds. Written by history.c. */
@@ -58,8 +59,9 @@ struct history {
     struct sample sample; /* the latest */
     struct weight weight;
     struct starvation starvation;
-    bool woken; /* it has run since it first went to sleep */
-    int64_t age, busy_for, idle_for, since_work, since_launch, since_call;
+    bool woken;     /* it has run since it first went to sleep */
+    bool full_load; /* it wants a whole CPU, or nearly */
+    int64_t age, busy_for, idle_for, asleep_for, since_work, since_launch, since_call;
     bool launching;
     int64_t launching_for;     /* in total, up to a limit */
     int64_t others_launch_for; /* since this thread last launched */

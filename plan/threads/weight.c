@@ -11,8 +11,8 @@ bool sample_is_busy(struct sample sample) {
 }
 
 bool sample_shows_queueing(struct sample sample) {
-    return sample.span >= 5 * SHORTEST_SAMPLE && sample.run * 10 > sample.span &&
-           sample.wait * 3 > sample.run;
+    return sample.span >= 5 * SHORTEST_SAMPLE && !sample.throttled &&
+           sample.run * 10 > sample.span && sample.wait * 3 > sample.run;
 }
 
 void weight_turn_heavy(struct weight *weight) {

@@ -12,6 +12,8 @@
 struct sample {
     int64_t span, run, wait;  /* its length, the time on a CPU, and the time in a run queue */
     uint64_t launches, calls; /* of GPU work, and of a runtime that computes on the CPU */
+    bool other_cpu_idle;      /* a CPU that the process may use was idle */
+    bool throttled;           /* a quota was enforced, which counts as waiting too */
 };
 
 enum weight_state { WEIGHT_UNKNOWN, WEIGHT_LIGHT, WEIGHT_HEAVY };

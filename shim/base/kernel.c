@@ -2,9 +2,8 @@
 
 #include <time.h>
 
-/* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then "a thread" and "scheduler
- * time". */
-enum { CLOCK_TID_SHIFT = 3, CLOCK_THREAD_SCHED = 6 };
+/* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then the kind of clock. */
+enum { CLOCK_TID_SHIFT = 3, CLOCK_PROCESS_SCHED = 2, CLOCK_THREAD_SCHED = 6 };
 enum { BRIEF_LIFE_NS = 50000 };
 
 pid_t kernel_pid(void) {
@@ -15,11 +14,19 @@ pid_t kernel_tid(void) {
     return (pid_t)KERNEL(SYS_gettid);
 }
 
-int64_t kernel_thread_time(pid_t tid) {
+static int64_t read_cpu_clock(pid_t id, unsigned kind) {
     struct timespec time = {0};
-    clockid_t clock = (clockid_t)(~(unsigned)tid << CLOCK_TID_SHIFT | CLOCK_THREAD_SCHED);
-    long result = KERNEL(SYS_clock_gettime, clock, &time);
+    long result =
+        KERNEL(SYS_clock_gettime, (clockid_t)(~(unsigned)id << CLOCK_TID_SHIFT | kind), &time);
     return result < 0 ? result : time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int64_t kernel_thread_time(pid_t tid) {
+    return read_cpu_clock(tid, CLOCK_THREAD_SCHED);
+}
+
+int64_t kernel_process_time(pid_t pid) {
+    return read_cpu_clock(pid, CLOCK_PROCESS_SCHED);
 }
 
 int64_t kernel_own_time(int64_t life) {

@@ -21,6 +21,8 @@ int64_t kernel_thread_time(pid_t tid);
 /* The same for the calling thread, which has lived for `life`. A very brief one counts as having
  * run throughout, since asking would add a tenth to its cost. */
 int64_t kernel_own_time(int64_t life);
+/* The CPU time of a whole process, which may be another. */
+int64_t kernel_process_time(pid_t pid);
 /* The tid of a thread that cannot have ended yet. */
 pid_t kernel_tid_of(pthread_t handle);
 void kernel_nap(int64_t nanoseconds);

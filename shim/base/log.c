@@ -60,11 +60,12 @@ static int borrow_stderr(void) {
                                 O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
 }
 
-static void write_quietly(int fd, const struct text *line) {
+/* 0, or -errno if the write failed. */
+static long write_quietly(int fd, const struct text *line) {
     struct pollfd ready = {.fd = fd, .events = POLLOUT};
     struct timespec no_wait = {0};
     if (KERNEL(SYS_ppoll, &ready, 1, &no_wait) != 1 || ready.revents != POLLOUT)
-        return;
+        return 0;
     /* The reader may yet go away, or the file reach RLIMIT_FSIZE. */
     uint64_t fatal = 1U << (SIGPIPE - 1) | 1U << (SIGXFSZ - 1), before = 0;
     KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, &fatal, &before, sizeof fatal);
@@ -72,6 +73,7 @@ static void write_quietly(int fd, const struct text *line) {
     if (result == -EPIPE || result == -EFBIG)
         KERNEL(SYS_rt_sigtimedwait, &fatal, NULL, &no_wait, sizeof fatal);
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof fatal);
+    return result < 0 && result != -EAGAIN ? result : 0;
 }
 
 /* A program that closed its stderr may have a data file at that number by now. */
@@ -104,9 +106,11 @@ static bool write_to_file(const struct text *line) {
         give_up_file(errno);
         return false;
     }
-    write_quietly(fd, line);
+    long error = write_quietly(fd, line);
     files_close(fd);
-    return true;
+    if (error)
+        give_up_file((int)error);
+    return !error;
 }
 
 /* Without creating it: every process that inherits the setting would leave an empty file. */

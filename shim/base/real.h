@@ -19,6 +19,8 @@
 
 /* Not declared before glibc 2.34. */
 int execveat(int folder, const char *path, char *const argv[], char *const envp[], int flags);
+/* In no header of glibc. */
+int capset(void *header, const void *data);
 
 // clang-format off
 #define REAL_FUNCTIONS(ROW) \
@@ -26,7 +28,7 @@ int execveat(int folder, const char *path, char *const argv[], char *const envp[
     ROW(sched_getaffinity) ROW(sched_setaffinity) ROW(pthread_getaffinity_np) ROW(pthread_setaffinity_np) \
     ROW(pthread_setattr_default_np) ROW(sysconf) ROW(get_nprocs) \
     ROW(setuid) ROW(setgid) ROW(seteuid) ROW(setegid) ROW(setreuid) ROW(setregid) \
-    ROW(setresuid) ROW(setresgid) ROW(setgroups) ROW(initgroups) \
+    ROW(setresuid) ROW(setresgid) ROW(setgroups) ROW(initgroups) ROW(capset) \
     ROW(execve) ROW(execv) ROW(execvp) ROW(execvpe) ROW(fexecve) ROW(execveat) \
     ROW(posix_spawn) ROW(posix_spawnp) ROW(system) ROW(popen) ROW(wordexp)
 // clang-format on

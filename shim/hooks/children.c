@@ -95,3 +95,21 @@ EXPORT FILE *popen(const char *command, const char *mode) {
 EXPORT int wordexp(const char *words, wordexp_t *expansion, int flags) {
     WITH_ORIGINAL_MASK(int, wordexp, words, expansion, flags);
 }
+
+/* glibc 2.39 added these. They are exported under that version alone and not as the default, so
+ * that a program which probes for them on an older glibc does not find them. */
+#define PIDFD_SPAWN(name)                                                                          \
+    EXPORT __typeof__(posix_spawn) versioned_thunk_##name;                                         \
+    __asm__(".symver versioned_thunk_" #name ", " #name "@GLIBC_2.39");                            \
+    int versioned_thunk_##name(                                                                    \
+        int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                   \
+        const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {             \
+        __typeof__(&posix_spawn) real =                                                            \
+            (__typeof__(real))real_lookup(RTLD_NEXT, #name, "GLIBC_2.39");                         \
+        engine_spawn_begin();                                                                      \
+        int error = real ? real(pidfd, path, actions, attributes, argv, envp) : ENOSYS;            \
+        engine_spawn_end();                                                                        \
+        return error;                                                                              \
+    }
+PIDFD_SPAWN(pidfd_spawn)
+PIDFD_SPAWN(pidfd_spawnp)

@@ -42,3 +42,6 @@ WITHOUT_OUR_THREAD(setresuid, (uid_t real, uid_t effective, uid_t saved), (real,
 WITHOUT_OUR_THREAD(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved))
 WITHOUT_OUR_THREAD(setgroups, (size_t count, const gid_t *groups), (count, groups))
 WITHOUT_OUR_THREAD(initgroups, (const char *user, gid_t group), (user, group))
+/* The thread that replaces ours inherits the caller's new capabilities, and keeps none that the
+ * program has dropped. */
+WITHOUT_OUR_THREAD(capset, (void *header, const void *data), (header, data))

@@ -36,6 +36,19 @@ static long get_by_syscall(long number, long tid, long size, void *mask) {
     return result;
 }
 
+/* libnuma binds memory this way. */
+static long set_memory_policy(long number, long mode, const unsigned long *nodes, long size) {
+    long result = REAL(syscall)(number, mode, nodes, size);
+    if (!result && start_library())
+        engine_set_memory_policy((int)mode, size > 1 ? nodes : NULL);
+    return result;
+}
+
+static long set_capabilities(long number, void *header, void *data) {
+    (void)number;
+    return capset(header, data);
+}
+
 static long change_namespace(long number, long first, long second) {
     return number == SYS_unshare ? unshare((int)first) : setns((int)first, (int)second);
 }
@@ -48,6 +61,10 @@ BARE void *syscall_choose_target(long number) {
         return (void *)set_by_syscall;
     if (number == SYS_sched_getaffinity)
         return (void *)get_by_syscall;
+    if (number == SYS_set_mempolicy)
+        return (void *)set_memory_policy;
+    if (number == SYS_capset)
+        return (void *)set_capabilities;
     if (number == SYS_unshare || number == SYS_setns)
         return (void *)change_namespace;
     void *real = real_known(REAL_syscall);

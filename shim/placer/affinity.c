@@ -116,7 +116,7 @@ static const struct cpuset *guess_inherited(struct affinities *all, const struct
                                             const struct table *table) {
     const struct cpuset *applied = &record->kernel.applied_mask;
     const struct record *source = NULL;
-    records_each (other, table)
+    records_each (other, &table->awake)
         if (other != record && (!source || (other->kernel.moved && !source->kernel.moved)) &&
             cpuset_equal(&other->kernel.applied_mask, applied))
             source = other;
@@ -132,8 +132,7 @@ void affinity_found(struct affinities *all, struct record *record, const struct 
         cpuset_copy(applied, all->allowed);
     bool confined = !is_all(all, applied);
     const struct cpuset *inherited = confined ? guess_inherited(all, record, table) : NULL;
-    set_original(record, inherited ? inherited : applied,
-                 confined && !inherited && !record->thread.seen.main);
+    set_original(record, inherited ? inherited : applied, confined && !inherited);
 }
 
 void affinity_engine_set(struct affinities *all, struct record *record) {

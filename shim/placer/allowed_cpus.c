@@ -31,7 +31,8 @@ void allowed_place_probe(struct allowed_cpus *allowed, const struct cpuset *cpus
     set_probe_mask(allowed, cpus, &allowed->probe_mask);
 }
 
-static void set_cpus(struct allowed_cpus *allowed, const struct cpuset *cpus) {
+static void set_cpus(struct allowed_cpus *allowed, struct table *table, const struct cpuset *cpus) {
+    table_wake_all(table);
     cpuset_copy(&allowed->before, &allowed->cpus);
     cpuset_copy(&allowed->cpus, cpus);
     allowed->version++;
@@ -44,9 +45,9 @@ static void follow_taskset(struct allowed_cpus *allowed, struct affinities *all,
     if (!affinity_read(tid, &allowed->scratch) || cpuset_equal(&allowed->scratch, &allowed->cpus))
         return;
     cpuset_copy(&allowed->limit, &allowed->scratch);
-    set_cpus(allowed, &allowed->limit);
+    set_cpus(allowed, table, &allowed->limit);
     /* `taskset -a` changes nothing for a thread to which we had already applied this very mask. */
-    records_each (record, table)
+    records_each (record, &table->awake)
         if (record->kernel.moved && cpuset_equal(&record->kernel.applied_mask, &allowed->limit))
             affinity_allowed_changed(all, record, &allowed->before);
 }
@@ -69,7 +70,7 @@ void allowed_note_change(struct allowed_cpus *allowed, struct affinities *all, s
 }
 
 /* True if a cpuset or hotplug has changed the allowed CPUs. */
-static bool run_probe(struct allowed_cpus *allowed) {
+static bool run_probe(struct allowed_cpus *allowed, struct table *table) {
     struct cpuset *got = &allowed->scratch;
     if (!allowed->probed) {
         /* A process that began with all of its cpuset may follow that cpuset when it grows. */
@@ -83,7 +84,7 @@ static bool run_probe(struct allowed_cpus *allowed) {
     bool changed = !cpuset_empty(got) && !cpuset_equal(got, &allowed->cpus);
     if (changed) {
         allowed->has_shrunk |= !cpuset_within(&allowed->cpus, got);
-        set_cpus(allowed, got);
+        set_cpus(allowed, table, got);
     }
     return changed;
 }
@@ -93,7 +94,7 @@ static bool was_changed(struct affinities *all, const struct record *record) {
 }
 
 static bool any_was_changed(struct affinities *all, const struct table *table, bool thorough) {
-    records_each (record, table)
+    records_each (record, &table->awake)
         if ((thorough || record->thread.seen.main || record->thread.history.sample.run) &&
             was_changed(all, record))
             return true;
@@ -105,7 +106,7 @@ static bool check_probe(struct allowed_cpus *allowed, struct affinities *all, st
                         bool probe_changed) {
     struct cpuset found;
     affinity_read(allowed->probe, &found);
-    bool cpuset_changed = run_probe(allowed);
+    bool cpuset_changed = run_probe(allowed, table);
     if (cpuset_changed) {
         allowed->sweeps_to_settle = SWEEPS_TO_SETTLE;
     } else if (probe_changed && !allowed->sweeps_to_settle) {
@@ -129,7 +130,7 @@ void allowed_check(struct allowed_cpus *allowed, struct affinities *all, struct 
         return;
 
     bool cpuset_changed = allowed->probe && check_probe(allowed, all, table, probe_changed);
-    records_each (record, table) {
+    records_each (record, &table->awake) {
         if (record->kernel.suspended || !(cpuset_changed || was_changed(all, record)))
             continue;
         if (allowed->sweeps_to_settle)

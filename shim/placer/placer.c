@@ -10,7 +10,8 @@ bool placer_init(struct placer *placer, const struct placer_options *options) {
     const struct settings *settings = options->settings;
     placer->options = *options;
     placer->enabled = settings_place(settings) || settings->threads_mode;
-    placer->process = (struct process){options->pid, options->pid == kernel_pid(), -1};
+    placer->process =
+        (struct process){.pid = options->pid, .is_self = options->pid == kernel_pid(), .tasks = -1};
     table_init(&placer->table, options->pid, &settings->rules,
                options->record_size ? options->record_size : sizeof(struct record));
     placer->affinities.allowed = &placer->allowed.cpus;
@@ -45,8 +46,15 @@ static void run_decide(struct placer *placer) {
                                   .plan = cache ? &cache->plan : NULL,
                                   .placement_on = placer->enabled && !placer->failed &&
                                                   (settings_place(settings) || placer->switched_on),
+                                  .assume_engine = placer->assume_engine,
+                                  .measures_waits = placer->measures_waits,
+                                  .runtime_reads_masks = placer->runtime_reads_masks,
+                                  .foreign_cores = &placer->foreign_cores,
                                   .team = placer->team};
-    decide(&placer->decision, &situation, placer->table.threads);
+    bool was_placing = placer->decision.placing;
+    decide(&placer->decision, &situation, placer->table.awake.first);
+    if (placer->decision.placing != was_placing)
+        table_wake_all(&placer->table);
 }
 
 void placer_note_shortage(struct placer *placer, const char *what, int error) {
@@ -60,7 +68,7 @@ void placer_fail(struct placer *placer, const char *what, const char *cause) {
         log_warn("%s (%s); nothing is placed", what, cause);
     placer->failed = true;
     run_decide(placer);
-    records_each (record, &placer->table)
+    records_each (record, &placer->table.awake)
         placer_apply(placer, record);
 }
 
@@ -124,26 +132,33 @@ void placer_apply(struct placer *placer, struct record *record) {
     apply(placer, record, false);
 }
 
-void placer_place(struct placer *placer) {
-    struct decision *decision = &placer->decision;
+const struct decision *placer_decide(struct placer *placer) {
+    const struct decision *decision = &placer->decision;
     run_decide(placer);
     if (decision->needs_machine) {
         placer_read_machine(placer, decision->needs_ranks);
         run_decide(placer);
     }
+    return decision;
+}
+
+void placer_place(struct placer *placer) {
+    const struct decision *decision = placer_decide(placer);
     report_decision(&placer->report, decision, placer->enabled);
-    decide_sweeper_mask(&placer->scratch, decision, placer->table.threads, &placer->allowed.cpus);
+    decide_sweeper_mask(&placer->scratch, decision, placer->table.awake.first,
+                        &placer->allowed.cpus);
     allowed_place_probe(&placer->allowed, &placer->scratch);
-    records_each (record, &placer->table)
+    records_each (record, &placer->table.awake)
         apply(placer, record, false);
     if (!placer->options.settings->sweep_ms && decision->engine && placer->enabled)
-        report_advice(&placer->report, decision, &placer->team, placer->table.threads, 1);
+        report_advice(&placer->report, decision, &placer->team, placer->table.awake.first, 0);
 }
 
 void placer_switch(struct placer *placer, bool on) {
     if (placer->enabled != on)
         log_info("placement switched %s", on ? "on" : "off");
     placer->enabled = placer->switched_on = on;
+    table_wake_all(&placer->table);
     allowed_check(&placer->allowed, &placer->affinities, &placer->table, true);
     placer_place(placer);
 }
@@ -195,6 +210,10 @@ void placer_note_call(struct placer *placer, struct record *record) {
     placer_place(placer);
 }
 
+void placer_note_memory_nodes(struct record *record, uint64_t nodes) {
+    record->thread.seen.memory_nodes = nodes;
+}
+
 void placer_remove_ended(struct placer *placer, struct record *record, int64_t run, int64_t wait) {
     struct thread *thread = &record->thread;
     bool sweeps = placer->options.settings->sweep_ms, had_cpu = thread->decided.cpu >= 0;
@@ -203,6 +222,7 @@ void placer_remove_ended(struct placer *placer, struct record *record, int64_t r
         usage_add(&placer->usage, false, run > record->last.run ? run - record->last.run : 0,
                   wait > record->last.wait && record->last.wait >= 0 ? wait - record->last.wait
                                                                      : 0);
+    placer->ended_run += run > record->last.run ? run - record->last.run : 0;
     /* With no sweep to undo it, a site must not learn to narrow its next thread. */
     if (sweeps)
         history_observe_exit(thread, now, now - record->added_at, run);

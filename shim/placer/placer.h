@@ -26,8 +26,14 @@ struct placer {
     bool switched_on; /* by request, and not only by the settings */
     bool failed;      /* placement is off for good */
     bool said_shortage;
-    struct team_facts team; /* written by whoever sizes the team */
-    bool team_wants_usage;  /* likewise: keep measuring, although the engine may be idle */
+    bool assume_engine, runtime_reads_masks; /* as in struct situation; set by the placer's user */
+    struct team_facts team;                  /* written by whoever sizes the team */
+    bool team_wants_usage; /* likewise: keep measuring, although the engine may be idle */
+
+    /* Written by the sweep. */
+    bool measures_waits;
+    struct cpuset foreign_cores;
+    int64_t ended_run; /* the unsampled CPU time of the threads that have ended since the last */
 
     struct process process;
     struct table table;
@@ -54,6 +60,8 @@ void placer_note_shortage(struct placer *placer, const char *what, int error);
 /* Gives every thread its original mask, for good, with one line in the log. */
 void placer_fail(struct placer *placer, const char *what, const char *cause);
 
+/* Decides for all threads, and applies nothing. May release the lock. */
+const struct decision *placer_decide(struct placer *placer);
 /* Decides for all threads, and applies their masks. May release the lock. */
 void placer_place(struct placer *placer);
 /* Applies one thread's mask under the last decision. */
@@ -71,5 +79,7 @@ void placer_add_started(struct placer *placer, struct record *record, struct sit
 /* The thread has launched GPU work, or has called a runtime. These may release the lock. */
 void placer_note_launch(struct placer *placer, struct record *record);
 void placer_note_call(struct placer *placer, struct record *record);
+/* The thread has bound its memory to these NUMA nodes, a bit for each; or, with 0, to none. */
+void placer_note_memory_nodes(struct record *record, uint64_t nodes);
 /* Removes a thread that reports its exit, with its total times. May release the lock. */
 void placer_remove_ended(struct placer *placer, struct record *record, int64_t run, int64_t wait);

@@ -11,7 +11,15 @@ int process_open(struct process *process) {
     text_add(&path, "/proc/%d/task", process->pid);
     process->tasks =
         files_open(AT_FDCWD, process->is_self ? "/proc/self/task" : buffer, O_RDONLY | O_DIRECTORY);
-    return process->tasks < 0 ? -errno : 0;
+    if (process->tasks < 0)
+        return -errno;
+    /* A /proc that was mounted in another pid namespace has other numbers for the threads. */
+    struct task_stat stat;
+    pid_t tid = process->is_self ? kernel_tid() : process->pid;
+    if (!process_stat(process, tid, &stat))
+        return -ESRCH;
+    process->has_schedstat = process_wait_time(process, tid) >= 0;
+    return 0;
 }
 
 void process_close(struct process *process) {
@@ -41,6 +49,10 @@ int64_t process_run_time(const struct process *process, pid_t tid) {
     int64_t run = 0, wait = 0;
     int error = read_schedstat(process, tid, &run, &wait);
     return error ? error : run;
+}
+
+int64_t process_total_run_time(const struct process *process) {
+    return kernel_process_time(process->pid);
 }
 
 int64_t process_wait_time(const struct process *process, pid_t tid) {

@@ -25,13 +25,14 @@ struct site {
     uint64_t logged_mask;
 };
 
-/* The totals at the last sweep. Written by sweep.c. */
+/* The totals at the last sweep. Written by sample.c. */
 struct readings {
     int64_t at, run;
     int64_t wait;       /* -1 until it has been read */
     int64_t start_time; /* in clock ticks since boot; 0 until it has been read */
     uint64_t launches, calls;
-    bool wait_is_stale; /* the thread has run since `wait` was read */
+    bool runnable_without_cpu; /* we pin it, and it was runnable but had hardly run */
+    bool wait_is_stale;        /* the thread has run since `wait` was read */
 };
 
 /* The thread's mask as the kernel has it. Written by affinity.c. */
@@ -56,6 +57,7 @@ struct record {
     pid_t tid;
     bool reports_exit; /* else only a sweep can tell that it has ended */
     bool unconfirmed;  /* a sweep has found it, and it may be in the middle of its start or end */
+    bool dormant;
     struct site *site;
     int64_t added_at;
     char name[THREAD_NAME_SIZE];

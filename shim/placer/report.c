@@ -60,7 +60,7 @@ void report_decision(struct report *report, const struct decision *decision, boo
 }
 
 void report_advice(struct report *report, const struct decision *decision,
-                   const struct team_facts *team, struct thread *threads, int sweeps) {
+                   const struct team_facts *team, struct thread *threads, int64_t delay) {
     if (decision->placing && !report->said_plan_warnings) {
         report->said_plan_warnings = true;
         for (int i = 0; i < decision->layout.plan->warning_count; i++)
@@ -69,9 +69,10 @@ void report_advice(struct report *report, const struct decision *decision,
     char line[300];
     struct text text = TEXT(line);
     enum advice advice = advice_find(&text, decision, team, threads);
-    report->sweeps_with_advice = advice ? report->sweeps_with_advice + 1 : 0;
+    int64_t now = clock_now();
+    report->advice_since = !advice ? 0 : report->advice_since ? report->advice_since : now;
     bool *said = advice == ADVICE_THREAD_COUNT ? &report->said_count : &report->said_no_spare;
-    if (report->sweeps_with_advice < sweeps || *said || report->said_count)
+    if (!advice || now - report->advice_since < delay || *said || report->said_count)
         return;
     *said = true;
     log_warn("%s", line);

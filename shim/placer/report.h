@@ -8,13 +8,13 @@
 struct report {
     uint64_t layout_hash;
     bool said_engine, said_plan_warnings, said_count, said_no_spare;
-    int sweeps_with_advice;
+    int64_t advice_since; /* 0 while there is none */
 };
 
 /* A line if the thread was `moved`, or has a new reason for its role. */
 void report_thread(struct record *record, bool moved);
 /* A line if the process has turned out to be an engine, and one if the layout has changed. */
 void report_decision(struct report *report, const struct decision *decision, bool enabled);
-/* Gives each kind of advice once, when it has held for `sweeps` calls. */
+/* Gives each kind of advice once, when it has held for `delay`. */
 void report_advice(struct report *report, const struct decision *decision,
-                   const struct team_facts *team, struct thread *threads, int sweeps);
+                   const struct team_facts *team, struct thread *threads, int64_t delay);

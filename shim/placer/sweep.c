@@ -6,23 +6,10 @@
 
 #include <errno.h>
 
-/* An idle thread costs one clock_gettime a sweep. What costs more is done at every tenth. */
-enum { THOROUGH_EVERY = 10 };
+/* A sweep checks this many dormant threads, in rotation. */
+enum { DORMANT_PER_SWEEP = 128 };
 #define PIN_CONFIRMED_AFTER (50 * NS_PER_MS)
-/* Threads mostly name themselves as they start. */
-#define NAMED_WITHIN (2000 * NS_PER_MS)
-
-struct reading {
-    /* Copied from the record, which may be gone by the time that the rest has been read. */
-    struct record *record;
-    uint64_t id;
-    pid_t tid;
-    bool reports_exit, wants_stat;
-    struct readings totals;
-
-    bool nearly_idle, has_wait, has_stat;
-    struct task_stat stat;
-};
+#define CLAIMS_PERIOD (250 * NS_PER_MS)
 
 int sweep_open(struct sweep *sweep, struct placer *placer) {
     sweep->placer = placer;
@@ -30,13 +17,17 @@ int sweep_open(struct sweep *sweep, struct placer *placer) {
     int error = process_open(&placer->process);
     if (error || !sweep->readings)
         return error ? error : -ENOMEM;
-    /* Without waiting times we could not tell that a thread suffers where we put it. */
-    pid_t any = placer->allowed.probe ? placer->allowed.probe : placer->process.pid;
-    int64_t wait = process_wait_time(&placer->process, any);
-    return wait >= 0 ? 0 : files_is_shortage((int)wait) ? (int)wait : -ENODATA;
+    placer_lock(placer);
+    placer->measures_waits = placer->process.has_schedstat;
+    placer_unlock(placer);
+    if (!placer->process.has_schedstat)
+        log_info("/proc has no schedstat, so auto neither pins nor narrows a thread");
+    return 0;
 }
 
 void sweep_close(struct sweep *sweep) {
+    cpuset_clear(&sweep->cores);
+    claims_hold(&sweep->claims, &sweep->cores);
     mem_free(sweep->readings, THREAD_LIMIT * sizeof *sweep->readings);
     process_close(&sweep->placer->process);
     usage_close(&sweep->placer->usage);
@@ -66,125 +57,146 @@ void sweep_find_threads(struct sweep *sweep, bool at_once) {
 }
 
 static int prepare(struct sweep *sweep, bool thorough) {
-    const struct table *table = &sweep->placer->table;
+    struct table *table = &sweep->placer->table;
     bool needs_names = rules_use(table->rules, KEY_NAME) || log_enabled(LOG_INFO);
-    int count = 0;
-    records_each (record, table) {
-        const struct thread *thread = &record->thread;
-        bool wants_name = (needs_names || thread->site->unrelated) &&
-                          (thorough || thread->history.age < NAMED_WITHIN);
-        sweep->readings[count++] =
-            (struct reading){.record = record,
-                             .id = thread->id,
-                             .tid = record->tid,
-                             .reports_exit = record->reports_exit,
-                             .wants_stat = wants_name || thread->history.starvation.dropped,
-                             .totals = record->last};
-    }
+    int count = 0, dormant = table->dormant.count;
+    records_each (record, &table->awake)
+        sample_prepare(&sweep->readings[count++], record, needs_names, thorough);
+    if (dormant > DORMANT_PER_SWEEP && !sweep->check_all_dormant)
+        dormant = DORMANT_PER_SWEEP;
+    while (dormant-- > 0)
+        sample_prepare(&sweep->readings[count++], table_next_dormant(table), needs_names, thorough);
     return count;
 }
 
-static void read_thread(const struct process *process, struct reading *reading, bool thorough) {
-    struct readings *totals = &reading->totals;
-    int64_t run = process_run_time(process, reading->tid), now = clock_now();
-    int64_t used = run - totals->run;
-    reading->nearly_idle = used * 200 < now - totals->at;
-    totals->run = run;
-    totals->at = now;
-    if (run < 0)
-        return;
-    reading->has_wait =
-        totals->wait < 0 || !reading->nearly_idle || (thorough && totals->wait_is_stale);
-    if (reading->has_wait)
-        totals->wait = process_wait_time(process, reading->tid);
-    totals->wait_is_stale = !reading->has_wait && (totals->wait_is_stale || used);
-    /* If the tid has passed to a new thread, its CPU time differs, and its start time tells. */
-    if (reading->wants_stat || (!reading->reports_exit && used))
-        reading->has_stat = process_stat(process, reading->tid, &reading->stat);
-    if (reading->has_stat)
-        totals->start_time = reading->stat.started;
-}
-
-static bool is_same_thread(const struct record *record, const struct readings *now) {
-    const struct readings *last = &record->last;
-    return now->run >= last->run &&
-           (record->reports_exit || !last->start_time || last->start_time == now->start_time);
-}
-
-static struct sample make_sample(const struct readings *last, const struct reading *reading) {
-    const struct readings *now = &reading->totals;
-    struct sample sample = {.span = now->at - last->at,
-                            .run = now->run - last->run,
-                            .launches = now->launches - last->launches,
-                            .calls = now->calls - last->calls};
-    /* The wait of a nearly idle thread has built up since the last thorough sweep. */
-    if (last->wait >= 0 && now->wait > last->wait)
-        sample.wait = (now->wait - last->wait) / (reading->nearly_idle ? THOROUGH_EVERY : 1);
-    sample.wait = sample.wait < sample.span ? sample.wait : sample.span;
-    return sample;
+/* If the process has used CPU time that no sampled or ended thread accounts for, a dormant thread
+ * has woken. True if the next sweep has to look for it. */
+static bool misses_a_thread(struct sweep *sweep, int64_t process_run, int64_t accounted) {
+    bool missed = process_run && sweep->process_run && !sweep->check_all_dormant &&
+                  process_run - sweep->process_run - accounted > 10 * NS_PER_MS;
+    sweep->process_run = process_run;
+    sweep->check_all_dormant = missed;
+    return missed;
 }
 
 /* True if the next sweep should come soon. */
-static bool take_in(struct placer *placer, struct reading *reading) {
+static bool take_in(struct placer *placer, const struct reading *reading) {
     struct record *record = reading->record;
     struct thread *thread = &record->thread;
+    struct sample sample;
     if (thread->id != reading->id)
         return false;
-    if (!is_same_thread(record, &reading->totals)) {
+    if (!sample_finish(&sample, reading)) {
         table_remove(&placer->table, record);
         return false;
     }
+    if (record->dormant && !sample.run)
+        return false;
+    table_wake(&placer->table, record);
+    table_confirm(record);
     if (reading->has_stat) {
         thread->seen.last_cpu = reading->stat.cpu;
         table_rename(&placer->table, record, reading->stat.name);
     }
-    table_confirm(record);
     if (reading->totals.at - record->kernel.pinned_at >= PIN_CONFIRMED_AFTER)
         affinity_confirm_pin(record);
-
-    reading->totals.launches = record->launches;
-    reading->totals.calls = record->calls;
-    struct sample sample = make_sample(&record->last, reading);
-    record->last = reading->totals;
     if (thread->decided.role != ROLE_HELPER)
         usage_add(&placer->usage, thread->decided.role == ROLE_HOST, sample.run, sample.wait);
+    usage_describe(&placer->usage, &sample);
     uint64_t seed = (uint64_t)placer->process.pid << 32 ^ (uint64_t)record->added_at;
     return history_observe(thread, sample, seed);
 }
 
-static bool wants_usage(const struct placer *placer) {
-    bool was_active = placer->usage.window.hosts > 0.05;
-    return placer->team_wants_usage || (placer->decision.engine && was_active);
+/* Decides on trial, and claims the cores that the decision wants before any thread is pinned to
+ * them. Releases the lock meanwhile. */
+static void exchange_claims(struct sweep *sweep) {
+    struct placer *placer = sweep->placer;
+    const struct decision *decision = placer_decide(placer);
+    bool busy = decision->placing && decision->team_is_busy;
+    if (busy && clock_now() - sweep->claims_read_at >= CLAIMS_PERIOD) {
+        machine_cores_of(decision->layout.machine, &decision->layout.plan->usable, &sweep->cores);
+        placer_unlock(placer);
+        claims_find_theirs(&sweep->claims, &sweep->cores);
+        placer_lock(placer);
+        sweep->claims_read_at = clock_now();
+        cpuset_copy(&placer->foreign_cores, &sweep->claims.theirs);
+        placer_decide(placer);
+    }
+    cpuset_clear(&sweep->cores);
+    if (decision->placing)
+        machine_cores_of(decision->layout.machine, &decision->layout.busy_pins, &sweep->cores);
+    if (!cpuset_equal(&sweep->cores, &sweep->claims.ours)) {
+        placer_unlock(placer);
+        claims_hold(&sweep->claims, &sweep->cores);
+        placer_lock(placer);
+    }
+    if (!busy) {
+        cpuset_clear(&sweep->claims.theirs);
+        sweep->claims_read_at = 0;
+    }
+    cpuset_copy(&placer->foreign_cores, &sweep->claims.theirs);
+}
+
+/* A thread that has gone to sleep for long has a mask that suits every layout, so later sweeps can
+ * pass over it. True if a new pin needs watching. */
+static bool after_placing(struct table *table) {
+    bool hurry = false, by_name = rules_use(table->rules, KEY_NAME);
+    for (struct record *record = record_of(table->awake.first), *next; record; record = next) {
+        const struct thread *thread = &record->thread;
+        next = record_of(thread->next);
+        hurry |= starvation_is_urgent(&thread->history.starvation, thread->decided.pin);
+        if (history_is_asleep(thread) && !by_name && !record->kernel.suspended)
+            table_make_dormant(table, record);
+    }
+    return hurry;
+}
+
+static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {
+    struct placer *placer = sweep->placer;
+    struct table *table = &placer->table;
+    bool hurry = false;
+    usage_take_in_load(&placer->usage, &sweep->usage);
+    for (int i = 0; i < count; i++)
+        hurry |= take_in(placer, &sweep->readings[i]);
+    history_compare(table->awake.first);
+    usage_end_window(&placer->usage, &sweep->usage);
+    if (placer->cache && sweep->usage.quota >= 0)
+        machine_cache_set_quota(placer->cache, placer->options.settings, sweep->usage.quota);
+    allowed_check(&placer->allowed, &placer->affinities, table, thorough);
+    exchange_claims(sweep);
+    placer_place(placer);
+    /* One host handing over to another looks like two for a moment. */
+    if (placer->decision.engine && placer->enabled)
+        report_advice(&placer->report, &placer->decision, &placer->team, table->awake.first,
+                      150 * NS_PER_MS);
+    return after_placing(table) || hurry;
 }
 
 bool sweep_run(struct sweep *sweep) {
     struct placer *placer = sweep->placer;
-    const struct settings *settings = placer->options.settings;
-    bool thorough = ++sweep->count % THOROUGH_EVERY == 0, hurry = false;
+    const struct table *table = &placer->table;
+    bool thorough = ++sweep->count % THOROUGH_EVERY == 0;
 
     placer_lock(placer);
     int count = prepare(sweep, thorough);
-    bool reads_usage = wants_usage(placer);
+    bool many_dormant = table->dormant.count > DORMANT_PER_SWEEP;
+    bool engine = placer->decision.engine, team_wants_usage = placer->team_wants_usage;
     usage_prepare(&placer->usage, &sweep->usage);
     placer_unlock(placer);
 
-    for (int i = 0; i < count; i++)
-        read_thread(&placer->process, &sweep->readings[i], thorough);
-    usage_read(&placer->usage, &sweep->usage, settings, reads_usage);
+    int64_t used = 0, process_run = many_dormant ? process_total_run_time(&placer->process) : 0;
+    for (int i = 0; i < count; i++) {
+        sample_read(&sweep->readings[i], &placer->process, thorough);
+        used += sweep->readings[i].used;
+    }
+    if (team_wants_usage || (engine && used > 3 * NS_PER_MS))
+        usage_read(&placer->usage, &sweep->usage, placer->options.settings->sysroot);
 
     placer_lock(placer);
-    for (int i = 0; i < count; i++)
-        hurry |= take_in(placer, &sweep->readings[i]);
-    history_compare(placer->table.threads);
-    usage_take_in(&placer->usage, &sweep->usage);
-    if (placer->cache && sweep->usage.quota >= 0)
-        machine_cache_set_quota(placer->cache, settings, sweep->usage.quota);
-    allowed_check(&placer->allowed, &placer->affinities, &placer->table, thorough);
-    placer_place(placer);
-    /* One host handing over to another looks like two for a sweep. */
-    if (placer->decision.engine && placer->enabled)
-        report_advice(&placer->report, &placer->decision, &placer->team, placer->table.threads, 2);
-    long known = placer->table.count + placer->table.main_ended + (placer->allowed.probe != 0);
+    bool hurry = misses_a_thread(sweep, process_run, used + placer->ended_run);
+    placer->ended_run = 0;
+    hurry |= observe_and_place(sweep, count, thorough);
+    long known = table_count(table) + table->main_ended + (placer->allowed.probe != 0);
     placer_unlock(placer);
 
     if (process_count_threads(&placer->process) != known)

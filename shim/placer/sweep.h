@@ -1,14 +1,23 @@
-/* One look at every thread: samples each, finds new ones, and places them all. Call these without
- * the lock, always from the same thread. /proc is read while the lock is released. */
+/* One look at the threads: samples them, finds new ones, and places them. Call these without the
+ * lock, always from the same thread. Files are read while the lock is released. */
 #pragma once
 
+#include "shim/placer/other_engines.h"
 #include "shim/placer/placer.h"
+#include "shim/placer/sample.h"
 
 struct sweep {
     struct placer *placer;
     unsigned count;
     struct reading *readings;
     struct usage_reading usage;
+
+    int64_t process_run; /* the whole process's CPU time at the last sweep; 0 if it was not read */
+    bool check_all_dormant;
+
+    int64_t claims_read_at;
+    struct cpuset cores; /* scratch */
+    struct claims claims;
 };
 
 /* 0 or -errno. sweep_close is due either way. */

@@ -35,6 +35,51 @@ struct record *table_find(struct table *table, pid_t tid) {
     return *link_to(table, tid);
 }
 
+int table_count(const struct table *table) {
+    return table->awake.count + table->dormant.count;
+}
+
+static void append(struct table *table, struct record *record, bool dormant) {
+    struct record_list *list = dormant ? &table->dormant : &table->awake;
+    record->dormant = dormant;
+    record->previous = list->last;
+    record->thread.next = NULL;
+    *(list->last ? &list->last->thread.next : &list->first) = &record->thread;
+    list->last = record;
+    list->count++;
+}
+
+static void unlink_record(struct table *table, struct record *record) {
+    struct record_list *list = record->dormant ? &table->dormant : &table->awake;
+    struct record *next = record_of(record->thread.next);
+    *(record->previous ? &record->previous->thread.next : &list->first) = record->thread.next;
+    *(next ? &next->previous : &list->last) = record->previous;
+    list->count--;
+}
+
+void table_make_dormant(struct table *table, struct record *record) {
+    unlink_record(table, record);
+    append(table, record, true);
+}
+
+void table_wake(struct table *table, struct record *record) {
+    if (!record->dormant)
+        return;
+    unlink_record(table, record);
+    append(table, record, false);
+}
+
+void table_wake_all(struct table *table) {
+    while (table->dormant.first)
+        table_wake(table, record_of(table->dormant.first));
+}
+
+struct record *table_next_dormant(struct table *table) {
+    struct record *record = record_of(table->dormant.first);
+    table_make_dormant(table, record);
+    return record;
+}
+
 static bool add_chunk(struct table *table) {
     size_t size = RECORDS_PER_CHUNK * table->record_size;
     char *chunk = table->allocated < THREAD_LIMIT ? mem_alloc(size) : NULL;
@@ -83,7 +128,9 @@ static void describe(struct table *table, struct record *record, struct record *
     if (creator) {
         thread->creator = &creator->thread;
         thread->creator_id = creator->thread.id;
+        thread->seen.memory_nodes = creator->thread.seen.memory_nodes;
         creator->thread.seen.started_threads = true;
+        table_wake(table, creator);
     }
     history_begin(thread);
 }
@@ -100,18 +147,12 @@ void table_insert(struct table *table, struct record *record, pid_t tid, struct 
 
     record->next_in_bucket = NULL;
     *link_to(table, tid) = record;
-    record->previous = table->newest;
-    *(table->newest ? &table->newest->thread.next : &table->threads) = &record->thread;
-    table->newest = record;
-    table->count++;
+    append(table, record, false);
 }
 
 void table_remove(struct table *table, struct record *record) {
-    struct record *next = record_of(record->thread.next);
-    *(record->previous ? &record->previous->thread.next : &table->threads) = record->thread.next;
-    *(next ? &next->previous : &table->newest) = record->previous;
+    unlink_record(table, record);
     *link_to(table, record->tid) = record->next_in_bucket;
-    table->count--;
     table->reporting_count -= record->reports_exit;
     table->main_ended |= record->thread.seen.main;
     history_end(&record->thread);

@@ -6,14 +6,21 @@
 
 enum { THREAD_LIMIT = 16384, TABLE_BUCKETS = 512 };
 
+struct record_list {
+    struct thread *first;
+    struct record *last;
+    int count;
+};
+
 struct table {
     pid_t pid;
     const struct rules *rules;
     size_t record_size; /* the caller may keep data of its own after each struct record */
 
-    struct thread *threads;
-    struct record *newest;
-    int count, reporting_count; /* all threads, and those that report their exit */
+    /* Decisions and sweeps pass over dormant threads, so that their cost follows the threads that
+     * run, and not those that exist. */
+    struct record_list awake, dormant;
+    int reporting_count; /* of the threads that report their exit */
     bool main_ended;
     struct site main_site, unknown_site;
 
@@ -25,13 +32,14 @@ struct table {
     struct record *buckets[TABLE_BUCKETS];
 };
 
-#define records_each(each, table)                                                                  \
-    for (struct record * (each) = record_of((table)->threads); (each);                             \
+#define records_each(each, list)                                                                   \
+    for (struct record * (each) = record_of((list)->first); (each);                                \
          (each) = record_of((each)->thread.next))
 
 /* For a zeroed table. */
 void table_init(struct table *table, pid_t pid, const struct rules *rules, size_t record_size);
 struct record *table_find(struct table *table, pid_t tid);
+int table_count(const struct table *table);
 
 /* A zeroed record that is not in the table yet, or NULL. */
 struct record *table_reserve(struct table *table);
@@ -41,6 +49,13 @@ void table_release(struct table *table, struct record *record);
 void table_insert(struct table *table, struct record *record, pid_t tid, struct site *site,
                   struct record *creator);
 void table_remove(struct table *table, struct record *record);
+
+void table_make_dormant(struct table *table, struct record *record);
+/* Makes a dormant record an awake one, and leaves any other as it is. */
+void table_wake(struct table *table, struct record *record);
+void table_wake_all(struct table *table);
+/* Each call gives the next dormant record, in rotation. There must be one. */
+struct record *table_next_dormant(struct table *table);
 
 /* The thread is known to be neither starting nor ending. */
 void table_confirm(struct record *record);

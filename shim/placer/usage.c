@@ -18,7 +18,7 @@ void usage_add(struct usage *usage, bool host, int64_t run, int64_t wait) {
 void usage_prepare(const struct usage *usage, struct usage_reading *reading) {
     reading->at = clock_now();
     reading->closes_window = reading->at - usage->start >= CROWDING_SHORTEST_WINDOW;
-    reading->has_idle = false;
+    reading->has_idle = reading->throttled = false;
     reading->quota = -1;
     cpuset_copy(&reading->cpus, &usage->cpus);
 }
@@ -43,27 +43,46 @@ static void read_idle(struct usage *usage, struct usage_reading *reading) {
     usage->times_cpus_hash = cpuset_hash(&reading->cpus);
 }
 
+/* Under a quota, every sweep has to know whether it was enforced. */
 static void read_quota(struct usage *usage, struct usage_reading *reading, const char *sysroot) {
     char cause[200];
     struct text fault = TEXT(cause);
-    if (reading->at - usage->quota_at < QUOTA_PERIOD ||
-        source_open(&usage->source, sysroot, &fault))
+    bool due = usage->has_quota || reading->at - usage->quota_at >= QUOTA_PERIOD;
+    if (!due || source_open(&usage->source, sysroot, &fault))
         return;
-    int64_t quota = quota_read(&usage->source);
-    reading->quota = usage->source.shortage ? -1 : quota;
+    int64_t throttlings = 0, quota = quota_read(&usage->source, &throttlings);
+    if (!usage->source.shortage) {
+        reading->quota = quota;
+        reading->throttled = throttlings != usage->throttlings;
+        usage->has_quota = quota;
+        usage->throttlings = throttlings;
+    }
     usage->quota_at = reading->at;
     source_close(&usage->source);
 }
 
-void usage_read(struct usage *usage, struct usage_reading *reading, const struct settings *settings,
-                bool wanted) {
-    if (!wanted || !reading->closes_window || cpuset_empty(&reading->cpus))
-        return;
-    read_idle(usage, reading);
-    read_quota(usage, reading, settings->sysroot);
+void usage_read(struct usage *usage, struct usage_reading *reading, const char *sysroot) {
+    if (reading->closes_window && !cpuset_empty(&reading->cpus))
+        read_idle(usage, reading);
+    read_quota(usage, reading, sysroot);
 }
 
-void usage_take_in(struct usage *usage, const struct usage_reading *reading) {
+void usage_take_in_load(struct usage *usage, const struct usage_reading *reading) {
+    if (reading->closes_window)
+        usage->idle = reading->has_idle ? reading->idle : -1;
+    /* A wait ends, and is counted, up to a period after the throttling that caused it. */
+    if (reading->throttled)
+        usage->throttled_at = reading->at;
+    usage->throttled = usage->throttled_at && reading->at - usage->throttled_at < QUOTA_PERIOD;
+}
+
+/* If it is unknown whether a CPU was idle, assume so: that can only make us undo a move. */
+void usage_describe(const struct usage *usage, struct sample *sample) {
+    sample->other_cpu_idle = usage->idle < 0 || usage->idle > 0.5;
+    sample->throttled = usage->throttled;
+}
+
+void usage_end_window(struct usage *usage, const struct usage_reading *reading) {
     usage->is_new = reading->closes_window;
     if (!usage->is_new)
         return;

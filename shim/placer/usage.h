@@ -5,6 +5,7 @@
 #include "plan/base/procfs.h"
 #include "plan/machine/machine.h"
 #include "plan/threads/crowding.h"
+#include "plan/threads/weight.h"
 
 struct usage {
     /* Under the lock. */
@@ -14,18 +15,22 @@ struct usage {
     struct crowding_window window; /* the last that was closed; without `threads` and `engines` */
     bool is_new;                   /* the last sweep closed it */
     bool has_idle;                 /* its `idle` and `niced` are known */
+    double idle;                   /* CPUs, in the last window; -1 if unknown */
+    bool throttled;                /* by the quota, lately */
+    int64_t throttled_at;
 
     /* Used by the sweeping thread alone. */
     char *stat_text;
     struct cpu_times times;
-    int64_t times_at, quota_at;
+    int64_t times_at, quota_at, throttlings;
+    bool has_quota;
     uint64_t times_cpus_hash;
     struct source source;
 };
 
 /* What one sweep has read without the lock. */
 struct usage_reading {
-    bool closes_window, has_idle;
+    bool closes_window, has_idle, throttled;
     int64_t at;
     double idle, niced;
     int64_t quota; /* -1 if it was not read */
@@ -35,8 +40,11 @@ struct usage_reading {
 /* Adds time that a host or a worker has run and waited. */
 void usage_add(struct usage *usage, bool host, int64_t run, int64_t wait);
 void usage_prepare(const struct usage *usage, struct usage_reading *reading);
-/* Without the lock. `wanted`: the engine is active enough to be worth the files. */
-void usage_read(struct usage *usage, struct usage_reading *reading, const struct settings *settings,
-                bool wanted);
-void usage_take_in(struct usage *usage, const struct usage_reading *reading);
+/* Without the lock. May be left out while the engine is idle. */
+void usage_read(struct usage *usage, struct usage_reading *reading, const char *sysroot);
+/* Before the sweep's samples are added, and after. */
+void usage_take_in_load(struct usage *usage, const struct usage_reading *reading);
+void usage_end_window(struct usage *usage, const struct usage_reading *reading);
+/* Fills in what a thread's sample needs to know of the machine. */
+void usage_describe(const struct usage *usage, struct sample *sample);
 void usage_close(struct usage *usage);

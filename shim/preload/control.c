@@ -131,10 +131,14 @@ void control_wait(struct sweep *sweep, int wake, int64_t until) {
         char signal[128];
         KERNEL(SYS_read, wake, signal, sizeof signal);
     }
-    for (int i = 0; i < CLIENT_LIMIT; i++)
-        if (clients[i].fd && (fds[2 + i].revents ? !serve(&clients[i], sweep)
-                                                 : now - clients[i].since > CLIENT_TIMEOUT))
+    for (int i = 0; i < CLIENT_LIMIT; i++) {
+        /* A client that has hung up has reported a failure, so its request must not take effect. */
+        short events = fds[2 + i].revents;
+        bool keep = events ? !(events & POLLHUP) && serve(&clients[i], sweep)
+                           : now - clients[i].since <= CLIENT_TIMEOUT;
+        if (clients[i].fd && !keep)
             drop(&clients[i]);
+    }
     if (fds[1].revents)
         admit(clock_now());
 }

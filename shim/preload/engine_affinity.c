@@ -27,6 +27,7 @@ struct pending_set engine_set_begin(struct target target) {
         return pending;
     }
     if ((pending.record = find(target))) {
+        table_wake(&placer.table, pending.record);
         pending.id = pending.record->thread.id;
         affinity_suspend(pending.record);
     }
@@ -65,6 +66,18 @@ void engine_set_end(struct pending_set pending, bool succeeded) {
     state_leave();
     if (adjust)
         own_thread_adjust();
+}
+
+void engine_set_memory_policy(int mode, const unsigned long *nodes) {
+    if (!state_enter())
+        return;
+    struct record *self = self_record();
+    if (self) {
+        placer_note_memory_nodes(self, self_policy_nodes(mode, nodes));
+        if (placer.decision.placing)
+            placer_place(&placer);
+    }
+    state_leave();
 }
 
 /* The CPUs of PLACE_WORKER_COUNT are worked out once, since libraries size an array by one answer

@@ -18,6 +18,8 @@ struct pending_set {
 /* These two go around the real call, and keep us from moving the thread meanwhile. */
 struct pending_set engine_set_begin(struct target target);
 void engine_set_end(struct pending_set pending, bool succeeded);
+/* After a set_mempolicy of the calling thread that succeeded. */
+void engine_set_memory_policy(int mode, const unsigned long *nodes);
 
 /* After a real call that succeeded: rewrites `mask` as it would be without us. */
 void engine_answer_mask(struct target target, void *mask, size_t size);

@@ -97,7 +97,9 @@ static void exit_if_orphaned(void) {
     struct task_stat main;
     if (sweep.count % 10 == 0 && process_count_threads(&placer.process) == 2 &&
         process_stat(&placer.process, state.pid, &main) && main.state == 'Z')
-        KERNEL(SYS_exit, 0); /* not by glibc, which would run the exit handlers that it skipped */
+        /* The last thread's status is the process's. glibc would run the handlers that it skipped.
+         */
+        KERNEL(SYS_exit, main.exit_status);
 }
 
 static int64_t sweep_once(int64_t period) {
@@ -127,8 +129,8 @@ static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
 }
 
 static const char *explain(int error) {
-    if (error == -ENODATA)
-        return "/proc has no schedstat, or is another pid namespace's";
+    if (error == -ESRCH)
+        return "/proc is another pid namespace's";
     return error == -ENOENT ? "/proc is not mounted" : files_error(error);
 }
 

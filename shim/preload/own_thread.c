@@ -29,10 +29,10 @@ void own_thread_forget(void) {
 
 /* An unconfirmed record may be of the very thread that has just reported its exit. */
 static bool has_work(void) {
-    if (placer.decision.engine)
+    if (placer.decision.engine || placer.table.dormant.count)
         return true;
     int count = 0;
-    records_each (record, &placer.table) {
+    records_each (record, &placer.table.awake) {
         const struct thread *thread = &record->thread;
         if (!record->unconfirmed &&
             (++count == 2 || thread->affinity.pin >= 0 || thread->seen.called_runtime))

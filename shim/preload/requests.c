@@ -32,8 +32,8 @@ static void add_location(struct text *answer, const struct location *location) {
     text_add(answer, "\t%llu", (unsigned long long)location->offset);
 }
 
-static void add_threads(struct text *answer) {
-    records_each (record, &placer.table) {
+static void add_list(struct text *answer, const struct record_list *list) {
+    records_each (record, list) {
         const struct thread *thread = &record->thread;
         struct sample sample = thread->history.sample;
         text_add(answer, "thread\t%d\t%s\t%d\t%lld\t%lld\t%s\t%s%s", record->tid,
@@ -44,6 +44,11 @@ static void add_threads(struct text *answer) {
         add_location(answer, &record->site->creator);
         text_add(answer, "\n");
     }
+}
+
+static void add_threads(struct text *answer) {
+    add_list(answer, &placer.table.awake);
+    add_list(answer, &placer.table.dormant);
     text_add(answer, "thread\t%d\thelper\t0\t0\t0\tlibplace\tlibplace's own thread\t\t0\t\t0\n",
              kernel_tid());
 }
@@ -67,7 +72,7 @@ struct text requests_answer(struct sweep *sweep, const char *request) {
         sizing_update();
         await_thread_starts();
     }
-    size_t size = (size_t)(placer.table.count + 2) * LINE_LIMIT;
+    size_t size = (size_t)(table_count(&placer.table) + 2) * LINE_LIMIT;
     char *buffer = mem_alloc(size);
     struct text answer = buffer ? text_in(buffer, size) : (struct text){0};
     if (buffer) {

@@ -11,3 +11,6 @@ void self_bind(struct record *record);
 struct record *self_record(void);
 /* The record of any thread that is bound to one, or NULL. */
 struct record *self_find_handle(pthread_t handle);
+/* The NUMA nodes that the arguments of set_mempolicy bind memory to, a bit for each; 0 for any.
+ * Needs no lock. */
+uint64_t self_policy_nodes(int mode, const unsigned long *nodes);

@@ -2,7 +2,7 @@
 
 #include "plan/threads/team_size.h"
 #include "shim/base/log.h"
-#include "shim/placer/peers.h"
+#include "shim/placer/other_engines.h"
 #include "shim/preload/state.h"
 
 #include <errno.h>
@@ -44,7 +44,7 @@ void sizing_update(void) {
                                        .plan = cache ? &cache->plan : NULL,
                                        .allowed = &placer.allowed.cpus,
                                        .live_size = sizing.team.live ? sizing.team.now : 0};
-    placer.team = team_size_decide(size, &placer.usage.cpus, &situation, placer.table.threads);
+    placer.team = team_size_decide(size, &placer.usage.cpus, &situation, placer.table.awake.first);
     placer.team_wants_usage = size->crowding.budget;
     team_set_limits((struct team_limits){size->live.threads, size->lasting.threads,
                                          cache ? machine_core_count(&cache->machine) : 0,
@@ -131,7 +131,7 @@ bool sizing_after_sweep(void) {
     if (is_new && has_idle) {
         window.threads = sizing.team.live
                              ? sizing.team.now
-                             : advice_working_threads(&placer.team, placer.table.threads);
+                             : advice_working_threads(&placer.team, placer.table.awake.first);
         team_size_observe_neighbours(size, &window, follows_neighbours(), (uint64_t)state.pid);
     }
     sizing_update();

@@ -40,34 +40,32 @@ static void after_fork_in_parent(void) {
 /* The parent's records and its reading of the machine stay mapped, shared and untouched. */
 static bool restart(void) {
     bool enabled = placer.enabled, switched_on = placer.switched_on;
+    bool runtime_reads_masks = placer.runtime_reads_masks;
     state_reset_lock();
     state.starts_begun = state.starts_done = 0;
     own_thread_forget();
     sizing_forget();
     sites_forget();
-    self_bind(NULL);
     memset(&placer, 0, sizeof placer);
     if (!init_placer())
         return false;
     placer.enabled = enabled;
     placer.switched_on = switched_on;
-    state_lock(); /* another library's fork handler may have started a thread */
+    placer.runtime_reads_masks = runtime_reads_masks;
     self_record();
-    state_unlock();
     return true;
 }
 
 static void after_fork_in_child(void) {
-    int saved_errno = errno;
     objects_after_fork(true);
     runtimes_forget();
     routes_report_next_launch();
     local.self = local.reserved = NULL;
     local.ended = false;
     /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
-    if (local.inside || state.phase != PHASE_ACTIVE || !restart())
-        state.phase = PHASE_INERT;
-    errno = saved_errno;
+    bool usable = !local.inside && (state.phase == PHASE_ACTIVE || state.phase == PHASE_FORKED);
+    state.phase = usable ? PHASE_FORKED : PHASE_INERT;
+    state.pid = kernel_pid();
 }
 
 static bool is_chosen_process(void) {
@@ -97,8 +95,24 @@ static void check_settings(void) {
     placer.enabled = settings_place(&settings) || settings.threads_mode;
 }
 
+/* In a forked child, these may be the first of our code to run. */
+static void on_first_launch(void) {
+    if (start_library())
+        thread_first_launch();
+}
+
+static void on_first_call(void) {
+    if (start_library())
+        thread_first_call();
+}
+
+static void on_need_for_limits(void) {
+    if (start_library())
+        sizing_need_limits();
+}
+
 static bool start(void) {
-    static const struct team_observer team_observer = {thread_first_call, sizing_need_limits,
+    static const struct team_observer team_observer = {on_first_call, on_need_for_limits,
                                                        sizing_team_changed};
     real_find_all();
     /* Launch hooks look for their targets in an inert process too, and a fork must wait for that.
@@ -122,15 +136,16 @@ static bool start(void) {
 }
 
 BARE bool start_library(void) {
-    enum phase unstarted = PHASE_UNSTARTED;
+    enum phase phase = state.phase;
     /* Until the C library has started there is no environment, and a sanitizer may not be ready. */
-    if (state.phase == PHASE_UNSTARTED && environ &&
-        atomic_compare_exchange_strong(&state.phase, &unstarted, PHASE_STARTING)) {
+    if (((phase == PHASE_UNSTARTED && environ) ||
+         (phase == PHASE_FORKED && kernel_pid() == state.pid)) &&
+        atomic_compare_exchange_strong(&state.phase, &phase, PHASE_STARTING)) {
         int saved_errno = errno, saved_cancel;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel);
-        bool active = start();
+        bool active = phase == PHASE_FORKED ? restart() : start();
         state.phase = active ? PHASE_ACTIVE : PHASE_INERT;
-        routes_start(active ? thread_first_launch : NULL);
+        routes_start(active ? on_first_launch : NULL);
         pthread_setcancelstate(saved_cancel, NULL);
         errno = saved_errno;
     }
@@ -139,10 +154,16 @@ BARE bool start_library(void) {
 
 __attribute__((constructor)) static void construct(void) {
     state.constructed = true;
-    if (!start_library() || !state_enter())
+    if (!start_library())
         return;
+    /* Every Go program that can take a preload uses cgo, and exports this. */
+    bool is_go = real_lookup(RTLD_DEFAULT, "_cgo_topofstack", NULL);
+    if (!state_enter())
+        return;
+    placer.runtime_reads_masks = is_go;
+    placer.assume_engine = *settings.process;
     self_record();
-    if (*settings.process)
+    if (placer.assume_engine)
         placer_place(&placer);
     state_leave();
     runtimes_attach_linked();

@@ -36,7 +36,8 @@ struct local {
 };
 extern _Thread_local struct local local;
 
-enum phase { PHASE_UNSTARTED, PHASE_STARTING, PHASE_INERT, PHASE_ACTIVE };
+/* A forked child of an active process starts again at its first hook, as most never call one. */
+enum phase { PHASE_UNSTARTED, PHASE_FORKED, PHASE_STARTING, PHASE_INERT, PHASE_ACTIVE };
 
 struct state {
     _Atomic enum phase phase;

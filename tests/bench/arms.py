@@ -3,10 +3,24 @@
 import os
 
 from rounds import interleave, report, speed
-from support import ALL_AUTO, run, stub_report
+from support import ALL_AUTO, cores, run, stub_report
 
 CPUS = sorted(os.sched_getaffinity(0))
+TWO = cores()[:2]
 ENVIRONMENTS = {"none": {}, "auto": ALL_AUTO, "again": {}}
+
+
+def on_two_cpus(section):
+    def confined():
+        before = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, TWO)
+        try:
+            section()
+        finally:
+            os.sched_setaffinity(0, before)
+
+    confined.__name__, confined.__doc__ = section.__name__, section.__doc__
+    return confined
 
 
 def arm(*command, env=None, timeout=120):

@@ -14,9 +14,9 @@ from functools import partial
 import loads
 import rounds
 import servers
-from support import PLACECTL, cores
+from arms import TWO, on_two_cpus
+from support import PLACECTL
 
-TWO = cores()[:2]
 PHASES = ("prompt", "decode")
 COUNTS = {"1 thread": 1, "2 threads": 2}
 # A shared machine's speed drifts by a fifth within seconds, so turns are short and many.
@@ -153,19 +153,6 @@ def table(engine, serve, target, openmp=True, turns_per_round=TURNS_PER_ROUND):
         for phase in PHASES if name == "idle" else ():
             share = arms["libplace"].against(arms["default"], phase)
             rounds.report(f"{engine}, idle {phase}, against no preload", share, target and 0.98)
-
-
-def on_two_cpus(section):
-    def confined():
-        before = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, TWO)
-        try:
-            section()
-        finally:
-            os.sched_setaffinity(0, before)
-
-    confined.__name__, confined.__doc__ = section.__name__, section.__doc__
-    return confined
 
 
 @on_two_cpus

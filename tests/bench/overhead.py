@@ -89,10 +89,9 @@ def idle_cost(threads, env):
 
 def idle():
     """An idle engine."""
-    few, many, plain = (idle_cost(*case) for case in ((64, AUX), (640, AUX), (64, {})))
+    few, many, plain = (idle_cost(*case) for case in ((64, AUX), (5000, AUX), (64, {})))
     report("% of a CPU, 64 threads", few[0], at_most=0.2)
-    report("% of a CPU, 640 threads", many[0])
-    report("640 threads / 64 threads", many[0] / few[0], at_most=10)
+    report("% of a CPU, 5,000 threads", many[0], at_most=2)
     report("MiB of added resident memory, 64 threads", (few[1] - plain[1]) / 1024, at_most=1)
     report(f"threads of {LIBRARY.name} on the host's CPU", few[2], at_most=0.5)
 

@@ -76,7 +76,7 @@ def patch():
         results = interleave(
             {"patch": arm(STUB, *options, "--patch"), "ours": arm(STUB, *options, env=AUX)}
         )
-        # The patch takes one CPU from the crew, which costs half only on two.
+        # The patch takes one CPU from the prefill, which costs half only on two.
         report(
             f"{name} / patch",
             speed(results["ours"], results["patch"], "prefill"),
@@ -122,7 +122,7 @@ def harmless():
         ("first burst after idling", LONG, {"prefill": 0.93}),
     ):
         command_against_nothing(name, (STUB, *UNPINNED, *options), floors)
-    against_nothing("two engines side by side", side_by_side, {"decode": 0.9})
+    against_nothing("two engines side by side", side_by_side, {"decode": 0.98})
 
 
 def ab():

@@ -156,6 +156,14 @@ class SocketTest(unittest.TestCase):
             eventually(lambda: mask_of(stub.tids["helper"][0]) == [B])
             self.assertTrue(ctl_json("status", stub.pid)["enabled"])
 
+    def test_request_that_timed_out_has_no_later_effect(self):
+        with live_stub() as stub:
+            os.kill(stub.pid, signal.SIGSTOP)
+            self.assertIn("did not answer", ctl("off", stub.pid, status=1).stderr)
+            os.kill(stub.pid, signal.SIGCONT)
+            for _ in range(3):
+                self.assertTrue(ctl_json("status", stub.pid)["enabled"])
+
     def test_nothing_is_left_after_kill(self):
         with live_stub() as stub:
             self.assertIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())

@@ -48,9 +48,14 @@ _Noreturn void skip(const char *why);
 #define EXPECT(condition)                                                                          \
     ((condition) ? (void)0 : fail(__FILE__, __LINE__, "%s (errno %d)", #condition, errno))
 #define EVENTUALLY(condition)                                                                      \
-    for (int64_t deadline = work_now() + 15000000000; !(condition); work_sleep(5000))              \
+    for (int64_t deadline = work_now() + 15000000000; !(condition); pass_time(5))                  \
         if (work_now() > deadline)                                                                 \
     fail(__FILE__, __LINE__, "never: %s", #condition)
+
+/* A thread that has pinned itself is a host, and spins through this as a decoding host would. Any
+ * other sleeps. */
+void pass_time(int milliseconds);
+extern _Thread_local bool is_decoding;
 
 /* Masks are words, so the tests use the first 64 CPUs. */
 typedef uint64_t mask_t;

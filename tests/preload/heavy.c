@@ -15,18 +15,18 @@ CASE(burst_is_released_and_narrowed_later_each_time, AUX) {
     }
 }
 
-CASE(crew_that_waits_is_released, AUX) {
-    struct actor *crew[6];
+CASE(group_that_waits_is_released, AUX, .any_stderr = true) {
+    struct actor *group[6];
     set_mask(0, A);
     for (int i = 0; i < 6; i++)
-        crew[i] = actor_start(LIGHT);
+        group[i] = actor_start(LIGHT);
     for (int i = 0; i < 6; i++)
-        EXPECT_MASK(crew[i]->tid, B);
+        EXPECT_MASK(group[i]->tid, B);
     for (int i = 0; i < 6; i++)
-        actor_set(crew[i], BUSY);
+        actor_set(group[i], BUSY);
     for (int i = 0; i < 6; i++)
-        EXPECT_MASK(crew[i]->tid, BOTH);
-    EXPECT_KEEPS(crew[0]->tid, BOTH, 2500);
+        EXPECT_MASK(group[i]->tid, BOTH);
+    EXPECT_KEEPS(group[0]->tid, BOTH, 2500);
 }
 
 CASE(mixed_site_is_judged_thread_by_thread, AUX) {
@@ -56,7 +56,7 @@ CASE(short_lived_site_turns_heavy_at_an_exit, AUX) {
         actor_do(brief, compute, &milliseconds);
         actor_end(brief);
         bursts += milliseconds > 0;
-        work_sleep(5000);
+        pass_time(5);
     }
 }
 

@@ -32,7 +32,7 @@ static void be_host(void *helper) {
 }
 
 CASE(host_off_the_main_thread, AUX) {
-    struct actor *host = actor_start(LIGHT), *helper;
+    struct actor *host = actor_start(BUSY), *helper;
     actor_do(host, be_host, &helper);
     EXPECT_MASK(helper->tid, A);
     EXPECT_KEEPS(host->tid, B, 0);
@@ -53,7 +53,7 @@ CASE(light_site_is_placed_before_it_runs, AUX) {
         struct actor *helper = actor_start(LIGHT);
         EXPECT(helper->first_mask == (i ? B : BOTH));
         EXPECT_MASK(helper->tid, B);
-        work_sleep(250000);
+        pass_time(250);
     }
 }
 

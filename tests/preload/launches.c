@@ -104,6 +104,6 @@ CASE(launch_keeps_errno_and_dlerror, HOST_ON_B) {
 CASE(driver_threads_are_helpers, AUX) {
     set_mask(0, B);
     EXPECT(!cuInit(0) && !cuGraphLaunch(&job, NULL));
-    EXPECT_KEEPS(cuStandInThread(0), A, 0);
+    EXPECT_MASK(cuStandInThread(0), A);
     EXPECT_MASK(cuStandInThread(1), A);
 }

@@ -16,7 +16,7 @@ static void *leave_early(void *value) {
     pthread_exit(value);
 }
 
-CASE(cancelled_and_exited_workers_free_their_seat,
+CASE(cancelled_and_exited_workers_free_their_cpu,
      "PLACE_WORKER_CPUS={B} PLACE_RULES=worker:lib=preload-*") {
     pthread_t thread;
     void *result;
@@ -87,6 +87,7 @@ CASE(failures_are_the_real_calls, AUX) {
 CASE(pin_by_bare_system_call_is_seen, AUX) {
     cpu_set_t set = to_cpu_set(B);
     EXPECT(!syscall(SYS_sched_setaffinity, 0, sizeof set, &set));
+    is_decoding = true;
     EXPECT_MASK(actor_start(LIGHT)->tid, A);
 }
 
@@ -134,7 +135,7 @@ static void have_parent_start_one(void) {
 /* The kernel has the pin, and the library has yet to hear of it. */
 CASE(pin_that_is_under_way_is_inherited_like_any_other, AUX, .after = "libneighbour.so") {
     cpu_set_t set = to_cpu_set(B);
-    parent = actor_start(LIGHT);
+    parent = actor_start(BUSY);
     NEIGHBOUR(void (*)(void), after_pin) = have_parent_start_one;
     EXPECT(!pthread_setaffinity_np(parent->handle, sizeof set, &set));
     EXPECT_MASK(offspring->tid, A);

@@ -86,6 +86,7 @@ CASE(later_hooks_are_still_called, AUX, .after = "libneighbour.so") {
 
 CASE(pin_before_our_constructor, AUX " TEST_BIND_EARLY=1", .after = "libneighbour.so") {
     EXPECT(NEIGHBOUR(int, early_cpus) == 2 && mask_of(getpid()) == A);
+    is_decoding = true;
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
 }
 

@@ -77,8 +77,12 @@ CASE(process_ends_after_mains_pthread_exit, AUX) {
 }
 
 CASE(process_ends_after_a_bare_exit_call, AUX) {
-    become_engine();
-    syscall(SYS_exit, 0);
+    int status;
+    if (!fork()) {
+        become_engine();
+        syscall(SYS_exit, 7);
+    }
+    EXPECT(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 7);
 }
 
 CASE(signals_are_left_to_sigwait, AUX) {
@@ -136,4 +140,22 @@ CASE(privileges_can_be_dropped_in_steps, AUX) {
     EXPECT(!syscall(SYS_capget, &header, caps));
     caps->effective = caps->permitted;
     EXPECT(!syscall(SYS_capset, &header, caps) && !setresgid(61000, 61000, 61000));
+}
+
+CASE(it_keeps_no_capability_that_the_program_dropped, AUX) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct caps[2] = {{0}};
+    if (geteuid())
+        skip("needs root");
+    become_engine();
+    EXPECT(!syscall(SYS_capset, &header, caps));
+    EVENTUALLY((header.pid = find_thread("libplace")));
+    EXPECT(!syscall(SYS_capget, &header, caps) && !caps[0].permitted && !caps[1].permitted);
+}
+
+CASE(warning_survives_a_full_disk, "PLACE_LOG_FILE=/dev/full PLACE_THREADS=many",
+     .any_stderr = true) {
+    char said[400] = "";
+    EXPECT(pread(STDERR_FILENO, said, sizeof said - 1, 0) > 0);
+    EXPECT(strstr(said, "no space left; using stderr") && strstr(said, "PLACE_THREADS=many"));
 }

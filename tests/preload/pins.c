@@ -71,6 +71,7 @@ CASE(too_many_workers_get_advice, "PLACE_WORKER_CPUS=auto PLACE_RULES=worker:sym
      .says = "give it 2 threads") {
     set_mask(0, A);
     struct actor *first = actor_start(LIGHT), *second = actor_start(LIGHT);
+    EXPECT_MASK(first->tid, B);
     EXPECT_KEEPS(first->tid, B, 500);
     EXPECT_KEEPS(second->tid, BOTH, 0);
 }
@@ -102,7 +103,7 @@ CASE(launching_prefill_thread_is_no_host, "PLACE_HOST_CPUS={B},{A}") {
 
 CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}") {
     launch();
-    struct actor *host = actor_start(LIGHT);
+    struct actor *host = actor_start(BUSY);
     host->each_turn = launch;
     EXPECT_MASK(host->tid, B);
     EXPECT_MASK(getpid(), A);

@@ -45,6 +45,17 @@ cpu_set_t to_cpu_set(mask_t mask) {
 void set_mask(pid_t tid, mask_t mask) {
     cpu_set_t set = to_cpu_set(mask);
     EXPECT(!sched_setaffinity(tid, sizeof set, &set));
+    if (!tid)
+        is_decoding = CPU_COUNT(&set) == 1;
+}
+
+_Thread_local bool is_decoding;
+
+void pass_time(int milliseconds) {
+    if (is_decoding)
+        spin_for(milliseconds);
+    else
+        work_sleep(milliseconds * 1000L);
 }
 
 void set_mask_from_outside(pid_t tid, mask_t mask) {
@@ -120,7 +131,7 @@ const char *role_of(pid_t tid) {
 
 void expect_mask(const char *file, int line, pid_t tid, mask_t mask, int hold_ms) {
     bool waiting = hold_ms < 0;
-    for (int64_t end = work_now() + (waiting ? 15000 : hold_ms) * 1000000LL;; work_sleep(10000)) {
+    for (int64_t end = work_now() + (waiting ? 15000 : hold_ms) * 1000000LL;; pass_time(10)) {
         mask_t found = mask_of(tid);
         bool late = work_now() >= end;
         if (found != mask && (late || !waiting))

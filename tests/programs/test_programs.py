@@ -70,6 +70,10 @@ class ProgramsTest(unittest.TestCase):
         run([self.need("rustc"), "-O", "-o", self.program, HERE / "threads.rs"])
         self.check_same(self.program)
 
+    def test_go_and_its_children_count_all_cpus(self):
+        run([self.need("go"), "build", "-o", self.program, HERE / "requests.go"])
+        self.check_same(self.program, env={"PLACE_PROCESS": "program"})
+
     def build_c(self, compiler, *flags):
         source = HERE / "threads.c"
         if run(
@@ -119,7 +123,7 @@ class ProgramsTest(unittest.TestCase):
             2,
             *(["--allow-run-as-root"] * (not os.geteuid())),
         ]
-        rank = [PLACECTL, "run", STUB, "--host-cpu", -1, "--tokens", 1]
+        rank = [PLACECTL, "run", STUB, "--host-cpu", -1, "--warmup-ms", 1500, "--tokens", 1]
         for binding in ("none", "core"):
             with self.subTest(binding):
                 result = run([*mpirun, "--bind-to", binding, *rank])

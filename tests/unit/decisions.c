@@ -17,6 +17,9 @@ static struct site_history sites[4];
 static struct situation situation;
 static struct decision decision;
 static int actor_count;
+static bool other_cpu_idle = true, throttled;
+static struct cpuset foreign_cores;
+static const char *nodes = "";
 
 static struct actor *start(int site, int run) {
     struct actor *actor = &actors[actor_count++];
@@ -38,11 +41,13 @@ static struct actor *start(int site, int run) {
 }
 
 static struct actor *begin(const char *environment, int run, bool launches) {
-    const struct world *world = world_make(world_cores(4, 2), environment);
+    const struct world *world = world_make(format("%s%s", world_cores(4, 2), nodes), environment);
     situation = (struct situation){.settings = &world->settings,
                                    .machine = &world->machine,
                                    .plan = &world->plan,
-                                   .placement_on = true};
+                                   .placement_on = true,
+                                   .measures_waits = true,
+                                   .foreign_cores = &foreign_cores};
     start(0, run)->launches = launches;
     return actors;
 }
@@ -50,8 +55,12 @@ static struct actor *begin(const char *environment, int run, bool launches) {
 static void sweep(int times) {
     while (times-- > 0) {
         for (struct actor *it = actors; it < actors + actor_count; it++) {
-            struct sample sample = {SWEEP, SWEEP * it->run / 100, SWEEP * it->wait / 100,
-                                    it->launches, 0};
+            struct sample sample = {.span = SWEEP,
+                                    .run = SWEEP * it->run / 100,
+                                    .wait = SWEEP * it->wait / 100,
+                                    .launches = it->launches,
+                                    .other_cpu_idle = other_cpu_idle,
+                                    .throttled = throttled};
             it->thread.seen.launched |= it->launches;
             history_observe(&it->thread, sample, 1);
         }
@@ -177,10 +186,12 @@ static int sweeps_until_retry(uint64_t seed) {
     struct starvation starve = {0};
     int sweeps = 0;
     while (!starve.dropped && ++sweeps)
-        starvation_observe(&starve, (struct sample){SWEEP, SWEEP / 2, SWEEP / 2, 0, 0}, true, seed);
+        starvation_observe(&starve,
+                           (struct sample){.span = SWEEP, .run = SWEEP / 2, .wait = SWEEP / 2},
+                           true, seed);
     ck_assert_int_eq(sweeps, 2);
     for (sweeps = 0; starve.dropped; sweeps++)
-        starvation_observe(&starve, (struct sample){SWEEP, SWEEP, 0, 0, 0}, false, seed);
+        starvation_observe(&starve, (struct sample){.span = SWEEP, .run = SWEEP}, false, seed);
     return sweeps;
 }
 
@@ -200,6 +211,77 @@ START_TEST(heavy_helper_stays_in_its_replicas_share) {
     start(1, 0);
     sweep(3);
     EXPECT(heavy, "helper 4-7");
+}
+END_TEST
+
+START_TEST(lightly_loaded_engine_is_left_alone) {
+    struct actor *host = begin("", 40, true), *helper = start(1, 5);
+    sweep(20);
+    EXPECT(host, "host 0-7");
+    EXPECT(helper, "helper 0-7");
+}
+END_TEST
+
+START_TEST(nothing_is_narrowed_that_could_not_be_undone_or_hidden) {
+    struct actor *host = begin("", 100, true), *helper = start(1, 2);
+    situation.measures_waits = _i;
+    situation.runtime_reads_masks = _i;
+    sweep(20);
+    EXPECT(host, "host 0-7");
+    EXPECT(helper, "helper 0-7");
+}
+END_TEST
+
+START_TEST(small_wait_drops_a_pin_only_if_another_cpu_is_idle) {
+    struct actor *host = begin("", 90, true);
+    sweep(2);
+    host->wait = 10;
+    other_cpu_idle = false;
+    sweep(10);
+    EXPECT(host, "host 0");
+    other_cpu_idle = true;
+    sweep(1);
+    EXPECT(host, "host 0-7");
+}
+END_TEST
+
+START_TEST(throttling_drops_no_pin) {
+    struct actor *host = begin("", 50, true);
+    host->wait = 50;
+    throttled = true;
+    sweep(20);
+    EXPECT(host, "host 0");
+}
+END_TEST
+
+START_TEST(another_engines_cores_are_avoided) {
+    cpuset_parse(&foreign_cores, NULL, "0,4");
+    struct actor *host = begin("", 100, true), *helper = start(1, 2);
+    sweep(5);
+    EXPECT(host, "host 2");
+    EXPECT(helper, "helper 3,6-7");
+}
+END_TEST
+
+START_TEST(given_replica_ignores_claims) {
+    cpuset_add(&foreign_cores, 4);
+    struct actor *host = begin("PLACE_REPLICA=1/2", 100, true);
+    sweep(5);
+    EXPECT(host, "host 4");
+}
+END_TEST
+
+START_TEST(worker_stays_on_the_node_of_its_mask_or_memory) {
+    nodes = NODE_DIR "/node0/cpulist = 0-3\n" NODE_DIR "/node1/cpulist = 4-7";
+    begin("", 100, true);
+    sites[1].origin = ORIGIN_POOL;
+    struct actor *by_mask = start(1, 100), *by_memory = start(1, 100);
+    by_mask->thread.affinity.chosen = true;
+    cpuset_parse(&by_mask->thread.affinity.original_mask, NULL, "4-7");
+    by_memory->thread.seen.memory_nodes = 1 << 1;
+    sweep(5);
+    EXPECT(by_mask, "worker 4");
+    EXPECT(by_memory, "worker 6");
 }
 END_TEST
 
@@ -225,5 +307,12 @@ void add_decision_tests(TCase *tests) {
     tcase_add_test(tests, light_group_that_queues_on_our_cpus_is_released);
     tcase_add_test(tests, engines_do_not_retry_in_step);
     tcase_add_test(tests, heavy_helper_stays_in_its_replicas_share);
+    tcase_add_test(tests, lightly_loaded_engine_is_left_alone);
+    tcase_add_loop_test(tests, nothing_is_narrowed_that_could_not_be_undone_or_hidden, 0, 2);
+    tcase_add_test(tests, small_wait_drops_a_pin_only_if_another_cpu_is_idle);
+    tcase_add_test(tests, throttling_drops_no_pin);
+    tcase_add_test(tests, another_engines_cores_are_avoided);
+    tcase_add_test(tests, given_replica_ignores_claims);
+    tcase_add_test(tests, worker_stays_on_the_node_of_its_mask_or_memory);
     tcase_add_test(tests, library_names);
 }

@@ -48,25 +48,28 @@ START_TEST(another_process_is_placed_and_restored) {
         be_engine(first, go[0]);
     ck_assert_int_eq(write(go[1], "", 1), 1);
 
-    char *environment[] = {(char *)format("PLACE_AUX_CPUS=%d", second), "PLACE_PROCESS=*", NULL};
+    char *environment[] = {(char *)format("PLACE_AUX_CPUS=%d", second), NULL};
     ck_assert(!settings_read(&settings, environment, MODE_OFF, NULL));
     for (struct cpuset mask; !affinity_read(engine, &mask) || cpuset_count(&mask) > 1;)
         work_sleep(1000);
     ck_assert(placer_init(&placer, &(struct placer_options){engine, &settings, .allowed = &cpus}));
     ck_assert_int_eq(sweep_open(&sweep, &placer), 0);
-    while (placer.table.count < 2 || placer.table.newest->thread.decided.mask != MASK_SPARE) {
+    for (int sweeps = 0; table_count(&placer.table) < 2 ||
+                         placer.table.awake.last->thread.decided.mask != MASK_SPARE;
+         sweeps++) {
+        ck_assert_int_lt(sweeps, 300);
         sweep_run(&sweep);
         work_sleep(50000);
     }
-    ck_assert_str_eq(mask_of(placer.table.newest), format("%d", second));
+    ck_assert_str_eq(mask_of(placer.table.awake.last), format("%d", second));
     placer_switch(&placer, false);
-    records_each (record, &placer.table)
+    records_each (record, &placer.table.awake)
         ck_assert_str_eq(mask_of(record), format("%d", first));
 
     kill(engine, SIGKILL);
     waitpid(engine, NULL, 0);
     sweep_run(&sweep);
-    ck_assert_int_eq(placer.table.count, 0);
+    ck_assert_int_eq(table_count(&placer.table), 0);
     sweep_close(&sweep);
 }
 END_TEST

@@ -167,9 +167,10 @@ START_TEST(live_threads_hold_the_invariants) {
     uint64_t seed = 200 + (uint64_t)_i;
     for (int i = 0; i < MACHINES; i++) {
         invent_machine(&seed);
-        const struct world *world = world_make(truth.body, "PLACE_PROCESS=*");
-        struct situation situation = {&world->settings, &world->machine, &world->plan,
-                                      .placement_on = true};
+        const struct world *world = world_make(truth.body, "");
+        struct situation situation = {&world->settings,     &world->machine,
+                                      &world->plan,         .assume_engine = true,
+                                      .placement_on = true, .measures_waits = true};
         struct decision decision = {0};
         struct site_history site = {0};
         struct cpuset mask, pins = {0};

@@ -1,5 +1,5 @@
-/* Cases for the emulated machines of run.sh. Emulation inflates CPU time, so the threads are nearly
- * idle and get their roles by pins and rules. CPUs 2n and 2n+1 share a core. */
+/* Cases for the emulated machines of run.sh. Emulation inflates CPU time, so most threads are
+ * nearly idle and get their roles by pins and rules. CPUs 2n and 2n+1 share a core. */
 #include "tests/preload/harness.h"
 #include "tests/stub/ggml.h"
 
@@ -8,7 +8,7 @@
 #include <sys/sysinfo.h>
 
 #define IN_VM .whole_machine = true, .seconds = 120
-#define WORKERS " PLACE_RULES=worker:name=worker*"
+#define WORKERS " PLACE_RULES=worker:name=worker*,host:site=main"
 #define GROUP "/sys/fs/cgroup/engine"
 
 static mask_t span(int first, int last) {
@@ -159,8 +159,33 @@ CASE(numa_replica_gets_a_node, ALL_AUTO WORKERS " PLACE_PROCESS=* LOCAL_RANK=1 L
     EXPECT_MASK(actor_start(LIGHT)->tid, CPU(9) | span(12, 15));
 }
 
-CASE(numa_engines_own_node_mask_is_a_bound, AUX " PLACE_PROCESS=*", IN_VM) {
+CASE(numa_engines_own_node_mask_is_a_bound, AUX WORKERS " PLACE_PROCESS=*", IN_VM) {
     set_mask(0, span(8, 15));
     EXPECT_MASK(actor_start(LIGHT)->tid, span(9, 15));
     EXPECT_KEEPS(getpid(), span(8, 15), 0);
+}
+
+static void bind_to_second_node(void *by_memory) {
+    enum { MPOL_BIND = 2 };
+    if (by_memory)
+        EXPECT(!syscall(SYS_set_mempolicy, MPOL_BIND, &(unsigned long){1 << 1}, 64));
+    else
+        set_mask(0, span(8, 15));
+}
+
+CASE(numa_workers_stay_on_the_node_that_the_engine_chose, ALL_AUTO WORKERS " PLACE_PROCESS=*",
+     IN_VM) {
+    struct actor *by_mask = start_worker(), *by_memory = start_worker(), *unbound = start_worker();
+    actor_do(by_mask, bind_to_second_node, NULL);
+    actor_do(by_memory, bind_to_second_node, by_memory);
+    EVENTUALLY((mask_of(by_mask->tid) | mask_of(by_memory->tid)) == (CPU(8) | CPU(10)));
+    EXPECT_MASK(getpid(), CPU(0));
+    EVENTUALLY(!(mask_of(unbound->tid) & span(8, 15)));
+}
+
+CASE(smt_forked_python_ranks_share_the_cores, ALL_AUTO " PLACE_THREADS=auto PLACE_LOG=off",
+     .whole_machine = true, .seconds = 200) {
+    set_mask(0, 0x5555);
+    execl("/usr/bin/python3", "python3", "-IS", "/test/ranks.py", NULL);
+    EXPECT(false);
 }

@@ -1,0 +1,85 @@
+/* A move must earn its place: engines that are lightly loaded, idle, or not alone. */
+#include "tests/preload/harness.h"
+#include "tests/stub/gpu.h"
+
+#include <signal.h>
+
+static void launch(void) {
+    EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
+}
+
+static struct actor *start_host(enum activity activity) {
+    struct actor *host = actor_start(activity);
+    host->each_turn = launch;
+    return host;
+}
+
+static mask_t await_pin(pid_t tid) {
+    mask_t mask;
+    EVENTUALLY((mask = mask_of(tid)) != BOTH);
+    return mask;
+}
+
+CASE(nothing_moves_until_the_host_is_busy, ALL_AUTO) {
+    struct actor *host = start_host(LIGHT), *helper = actor_start(LIGHT);
+    EXPECT_KEEPS(helper->tid, BOTH, 600);
+    EXPECT_KEEPS(host->tid, BOTH, 0);
+    actor_set(host, BUSY);
+    EVENTUALLY((mask_of(host->tid) ^ mask_of(helper->tid)) == BOTH);
+    actor_set(host, ASLEEP);
+    EXPECT_MASK(host->tid, BOTH);
+    EXPECT_MASK(helper->tid, BOTH);
+}
+
+static void yield_to_everyone(void *unused) {
+    EXPECT(!unused && !sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}));
+}
+
+CASE(pin_of_a_thread_that_gets_no_cpu_is_dropped, "PLACE_HOST_CPUS={A}") {
+    pid_t rival = start_rival(B);
+    struct actor *host = start_host(BUSY);
+    EXPECT_MASK(host->tid, A);
+    actor_do(host, yield_to_everyone, NULL);
+    set_mask(rival, A);
+    EXPECT_MASK(host->tid, BOTH);
+}
+
+/* The other engine is stopped, so only its claim can keep this one away from its CPU. */
+CASE(claimed_core_is_left_alone_until_its_engine_is_killed, "PLACE_HOST_CPUS=auto") {
+    pid_t other = fork();
+    while (!other)
+        launch();
+    mask_t theirs = await_pin(other);
+    kill(other, SIGSTOP);
+    struct actor *host = start_host(BUSY);
+    EXPECT(await_pin(host->tid) == (BOTH & ~theirs));
+    end_rival(other);
+    EXPECT_MASK(host->tid, theirs);
+}
+
+static bool holds_a_core(void) {
+    char line[256];
+    bool found = false;
+    FILE *sockets = fopen("/proc/net/unix", "re");
+    while (fgets(line, sizeof line, sockets))
+        found |= strstr(line, "@libplace/core/") != NULL;
+    fclose(sockets);
+    return found;
+}
+
+CASE(idle_engine_holds_no_core, ALL_AUTO) {
+    struct actor *host = start_host(BUSY);
+    EVENTUALLY(holds_a_core());
+    actor_set(host, ASLEEP);
+    EVENTUALLY(!holds_a_core());
+}
+
+CASE(one_of_many_sleepers_is_seen_when_it_wakes, AUX, .any_stderr = true) {
+    struct actor *sleeper = NULL;
+    for (int i = 0; i < 1500; i++)
+        sleeper = actor_start(ASLEEP);
+    set_mask(0, A);
+    pass_time(1500);
+    actor_set(sleeper, BUSY);
+    EXPECT_ROLE(sleeper->tid, "heavy");
+}

@@ -6,12 +6,12 @@
 
 /* A small wait is enough to spoil the slowest requests, and without the pin it would not occur. */
 static bool waits_needlessly(struct sample sample) {
-    return sample.other_cpu_idle && sample.wait >= 2 * NS_PER_MS && sample.wait * 50 > sample.span;
+    return sample.other_cpu_idle && sample_is_busy(sample) && sample.wait >= 2 * NS_PER_MS &&
+           sample.wait * 50 > sample.span;
 }
 
-/* With all CPUs busy some waiting is unavoidable, but the scheduler would share it more fairly. */
-static bool waits_long(struct sample sample) {
-    return sample.wait * 3 > sample.run && sample.wait * 10 > sample.span;
+bool starvation_waits_long(struct sample sample) {
+    return !sample.throttled && sample.wait * 3 > sample.run && sample.wait * 10 > sample.span;
 }
 
 /* It doubles with each drop, and has a random part. */
@@ -24,7 +24,7 @@ static int64_t pause_needed(const struct starvation *starvation, uint64_t seed) 
 
 void starvation_observe(struct starvation *starvation, struct sample sample, bool pinned,
                         uint64_t seed) {
-    bool long_wait = waits_long(sample);
+    bool long_wait = starvation_waits_long(sample);
     starvation->pinned_for = pinned ? starvation->pinned_for + sample.span : 0;
     starvation->well_for = long_wait ? 0 : starvation->well_for + sample.span;
     starvation->bad_samples = long_wait && pinned ? starvation->bad_samples + 1 : 0;

@@ -6,8 +6,8 @@
 
 #include <errno.h>
 
-/* A sweep checks this many dormant threads, in rotation. */
-enum { DORMANT_PER_SWEEP = 128 };
+/* A sweep checks this many dormant threads, and a 64th of the rest, in rotation. */
+enum { DORMANT_PER_SWEEP = 8 };
 #define PIN_CONFIRMED_AFTER (50 * NS_PER_MS)
 #define CLAIMS_PERIOD (250 * NS_PER_MS)
 
@@ -63,7 +63,7 @@ static int prepare(struct sweep *sweep, bool thorough) {
     records_each (record, &table->awake)
         sample_prepare(&sweep->readings[count++], record, needs_names, thorough);
     if (dormant > DORMANT_PER_SWEEP && !sweep->check_all_dormant)
-        dormant = DORMANT_PER_SWEEP;
+        dormant = DORMANT_PER_SWEEP + (dormant - DORMANT_PER_SWEEP) / 64;
     while (dormant-- > 0)
         sample_prepare(&sweep->readings[count++], table_next_dormant(table), needs_names, thorough);
     return count;

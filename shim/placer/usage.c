@@ -48,8 +48,13 @@ static void read_quota(struct usage *usage, struct usage_reading *reading, const
     char cause[200];
     struct text fault = TEXT(cause);
     bool due = usage->has_quota || reading->at - usage->quota_at >= QUOTA_PERIOD;
-    if (!due || source_open(&usage->source, sysroot, &fault))
+    if (!due)
         return;
+    /* It stays open, since unmapping its buffer would interrupt every CPU that the engine is on. */
+    if (!usage->source_is_open && source_open(&usage->source, sysroot, &fault))
+        return;
+    usage->source_is_open = true;
+    usage->source.shortage = 0;
     int64_t throttlings = 0, quota = quota_read(&usage->source, &throttlings);
     if (!usage->source.shortage) {
         reading->quota = quota;
@@ -58,7 +63,6 @@ static void read_quota(struct usage *usage, struct usage_reading *reading, const
         usage->throttlings = throttlings;
     }
     usage->quota_at = reading->at;
-    source_close(&usage->source);
 }
 
 void usage_read(struct usage *usage, struct usage_reading *reading, const char *sysroot) {
@@ -102,4 +106,7 @@ void usage_end_window(struct usage *usage, const struct usage_reading *reading) 
 void usage_close(struct usage *usage) {
     mem_free(usage->stat_text, STAT_SIZE);
     usage->stat_text = NULL;
+    if (usage->source_is_open)
+        source_close(&usage->source);
+    usage->source_is_open = false;
 }

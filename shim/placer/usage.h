@@ -23,7 +23,7 @@ struct usage {
     char *stat_text;
     struct cpu_times times;
     int64_t times_at, quota_at, throttlings;
-    bool has_quota;
+    bool has_quota, source_is_open;
     uint64_t times_cpus_hash;
     struct source source;
 };

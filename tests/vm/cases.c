@@ -88,7 +88,7 @@ CASE(smt_no_spare_cpu, AUX, IN_VM, .says = "no spare CPU") {
 
 CASE(smt_heavy_helper_spares_the_host, AUX " PLACE_RULES=heavy:sym=act", IN_VM) {
     set_mask(0, CPU(2));
-    EXPECT(actor_start(ASLEEP)->first_mask == (span(0, 15) & ~CPU(2)));
+    EXPECT_MASK(actor_start(ASLEEP)->tid, span(0, 15) & ~CPU(2));
 }
 
 CASE(smt_worker_count, "PLACE_WORKER_COUNT=3", IN_VM) {
@@ -110,8 +110,8 @@ CASE(smt_cpuset_shrinks_and_grows, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
     control("on");
     put(GROUP "/cpuset.cpus", "0-15");
     EXPECT_MASK(getpid(), CPU(0));
-    EXPECT_MASK(helper->tid, span(1, 9) | span(12, 15));
-    EXPECT_KEEPS(worker->tid, CPU(10), 0);
+    EXPECT_MASK(worker->tid, CPU(2));
+    EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
 }
 
 static int team_for(int asked) {
@@ -184,8 +184,7 @@ CASE(numa_workers_stay_on_the_node_that_the_engine_chose, ALL_AUTO WORKERS " PLA
 }
 
 CASE(smt_forked_python_ranks_share_the_cores, ALL_AUTO " PLACE_THREADS=auto PLACE_LOG=off",
-     .whole_machine = true, .seconds = 200) {
-    set_mask(0, 0x5555);
+     .whole_machine = true, .seconds = 260) {
     execl("/usr/bin/python3", "python3", "-IS", "/test/ranks.py", NULL);
     EXPECT(false);
 }

@@ -1,5 +1,4 @@
-"""Forks four ranks that set no variable, as multiprocessing does. Each asks for 8 threads of the 8
-cores that they share."""
+"""Forks four ranks that set no variable, as multiprocessing does, and then kills one."""
 
 import ctypes
 import os
@@ -7,33 +6,31 @@ import sys
 import time
 
 
-def decode():
-    compute = ctypes.CDLL("/test/libggml-cpu.so").ggml_backend_compute
-    graph = (ctypes.c_int * 16)(100, 2400, 1)  # struct graph: steps, microseconds, yields
+def launch():
+    driver, job = ctypes.CDLL("/test/libcuda.so.1"), (ctypes.c_long * 16)()
     while True:
-        compute(graph, 8, None)
+        driver.cuGraphLaunch(job, None)
 
 
-def pins(pid):
-    """The CPUs that the rank has a thread pinned to."""
-    try:
-        masks = [os.sched_getaffinity(int(tid)) for tid in os.listdir(f"/proc/{pid}/task")]
-    except OSError:
-        return []
-    return [cpu for mask in masks if len(mask) == 1 for cpu in mask]
-
-
-def await_split(ranks, sizes):
+def await_pins(ranks, count):
+    """Waits until `count` ranks are pinned, each to a core of its own, and returns them."""
     deadline = time.monotonic() + 80
     while time.monotonic() < deadline:
-        found = [set(pins(rank)) for rank in ranks]
-        if sorted(map(len, found)) == sizes and len(set().union(*found)) == 8:
-            return
-        time.sleep(0.2)
-    sys.exit(f"the ranks are pinned to {found}")
+        masks = {rank: os.sched_getaffinity(rank) for rank in ranks}
+        cores = {rank: min(mask) // 2 for rank, mask in masks.items() if len(mask) == 1}
+        if len(set(cores.values())) == len(cores) == count:
+            return list(cores)
+        time.sleep(0.1)
+    sys.exit(f"the ranks' masks are {masks}")
 
 
-ranks = [os.fork() or decode() for _ in range(4)]
-await_split(ranks, [2, 2, 2, 2])
-os.kill(ranks.pop(0), 9)
-await_split(ranks, [2, 3, 3])
+ranks = [os.fork() or launch() for _ in range(4)]
+for rank in await_pins(ranks, 4):
+    os.kill(rank, 9)
+
+# On three cores one rank has none, until it takes over that of a rank that is killed.
+os.sched_setaffinity(0, range(6))
+ranks = [os.fork() or launch() for _ in range(4)]
+killed = await_pins(ranks, 3)[0]
+os.kill(killed, 9)
+await_pins(set(ranks) - {killed}, 3)

@@ -3,12 +3,14 @@
 #include "plan/cpus/spare.h"
 #include "plan/threads/roles.h"
 
-/* Pins help a runtime's team only while it is the only one, and runs unhindered. */
+/* Pins help a runtime's team only while it is the only one, runs unhindered, and has more CPUs to
+ * choose from than it needs. */
 static bool team_suits_pins(const struct situation *situation, struct thread *threads) {
     int hosts = 0;
     threads_each (thread, threads)
         hosts += thread->decided.reason == REASON_RUNTIME;
-    return !hosts || (hosts == 1 && situation->team.suits_pins);
+    bool has_choice = situation->team.size < cpuset_count(&situation->machine->allowed);
+    return !hosts || (hosts == 1 && situation->team.suits_pins && has_choice);
 }
 
 static enum auto_pins choose_auto_pins(const struct situation *situation, struct thread *threads) {

@@ -19,26 +19,31 @@
 static struct {
     void (*set_count)(int);
     int (*get_count)(void);
+    int (*python_is_running)(void);
     void *(*modules)(void);
     void *(*dict_item)(void *, const char *);
 } api;
 
-static atomic_int asked;
 static atomic_int in_operators; /* threads */
 static atomic_bool compiles;
-/* What torch.get_num_threads last answered while we had lowered the count, and in place of what. */
-static atomic_int told, told_in_place_of;
+/* A new thread starts with the count that was set last. If we set it, this is what it replaced. */
+static atomic_int last_set, last_set_in_place_of;
 
 /* OpenMP and MKL keep the count for each calling thread. */
 static _Thread_local struct {
-    int count;
+    int asked, count;
+    int told;                /* by torch.get_num_threads, while we had lowered the count; else 0 */
     int64_t computed, began; /* time in operators, until it reaches COMPUTING */
-    bool in_operator, in_callback;
+    /* Operators call back into Python, which runs further operators. A bit for each level that is a
+     * callback, the innermost lowest. */
+    uint64_t callbacks;
+    int depth;
+    bool in_operator, has_reported;
 } self;
 
 void pytorch_forget(void) {
     in_operators = self.in_operator;
-    self.computed = 0;
+    self.computed = self.told = 0;
 }
 
 /* torch.compile builds the count into the code that it generates, and compiles again when the
@@ -49,7 +54,7 @@ static bool has_compiler(void) {
 }
 
 static struct team wanted_team(void) {
-    struct team team = {"PyTorch", .live = !compiles, .asked = asked};
+    struct team team = {"PyTorch", .live = !compiles, .asked = self.asked};
     team_fit(&team);
     return team;
 }
@@ -57,36 +62,61 @@ static struct team wanted_team(void) {
 /* set_num_threads also replaces a thread pool that the operators of other threads may be using. */
 static void resize(void) {
     bool first = !self.count;
-    if (first)
+    if (first) {
         self.count = api.get_count();
-    if (!asked)
-        asked = self.count;
+        self.asked = self.count == last_set ? last_set_in_place_of : self.count;
+    }
     struct team team = wanted_team();
     if (team.now != self.count && !compiles && (compiles = has_compiler()))
         team = wanted_team();
     /* A compiled graph runs operators in between its own loops, which must not lose threads. */
     bool allowed = !compiles || first || team.now > self.count;
     if (team.now != self.count && allowed && !in_operators) {
+        last_set_in_place_of = self.asked;
+        last_set = self.count = team.now;
         api.set_count(team.now);
-        self.count = team.now;
     }
     team.now = self.count;
-    team_report(&team);
+    /* A thread that asks for no others, such as a DataLoader's that pins memory, is not the team.
+     */
+    if (team.asked > 1 || self.has_reported || team_is_unreported()) {
+        self.has_reported = true;
+        team_report(&team);
+    }
 }
 
-/* An operator that calls back into Python takes the lock, and releases it again at the end. That
- * release is in the middle of the operator. */
+static void enter_level(bool callback) {
+    self.callbacks = self.callbacks << 1 | callback;
+    self.depth++;
+}
+
+static void leave_level(void) {
+    self.callbacks >>= 1;
+    self.depth -= self.depth > 0;
+}
+
 static void before_lock_is_taken_for_callback(struct import_call *call) {
     (void)call;
-    self.in_callback = true;
+    enter_level(true);
+}
+
+/* A callback on a thread that Python did not know ends this way, and not by releasing the lock. */
+static void before_thread_state_is_deleted(struct import_call *call) {
+    (void)call;
+    if (self.callbacks & 1)
+        leave_level();
 }
 
 static void before_lock_is_released(struct import_call *call) {
     (void)call;
-    if (self.in_callback || self.in_operator) {
-        self.in_callback = false;
+    if (self.callbacks & 1) {
+        leave_level();
         return;
     }
+    enter_level(false);
+    /* Tensors are also freed while Python exits, when its modules can no longer be asked for. */
+    if (self.depth > 1 || !api.python_is_running())
+        return;
     if (self.computed >= COMPUTING)
         team_count_call();
     resize();
@@ -98,19 +128,19 @@ static void before_lock_is_released(struct import_call *call) {
 
 static void before_lock_is_taken_back(struct import_call *call) {
     (void)call;
-    if (self.in_operator && self.computed < COMPUTING)
+    leave_level();
+    if (self.depth || !self.in_operator)
+        return;
+    if (self.computed < COMPUTING)
         self.computed += clock_now() - self.began;
-    in_operators -= self.in_operator;
+    in_operators--;
     self.in_operator = false;
 }
 
 static void before_get_count(struct import_call *call) {
     (void)call;
-    int count = api.get_count();
-    if (count < asked) {
-        told = count;
-        told_in_place_of = asked;
-    }
+    if (self.count < self.asked)
+        self.told = self.count;
 }
 
 /* A program that saves the count and later restores it must not make ours its own. */
@@ -118,8 +148,11 @@ static void before_set_count(struct import_call *call) {
     int count = (int)call->arguments[0];
     if (count < 1)
         return;
-    asked = count == told ? told_in_place_of : count;
+    if (count != self.told)
+        self.asked = count;
     self.count = count;
+    last_set_in_place_of = self.asked;
+    last_set = count;
 }
 
 void pytorch_attach(struct importer opened) {
@@ -128,14 +161,16 @@ void pytorch_attach(struct importer opened) {
         return;
     api.set_count = (void (*)(int))real_lookup(opened.scope, SET_COUNT, NULL);
     api.get_count = (int (*)(void))real_lookup(opened.scope, GET_COUNT, NULL);
+    api.python_is_running = (int (*)(void))real_lookup(RTLD_DEFAULT, "Py_IsInitialized", NULL);
     api.modules = (void *(*)(void))real_lookup(RTLD_DEFAULT, "PyImport_GetModuleDict", NULL);
     api.dict_item =
         (void *(*)(void *, const char *))real_lookup(RTLD_DEFAULT, "PyDict_GetItemString", NULL);
     /* A build without OpenMP has a pool that cannot be resized. */
     struct importer operators = imports_definer(opened.scope, SET_COUNT);
     if (!operators.map || !imports_has(operators, "omp_set_num_threads") || !api.get_count ||
-        !api.modules || !api.dict_item)
+        !api.python_is_running || !api.modules || !api.dict_item)
         return;
+    imports_intercept(bindings, "PyThreadState_DeleteCurrent", before_thread_state_is_deleted);
     /* The hook that resizes comes last, and only if all the others are in place. */
     if (imports_intercept(bindings, SET_COUNT, before_set_count) &&
         imports_intercept(bindings, GET_COUNT, before_get_count) &&

@@ -61,6 +61,10 @@ int team_machine_cores(void) {
     return machine_cores;
 }
 
+bool team_is_unreported(void) {
+    return !last_report;
+}
+
 void team_report(const struct team *team) {
     uint64_t report = (uint64_t)(uintptr_t)team->runtime << 33 ^ (uint64_t)team->live << 32 ^
                       (uint64_t)team->asked << 16 ^ (uint64_t)team->now;

@@ -40,5 +40,6 @@ void team_count_call(void);
 void team_fit(struct team *team);
 bool team_is_pinned(void);
 int team_machine_cores(void);
+bool team_is_unreported(void);
 /* The team has the size `now` from here on. */
 void team_report(const struct team *team);

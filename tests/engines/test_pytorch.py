@@ -53,6 +53,53 @@ print(saved, torch.get_num_threads())
 """
         self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1", "2"])
 
+    def test_another_threads_count_is_its_own(self):
+        code = """
+def pin_memory():
+    torch.set_num_threads(1)
+    x @ x
+thread = threading.Thread(target=pin_memory)
+thread.start()
+thread.join()
+x @ x
+print(torch.get_num_threads())
+"""
+        self.assertEqual(python(START + code, {"PLACE_THREADS": 2}), ["2"])
+
+    def test_forked_worker_that_asks_for_one_thread_gets_one(self):
+        code = f"""
+torch.get_num_threads()
+for _ in range(200):
+    x @ x
+os.system("{RUN[0]} off %d" % os.getpid())
+if not os.fork():
+    torch.set_num_threads(1)
+    x @ x
+    print(torch.get_num_threads(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1"])
+
+    def test_count_does_not_change_inside_an_operator(self):
+        code = f"""
+for _ in range(200):
+    x @ x
+def hook(gradient):
+    os.system("{RUN[0]} off %d" % os.getpid())
+    x @ x
+def later_hook(gradient):
+    print(torch.get_num_threads())
+first = torch.ones(4, requires_grad=True)
+second = first * 2
+first.register_hook(later_hook)
+second.register_hook(hook)
+second.sum().backward()
+x @ x
+print(torch.get_num_threads())
+"""
+        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1", "2"])
+
     def test_compiled_code_never_loses_threads(self):
         code = f"""
 for _ in range(400):

@@ -20,7 +20,8 @@ declare -A may=(
     [shim/ctl/common]="plan shim/base"
     [shim/ctl/measure]="plan shim/ctl/common"
     [shim/ctl/trace]="plan shim/ctl/common"
-    [shim/ctl]="plan shim/ctl/common"
+    [shim/ctl/doctor]="plan shim/ctl/common"
+    [shim/ctl]="plan shim/base shim/placer shim/ctl/common"
 )
 
 includes=$(grep -r '^#include "' plan shim | sed 's/:#include "/ /; s/".*//')

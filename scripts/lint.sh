@@ -17,7 +17,7 @@ files() {
 
 scripts/check-includes.sh
 files '*.c' '*.h' '*.cc' '*.cu' | xargs -0 clang-format --dry-run -Werror
-files '*.sh' .ci/run tests/vm/init | xargs -0 shellcheck -x
+files '*.sh' '*.bash' .ci/run tests/vm/init | xargs -0 shellcheck -x
 "$CACHE/ruff/bin/ruff" check -q
 "$CACHE/ruff/bin/ruff" format -q --check
 # Even with --quiet, clang-tidy counts the warnings that it left out of the system's headers.

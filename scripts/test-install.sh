@@ -28,6 +28,9 @@ for page in man1/placectl.1 man7/libplace.7; do
     [ -z "$(man --warnings -l "$work/prefix/share/man/$page" 2>&1 >/dev/null)" ] || die "$page does not render"
     dpkg -c "$work"/package/*.deb | grep "usr/share/man/$page" >/dev/null || die "the package lacks $page"
 done
+for file in doc/libplace/docs/commands.md bash-completion/completions/placectl zsh/vendor-completions/_placectl; do
+    dpkg -c "$work"/package/*.deb | grep "usr/share/$file" >/dev/null || die "the package lacks $file"
+done
 
 ! dpkg -s libplace >/dev/null 2>&1 || die "the package libplace is installed already; not replacing it"
 installed=yes

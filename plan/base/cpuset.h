@@ -61,8 +61,8 @@ bool cpuset_narrow(struct cpuset *set, const struct cpuset *other);
 
 void cpulist_add(struct cpulist *list, int cpu);
 
-/* Reads a LIST such as "24,26-31" or "0-15:2/4". `order`, if given, gets the CPUs as written, each
- * once. Returns NULL, or what is wrong. */
+/* Reads a LIST such as "24,26-31", "0-15:2" or "0-15:2/4". `order`, if given, gets the CPUs as
+ * written, each once. Returns NULL, or what is wrong. */
 const char *cpuset_parse(struct cpuset *set, struct cpulist *order, const char *list);
 extern const char cpuset_past_limit[];
 /* Reads a hex mask such as "ff,00000003". */

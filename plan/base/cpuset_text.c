@@ -5,7 +5,8 @@
 
 const char cpuset_past_limit[] = "CPU numbers end at 8191";
 
-/* first-last:used/group takes the first `used` CPUs of every `group`. */
+/* first-last:used/group takes the first `used` CPUs of every `group`. taskset's first-last:N
+ * takes one of every N. */
 struct range {
     int64_t first, last, used, group;
 };
@@ -23,8 +24,10 @@ static const char *take_range(const char **at, struct range *range) {
     if (take_mark(at, '-')) {
         range->last = text_take_number(at);
         if (take_mark(at, ':')) {
-            range->used = text_take_number(at);
-            range->group = take_mark(at, '/') ? text_take_number(at) : -1;
+            int64_t number = text_take_number(at);
+            bool stride = !take_mark(at, '/');
+            range->used = stride ? 1 : number;
+            range->group = stride ? number : text_take_number(at);
         }
     }
     bool ends = !**at || **at == ',' || text_is_space(**at);

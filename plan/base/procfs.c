@@ -9,29 +9,35 @@ char *procfs_field(char *status, const char *name) {
     return NULL;
 }
 
-static const char *skip_fields(const char *at, int count) {
-    while (count-- > 0)
-        at = text_skip_space(at + strcspn(at, " "));
-    return at;
+struct fields {
+    const char *at;
+    int number; /* of the field at `at`, as in proc(5) */
+};
+
+static int64_t take_field(struct fields *fields, int number) {
+    for (; fields->number < number; fields->number++)
+        fields->at = text_skip_space(fields->at + strcspn(fields->at, " "));
+    return text_take_number(&fields->at);
 }
 
-/* The name may hold anything, brackets too, so it ends at the last one. Field numbers are
- * proc(5)'s. */
+/* The name may hold anything, brackets too, so it ends at the last one. */
 bool procfs_stat(const char *stat, struct task_stat *out) {
     const char *open = strchr(stat, '('), *close = strrchr(stat, ')');
     if (!open || !close || close < open)
         return false;
     struct text name = TEXT(out->name);
     text_add(&name, "%.*s", (int)(close - open - 1), open + 1);
-    const char *at = text_skip_space(close + 1);
-    out->state = *at;
-    at = skip_fields(at, 22 - 3);
-    out->started = text_take_number(&at);
-    at = skip_fields(at, 39 - 22);
-    int64_t cpu = text_take_number(&at);
+    struct fields fields = {text_skip_space(close + 1), 3};
+    out->state = *fields.at;
+    out->parent = take_field(&fields, 4);
+    out->major_faults = take_field(&fields, 12);
+    out->ticks = take_field(&fields, 14);
+    out->ticks += take_field(&fields, 15);
+    out->children_ticks = take_field(&fields, 16);
+    out->children_ticks += take_field(&fields, 17);
+    out->started = take_field(&fields, 22);
+    int64_t cpu = take_field(&fields, 39), status = take_field(&fields, 52);
     out->cpu = cpu < CPU_LIMIT ? (int)cpu : -1;
-    at = skip_fields(at, 52 - 39);
-    int64_t status = text_take_number(&at);
     out->exit_status = status < 0 ? 0 : (int)(status >> 8 & 0xff);
     return out->started >= 0;
 }
@@ -43,22 +49,34 @@ bool procfs_schedstat(const char *schedstat, int64_t *run, int64_t *wait) {
     return *run >= 0 && *wait >= 0;
 }
 
-bool procfs_cpu_times(char *stat, const struct cpuset *cpus, struct cpu_times *times) {
+int procfs_next_cpu(char **rest, struct cpu_times *times) {
     enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, COLUMNS };
-    int found = 0;
-    *times = (struct cpu_times){0};
-    for (const char *at; (at = text_split(&stat, '\n')) && text_starts(at, "cpu");) {
+    for (const char *at; (at = text_split(rest, '\n')) && text_starts(at, "cpu");) {
         at += 3;
         int64_t cpu = text_take_number(&at), ticks[COLUMNS];
-        if (cpu >= CPU_LIMIT || !cpuset_has(cpus, (int)cpu))
+        if (cpu < 0 || cpu >= CPU_LIMIT)
             continue;
         for (int column = 0; column < COLUMNS; column++) {
             at = text_skip_space(at);
-            ticks[column] =
-                text_take_number(&at) % (INT64_C(1) << 44); /* the sums cannot overflow */
+            ticks[column] = text_take_number(&at) % (INT64_C(1) << 44); /* no sum can overflow */
         }
-        times->idle += ticks[IDLE] + ticks[IOWAIT] + ticks[STEAL];
-        times->niced += ticks[NICE];
+        *times = (struct cpu_times){ticks[IDLE] + ticks[IOWAIT] + ticks[STEAL], ticks[NICE],
+                                    ticks[STEAL]};
+        return (int)cpu;
+    }
+    return -1;
+}
+
+bool procfs_cpu_times(char *stat, const struct cpuset *cpus, struct cpu_times *times) {
+    int found = 0;
+    struct cpu_times one;
+    *times = (struct cpu_times){0};
+    for (int cpu; found < CPU_LIMIT && (cpu = procfs_next_cpu(&stat, &one)) >= 0;) {
+        if (!cpuset_has(cpus, cpu))
+            continue;
+        times->idle += one.idle;
+        times->niced += one.niced;
+        times->stolen += one.stolen;
         found++;
     }
     return found == cpuset_count(cpus);

@@ -11,9 +11,11 @@ char *procfs_field(char *status, const char *name);
 struct task_stat {
     char name[THREAD_NAME_SIZE];
     char state;
-    int64_t started; /* in clock ticks since boot */
-    int cpu;         /* where it last ran */
-    int exit_status; /* of a thread that has ended */
+    int64_t parent, major_faults;
+    int64_t ticks, children_ticks; /* of CPU time; the children's once they have been waited for */
+    int64_t started;               /* in clock ticks since boot */
+    int cpu;                       /* where it last ran */
+    int exit_status;               /* of a thread that has ended */
 };
 bool procfs_stat(const char *stat, struct task_stat *out);
 
@@ -23,8 +25,10 @@ bool procfs_schedstat(const char *schedstat, int64_t *run, int64_t *wait);
 /* From /proc/stat, in clock ticks. Time that a hypervisor took counts as idle: no program here
  * had it. */
 struct cpu_times {
-    int64_t idle, niced;
+    int64_t idle, niced, stolen;
 };
+/* Reads the next CPU's line at `*rest`, and returns its number. -1 after the last. */
+int procfs_next_cpu(char **rest, struct cpu_times *times);
 /* The sums over `cpus`. False if one of them has no line. */
 bool procfs_cpu_times(char *stat, const struct cpuset *cpus, struct cpu_times *times);
 

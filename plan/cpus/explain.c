@@ -33,6 +33,7 @@ static const char *explain_idle(const struct plan *plan, const struct machine *m
     static const char *const vacancies[] = {
         [VACANT_UNLISTED] = "its core has no worker",
         [VACANT_PACKAGE] = "outside the host's package",
+        [VACANT_NODE] = "its node is not in PLACE_NODES",
         [VACANT_HALF] = "only half of the efficiency cores get workers",
         [VACANT_LOWPOWER] = "a low-power core, too slow for a worker",
         [VACANT_INTERRUPTS] = "its core serves the GPU's interrupts",

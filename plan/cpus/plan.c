@@ -1,12 +1,11 @@
 #include "plan/cpus/plan.h"
 
 #include "plan/base/mem.h"
+#include "plan/cpus/dies.h"
 #include "plan/cpus/share.h"
 #include "plan/cpus/spare.h"
 
 #include <string.h>
-
-const char plan_too_many_replicas[] = "PLACE_REPLICA: more replicas than cores; ignored";
 
 struct draft {
     struct plan *plan;
@@ -20,15 +19,55 @@ static void warn(struct plan *plan, const char *warning) {
         plan->warnings[plan->warning_count++] = warning;
 }
 
+/* A list that the user wrote for this very replica counts over the share that we would give it. */
+static void add_own_list(struct plan *plan, const struct machine *machine,
+                         const struct cpus_setting *setting) {
+    cpuset_each (cpu, &machine->allowed)
+        if (setting->mode == MODE_GIVEN && setting->per_replica && cpuset_has(&setting->set, cpu))
+            cpuset_add(&plan->usable, cpu);
+}
+
+static void check_nodes(struct plan *plan, const struct machine *machine,
+                        const struct settings *settings) {
+    plan->nodes_ignored = settings->nodes_mode == NODES_GIVEN;
+    cpuset_each (cpu, &plan->usable) {
+        int node = machine->cpus[cpu].node;
+        plan->nodes_ignored &= !cpuset_has(&settings->nodes, node < 0 ? 0 : node);
+    }
+    if (plan->nodes_ignored)
+        warn(plan, PLAN_NO_SUCH_NODE "; ignored");
+}
+
+static enum nodes_mode nodes_mode_of(const struct draft *draft) {
+    return draft->plan->nodes_ignored ? NODES_AUTO : draft->settings->nodes_mode;
+}
+
+static bool is_on_unlisted_node(const struct draft *draft, int cpu) {
+    int node = draft->machine->cpus[cpu].node;
+    return nodes_mode_of(draft) == NODES_GIVEN &&
+           !cpuset_has(&draft->settings->nodes, node < 0 ? 0 : node);
+}
+
+/* Whether the CPU is outside the sockets or nodes that get workers. */
+static bool is_remote(const struct draft *draft, int cpu) {
+    const struct cpu *cpus = draft->machine->cpus;
+    return nodes_mode_of(draft) == NODES_AUTO ? cpus[cpu].domain != cpus[draft->host].domain
+                                              : is_on_unlisted_node(draft, cpu);
+}
+
 static void find_usable(struct plan *plan, const struct machine *machine,
                         const struct settings *settings) {
     plan->replica = machine->bound ? (struct replica){0, 0} : settings->replica;
     if (plan->replica.count && !share_find(&plan->usable, machine, plan->replica, &plan->cores)) {
-        warn(plan, plan_too_many_replicas);
+        warn(plan, PLAN_TOO_MANY_REPLICAS "; ignored");
         plan->replica = (struct replica){0, 0};
     }
     if (!plan->replica.count)
         plan->usable = machine->allowed;
+    add_own_list(plan, machine, &settings->host);
+    add_own_list(plan, machine, &settings->workers);
+    add_own_list(plan, machine, &settings->aux);
+    check_nodes(plan, machine, settings);
     plan->gpu = share_gpu(machine, settings->replica);
     cpuset_clear(&plan->interrupt_cores);
     for (int i = 0; i < machine->visible_count; i++) {
@@ -59,9 +98,11 @@ static unsigned host_demerit(const struct draft *draft, int cpu) {
     const struct plan *plan = draft->plan;
     bool for_helpers = settings->aux.mode == MODE_GIVEN && cpuset_has(&settings->aux.set, cpu);
     bool far = plan->gpu && !cpuset_has(&plan->gpu->near, cpu);
-    return (unsigned)cpuset_has(&plan->taken, cpu) << 5 | (unsigned)for_helpers << 4 |
-           (unsigned)draft->machine->cpus[cpu].class << 2 | (unsigned)far << 1 |
-           cpuset_has(&plan->interrupt_cores, cpu);
+    /* With a GPU the host belongs near that, wherever the workers are. */
+    bool unlisted = !plan->gpu && is_on_unlisted_node(draft, cpu);
+    return (unsigned)cpuset_has(&plan->taken, cpu) << 6 | (unsigned)for_helpers << 5 |
+           (unsigned)unlisted << 4 | (unsigned)draft->machine->cpus[cpu].class << 2 |
+           (unsigned)far << 1 | cpuset_has(&plan->interrupt_cores, cpu);
 }
 
 static int best_host(const struct draft *draft) {
@@ -109,7 +150,7 @@ static void choose_hosts(struct draft *draft) {
 
 static unsigned worker_demerit(const struct draft *draft, int cpu) {
     const struct cpu *it = &draft->machine->cpus[cpu], *host = &draft->machine->cpus[draft->host];
-    return (unsigned)(it->class == CLASS_LOWPOWER) << 4 |
+    return (unsigned)(it->class == CLASS_LOWPOWER) << 5 | (unsigned)is_remote(draft, cpu) << 4 |
            (unsigned)(it->domain != host->domain) << 3 | (unsigned)it->class << 1 |
            (it->node != host->node);
 }
@@ -127,8 +168,8 @@ static bool suits_worker(const struct draft *draft, int cpu, enum vacancy *why) 
     const struct cpus_setting *aux = &draft->settings->aux;
     if (it->class == CLASS_LOWPOWER)
         *why = VACANT_LOWPOWER;
-    else if (it->domain != draft->machine->cpus[draft->host].domain)
-        *why = VACANT_PACKAGE;
+    else if (is_remote(draft, cpu))
+        *why = nodes_mode_of(draft) == NODES_AUTO ? VACANT_PACKAGE : VACANT_NODE;
     else if (draft->plan->cores.count > 4 && cpuset_has(&draft->plan->interrupt_cores, cpu))
         *why = VACANT_INTERRUPTS;
     else if (aux->mode == MODE_GIVEN && cpuset_has(&aux->set, cpu))
@@ -138,15 +179,17 @@ static bool suits_worker(const struct draft *draft, int cpu, enum vacancy *why) 
     return false;
 }
 
-/* Half of the efficiency cores; all, where there is no faster core whose pace they would miss. */
+/* Half of the efficiency cores. All, where there is no faster core to keep waiting, or where they
+ * are the middle class of an ARM chip. */
 static int efficiency_allowance(const struct draft *draft) {
     const struct cpu *cpus = draft->machine->cpus;
     int counts[CLASS_COUNT] = {0};
     for (int i = 0; i < draft->plan->cores.count; i++) {
-        const struct cpu *it = &cpus[draft->plan->cores.cpus[i]];
-        counts[it->class] += it->domain == cpus[draft->host].domain;
+        int cpu = draft->plan->cores.cpus[i];
+        counts[cpus[cpu].class] += !is_remote(draft, cpu);
     }
-    return counts[CLASS_EFFICIENCY] / (counts[CLASS_PERFORMANCE] ? 2 : 1);
+    bool all = !counts[CLASS_PERFORMANCE] || draft->machine->has_little_cores;
+    return counts[CLASS_EFFICIENCY] / (all ? 1 : 2);
 }
 
 static void trim_workers(const struct draft *draft, int64_t count, enum vacancy why) {
@@ -215,6 +258,8 @@ static void choose_workers(const struct draft *draft) {
     const struct settings *settings = draft->settings;
     mem_sort(plan->cores.cpus, (size_t)plan->cores.count, sizeof *plan->cores.cpus, by_worker_order,
              draft);
+    dies_order(&plan->cores, draft->machine, draft->host,
+               dies_should_spread(&plan->cores, draft->machine, draft->host));
     advise_workers(draft);
     if (settings->workers.mode == MODE_GIVEN) {
         plan->workers.count = 0;
@@ -238,7 +283,16 @@ void plan_make(struct plan *plan, const struct machine *machine, const struct se
     choose_hosts(&draft);
     choose_workers(&draft);
     find_spare(&draft);
-    if (machine->doubts)
+    plan->leaves_socket_idle = false;
+    for (int i = 0; i < plan->cores.count; i++) {
+        int cpu = plan->cores.cpus[i];
+        plan->leaves_socket_idle |= plan->vacancy[machine->cpus[cpu].core] == VACANT_PACKAGE &&
+                                    !cpuset_has(&plan->worker_set, cpu);
+    }
+    if (machine->cores_guessed)
+        warn(plan, "the topology files are missing or garbled; each CPU is taken for a core, and "
+                   "auto pins no thread");
+    else if (machine->doubts)
         warn(plan, "some topology files are missing or garbled; CPUs whose core is unknown are "
                    "left unused");
 }

@@ -4,12 +4,13 @@
 
 #include "plan/machine/machine.h"
 
-enum { PLAN_WARNING_LIMIT = 4 };
+enum { PLAN_WARNING_LIMIT = 6 };
 
 /* Why a core has no worker. */
 enum vacancy {
     VACANT_UNLISTED,
     VACANT_PACKAGE,
+    VACANT_NODE,
     VACANT_HALF,
     VACANT_LOWPOWER,
     VACANT_INTERRUPTS,
@@ -24,7 +25,9 @@ struct plan {
     struct cpuset usable; /* the allowed CPUs, or the replica's share of them */
     struct cpuset host_set, worker_set, spare;
     struct cpuset interrupt_cores;
-    int advised_workers; /* whatever PLACE_WORKER_COUNT and a LIST say */
+    int advised_workers;     /* whatever PLACE_WORKER_COUNT and a LIST say */
+    bool leaves_socket_idle; /* which PLACE_NODES=all would use */
+    bool nodes_ignored;      /* PLACE_NODES names no node with a usable CPU */
     int warning_count;
     const char *warnings[PLAN_WARNING_LIMIT];
     struct cpulist hosts, workers;
@@ -34,7 +37,8 @@ struct plan {
 };
 
 /* The warning that PLACE_REPLICA cannot be followed, for callers that treat it as an error. */
-extern const char plan_too_many_replicas[];
+#define PLAN_TOO_MANY_REPLICAS "PLACE_REPLICA: more replicas than cores"
+#define PLAN_NO_SUCH_NODE "PLACE_NODES names no NUMA node that has an allowed CPU"
 
 /* The fastest thread count under a replica's part of a quota, which is in thousandths of a CPU. */
 int plan_quota_threads(int64_t quota, struct replica replica);

@@ -31,10 +31,11 @@ void spare_find(struct cpuset *spare, const struct machine *machine, const struc
     spare_drop_isolated(spare, machine);
 }
 
-const char *spare_advice(const struct cpus_setting *aux) {
+const char *spare_advice(const struct cpus_setting *aux, bool fewer_workers) {
     if (aux->mode == MODE_GIVEN)
         return "no spare CPU: the host and workers are on every CPU of PLACE_AUX_CPUS, so helpers "
                "are not narrowed; list another";
-    return "no spare CPU, so helpers are not narrowed; start one worker fewer, or name a worker's "
-           "SMT sibling in PLACE_AUX_CPUS";
+    return fewer_workers ? "no spare CPU, so helpers run beside the host and the workers; one "
+                           "worker fewer would free a CPU for them"
+                         : "no spare CPU, so helpers run beside the threads that compute";
 }

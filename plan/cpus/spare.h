@@ -13,5 +13,6 @@ void spare_find(struct cpuset *spare, const struct machine *machine, const struc
  * others, or else one isolated CPU. */
 void spare_drop_isolated(struct cpuset *mask, const struct machine *machine);
 
-/* The line that says that nothing is spare, and what to do about it. */
-const char *spare_advice(const struct cpus_setting *aux);
+/* The line that says that nothing is spare, and what to do about it. `fewer_workers`: that is an
+ * option, and no other message advises their number. */
+const char *spare_advice(const struct cpus_setting *aux, bool fewer_workers);

@@ -31,10 +31,12 @@ struct gpu {
 
 struct machine {
     struct cpuset online, allowed, isolated;
-    bool bound;    /* allowed fewer CPUs than its launcher */
-    bool ranked;   /* rank_read has run */
-    int doubts;    /* files that were missing or made no sense, where that matters */
-    int64_t quota; /* the smallest cgroup quota in thousandths of a CPU; 0 if none */
+    bool bound;            /* allowed fewer CPUs than its launcher */
+    bool cores_guessed;    /* no CPU has topology files, so each counts as a core */
+    bool has_little_cores; /* ARM's, which count as low-power */
+    bool ranked;           /* rank_read has run */
+    int doubts;            /* files that were missing or made no sense, where that matters */
+    int64_t quota;         /* the smallest cgroup quota in thousandths of a CPU; 0 if none */
     const char *rank_source[CLASS_COUNT]; /* NULL where the cores are equal */
     int node_count;
     int gpu_count, visible_count;

@@ -63,7 +63,7 @@ static bool controls_cpu(char *controllers) {
 
 /* Lines of proc/self/cgroup are ID:CONTROLLERS:PATH, and v2's has no controllers. */
 static void find_group(struct source *source, bool v2, struct text *group) {
-    char *lines = source_read(source, "proc/self/cgroup");
+    char *lines = source_process_file(source, "cgroup");
     for (char *line; (line = text_split(&lines, '\n'));) {
         text_split(&line, ':');
         char *controllers = text_split(&line, ':');

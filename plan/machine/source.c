@@ -101,6 +101,12 @@ char *source_table(struct source *source, const char *path) {
     return read_path(source, TABLE_LIMIT);
 }
 
+char *source_process_file(struct source *source, const char *name) {
+    return source->process && source->live
+               ? source_read(source, "proc/%d/%s", source->process, name)
+               : source_read(source, "proc/self/%s", name);
+}
+
 int64_t source_number(struct source *source, const char *format, ...) {
     char *value;
     READ_INTO(value, source, format);

@@ -17,6 +17,7 @@ enum {
 
 struct source {
     bool live;
+    pid_t process;   /* whose cgroup and open files count; 0 for the caller */
     bool no_listing; /* folders must not be listed, and count as empty */
     int shortage;    /* -errno if a file was not read for want of descriptors or memory */
     int root;        /* -1 for a capture */
@@ -36,6 +37,8 @@ void source_close(struct source *source);
 char *source_read(struct source *source, const char *format, ...) PRINTF_LIKE(2);
 /* The same for a file of up to TABLE_LIMIT. */
 char *source_table(struct source *source, const char *path);
+/* The same for a file in the process's folder in /proc. */
+char *source_process_file(struct source *source, const char *name);
 /* The file's number, or -1. */
 int64_t source_number(struct source *source, const char *format, ...) PRINTF_LIKE(2);
 /* The CPUs of a LIST file, or of a mask file. False, with an empty set, if it names none. */

@@ -46,6 +46,12 @@ static void read_cores(struct machine *machine, struct source *source) {
         cpuset_each (other, siblings)
             join_cores(machine->cpus, cpu, other);
     }
+    /* In a sandbox such as gVisor, one thread would be far slower than a wrong guess. */
+    machine->cores_guessed = true;
+    cpuset_each (cpu, &machine->online)
+        machine->cores_guessed &= !machine->cpus[cpu].core_known;
+    cpuset_each (cpu, &machine->online)
+        machine->cpus[cpu].core_known |= machine->cores_guessed;
 }
 
 static bool read_l3(struct source *source, struct cpuset *shared, int cpu) {

@@ -1,5 +1,7 @@
 #include "plan/settings/settings.h"
 
+#include "plan/settings/cpu_lists.h"
+
 #include <string.h>
 
 typedef bool parser(struct settings *settings, char *value, struct text *fault);
@@ -13,29 +15,38 @@ static enum mode mode_of(const char *value) {
     return text_same(value, "off") ? MODE_OFF : text_same(value, "auto") ? MODE_AUTO : MODE_GIVEN;
 }
 
-static bool parse_cpus(struct cpus_setting *setting, const char *value, struct text *fault) {
+static bool parse_cpus(struct cpus_setting *setting, char *value, struct replica replica,
+                       struct text *fault) {
     setting->mode = mode_of(value);
     if (setting->mode != MODE_GIVEN)
         return true;
-    const char *wrong = cpuset_parse(&setting->set, &setting->order, value);
-    if (!wrong && setting->order.count)
+    bool like_a_list = text_glob("[0-9!]*", value);
+    setting->per_replica = strchr(value, '|');
+    const char *wrong = cpu_lists_parse(&setting->set, &setting->order, value, replica);
+    if (!wrong)
         return true;
     setting->mode = MODE_OFF;
-    if (!wrong || *value < '0' || *value > '9')
-        wrong = "expected off, auto or a CPU list such as 2,4-7";
-    return refuse(fault, wrong);
+    return refuse(fault, like_a_list ? wrong : "expected off, auto or a CPU list such as 2,4-7");
 }
 
 static bool parse_aux(struct settings *settings, char *value, struct text *fault) {
-    return parse_cpus(&settings->aux, value, fault);
+    return parse_cpus(&settings->aux, value, settings->replica, fault);
 }
 
 static bool parse_host(struct settings *settings, char *value, struct text *fault) {
-    return parse_cpus(&settings->host, value, fault);
+    return parse_cpus(&settings->host, value, settings->replica, fault);
 }
 
 static bool parse_workers(struct settings *settings, char *value, struct text *fault) {
-    return parse_cpus(&settings->workers, value, fault);
+    return parse_cpus(&settings->workers, value, settings->replica, fault);
+}
+
+static bool parse_nodes(struct settings *settings, char *value, struct text *fault) {
+    bool listed = !text_same(value, "auto") && !text_same(value, "all");
+    if (listed && (cpuset_parse(&settings->nodes, NULL, value) || cpuset_empty(&settings->nodes)))
+        return refuse(fault, "expected auto, all or a list of NUMA nodes such as 0,2-3");
+    settings->nodes_mode = listed ? NODES_GIVEN : text_same(value, "all") ? NODES_ALL : NODES_AUTO;
+    return true;
 }
 
 static bool parse_count(struct settings *settings, char *value, struct text *fault) {
@@ -58,6 +69,7 @@ static bool parse_threads(struct settings *settings, char *value, struct text *f
 
 static bool parse_replica(struct settings *settings, char *value, struct text *fault) {
     settings->replica_mode = MODE_OFF;
+    settings->replica = (struct replica){0, 0};
     enum mode mode = mode_of(value);
     if (mode == MODE_GIVEN) {
         int64_t index = text_number(text_trim(text_split(&value, '/')));
@@ -66,6 +78,8 @@ static bool parse_replica(struct settings *settings, char *value, struct text *f
             return refuse(fault, "expected auto, off or I/N with I from 0 to N-1");
         settings->replica = (struct replica){.index = (int)index, .count = (int)count};
     }
+    if (mode == MODE_AUTO)
+        settings->replica = settings->launcher_replica;
     settings->replica_mode = mode;
     return true;
 }
@@ -78,10 +92,11 @@ static bool parse_sweep(struct settings *settings, char *value, struct text *fau
     return true;
 }
 
+static const char *const log_levels[] = {"off", "warn", "info", "debug"};
+
 static bool parse_log(struct settings *settings, char *value, struct text *fault) {
-    static const char *const levels[] = {"off", "warn", "info", "debug"};
-    for (size_t level = 0; level < COUNT_OF(levels); level++) {
-        if (text_same(value, levels[level])) {
+    for (size_t level = 0; level < COUNT_OF(log_levels); level++) {
+        if (text_same(value, log_levels[level])) {
             settings->log = (enum log_level)level;
             return true;
         }
@@ -93,41 +108,100 @@ static bool parse_rules(struct settings *settings, char *value, struct text *fau
     return rules_parse(&settings->rules, value, fault);
 }
 
-/* The one table of settings. A row without a parser is a string, kept at its offset. */
+static void show_mode(struct text *text, enum mode mode, int number) {
+    text_add(text, mode == MODE_GIVEN ? "%d" : mode == MODE_AUTO ? "auto" : "off", number);
+}
+
+static void show_cpus(struct text *text, const struct cpus_setting *setting) {
+    if (setting->mode == MODE_GIVEN)
+        cpulist_format(text, &setting->order);
+    else
+        show_mode(text, setting->mode, 0);
+}
+
+static void show_aux(struct text *text, const struct settings *settings) {
+    show_cpus(text, &settings->aux);
+}
+
+static void show_host(struct text *text, const struct settings *settings) {
+    show_cpus(text, &settings->host);
+}
+
+static void show_workers(struct text *text, const struct settings *settings) {
+    show_cpus(text, &settings->workers);
+}
+
+static void show_nodes(struct text *text, const struct settings *settings) {
+    if (settings->nodes_mode == NODES_GIVEN)
+        cpuset_format(text, &settings->nodes);
+    else
+        text_add(text, settings->nodes_mode == NODES_ALL ? "all" : "auto");
+}
+
+static void show_threads(struct text *text, const struct settings *settings) {
+    show_mode(text, settings->threads_mode, settings->threads);
+}
+
+static void show_replica(struct text *text, const struct settings *settings) {
+    show_mode(text, settings->replica_mode, settings->replica.index);
+    if (settings->replica_mode == MODE_GIVEN)
+        text_add(text, "/%d", settings->replica.count);
+}
+
+static void show_log(struct text *text, const struct settings *settings) {
+    text_add(text, "%s", log_levels[settings->log]);
+}
+
+/* The one table of settings. A row without a parser is a string, kept at its offset. A row with
+ * `show` can be changed while the engine runs. */
 static const struct variable {
     const char *name;
     parser *parse;
+    void (*show)(struct text *text, const struct settings *settings);
     size_t offset;
 } variables[] = {
     /* The log's settings come first, so that they govern the complaints about the others. */
-    {"PLACE_LOG_FILE", NULL, offsetof(struct settings, log_file)},
-    {"PLACE_LOG", parse_log, 0},
-    {"PLACE_AUX_CPUS", parse_aux, 0},
-    {"PLACE_HOST_CPUS", parse_host, 0},
-    {"PLACE_WORKER_CPUS", parse_workers, 0},
-    {"PLACE_THREADS", parse_threads, 0},
-    {"PLACE_WORKER_COUNT", parse_count, 0},
-    {"PLACE_RULES", parse_rules, 0},
-    {"PLACE_PROCESS", NULL, offsetof(struct settings, process)},
-    {"PLACE_REPLICA", parse_replica, 0},
-    {"PLACE_SWEEP_MS", parse_sweep, 0},
-    {"PLACE_SYSROOT", NULL, offsetof(struct settings, sysroot)},
+    {"PLACE_LOG_FILE", .offset = offsetof(struct settings, log_file)},
+    {"PLACE_LOG", parse_log, .show = show_log},
+    /* Before the LISTs, which may have a part for each replica. */
+    {"PLACE_REPLICA", parse_replica, .show = show_replica},
+    {"PLACE_AUX_CPUS", parse_aux, .show = show_aux},
+    {"PLACE_HOST_CPUS", parse_host, .show = show_host},
+    {"PLACE_WORKER_CPUS", parse_workers, .show = show_workers},
+    {"PLACE_NODES", parse_nodes, .show = show_nodes},
+    {"PLACE_THREADS", parse_threads, .show = show_threads},
+    {"PLACE_WORKER_COUNT", .parse = parse_count},
+    {"PLACE_RULES", .parse = parse_rules},
+    {"PLACE_SWEEP_MS", .parse = parse_sweep},
+    {"PLACE_PROCESS", .offset = offsetof(struct settings, process)},
+    {"PLACE_SYSROOT", .offset = offsetof(struct settings, sysroot)},
 };
 
-/* A trimmed copy, since the program may overwrite its environment. NULL if it is too long. */
+static const struct variable *find_variable(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (!strcmp(name, variables[i].name))
+            return &variables[i];
+    return NULL;
+}
+
+/* `docker run --env-file` hands quotes on as part of the value. */
+static char *unquote(char *raw) {
+    char *value = text_trim(raw);
+    size_t length = strlen(value);
+    if (length < 2 || (*value != '"' && *value != '\'') || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return text_trim(value + 1);
+}
+
+/* A copy, since the program may overwrite its environment. NULL if it is too long. */
 static char *keep(struct settings *settings, const char *raw) {
     size_t length = raw ? strnlen(raw, SETTING_LIMIT) : SETTING_LIMIT;
     if (length == SETTING_LIMIT)
         return NULL;
-    char *value = text_trim(memcpy(settings->store + settings->stored, raw, length + 1));
+    char *value = memcpy(settings->store + settings->stored, raw, length + 1);
     settings->stored += length + 1;
-    /* `docker run --env-file` hands quotes on as part of the value. */
-    length = strlen(value);
-    if (length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value) {
-        value[length - 1] = '\0';
-        value = text_trim(value + 1);
-    }
-    return value;
+    return unquote(value);
 }
 
 static bool read_variable(struct settings *settings, const struct variable *variable,
@@ -147,7 +221,6 @@ static bool read_variable(struct settings *settings, const struct variable *vari
     }
     if (value ? variable->parse(settings, value, &fault) : refuse(&fault, "longer than 4095 bytes"))
         return true;
-    text_add(&fault, "; ignored");
     complain(line);
     return false;
 }
@@ -156,11 +229,10 @@ static bool check_name(const char *entry, settings_complain *complain) {
     char name[48], line[256];
     struct text copy = TEXT(name), fault = TEXT(line);
     text_add(&copy, "%.*s", (int)strcspn(entry, "="), entry);
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
-        if (!strcmp(name, variables[i].name))
-            return true;
+    if (find_variable(name))
+        return true;
     text_add_safe(&fault, name, sizeof name);
-    text_add(&fault, ": unknown variable (see libplace(7)); ignored");
+    text_add(&fault, ": unknown variable (see libplace(7))");
     complain(line);
     return false;
 }
@@ -175,6 +247,7 @@ int settings_read(struct settings *settings, char *const *environment, enum mode
                   settings_complain *complain) {
     settings->aux.mode = settings->host.mode = settings->workers.mode = unset;
     settings->replica_mode = MODE_AUTO;
+    settings->replica = settings->launcher_replica = launcher_replica(environment);
     settings->sweep_ms = SWEEP_MS_DEFAULT;
     settings->log = LOG_WARN;
     settings->process = settings->log_file = settings->sysroot = "";
@@ -190,8 +263,6 @@ int settings_read(struct settings *settings, char *const *environment, enum mode
     settings->cuda_devices = keep(settings, text_variable(environment, "CUDA_VISIBLE_DEVICES"));
     settings->hip_devices = keep(settings, text_variable(environment, "HIP_VISIBLE_DEVICES"));
     settings->rocr_devices = keep(settings, text_variable(environment, "ROCR_VISIBLE_DEVICES"));
-    if (settings->replica_mode == MODE_AUTO)
-        settings->replica = launcher_replica(environment);
     return complaints;
 }
 
@@ -201,9 +272,10 @@ static bool fit(struct cpus_setting *setting, const char *name, const struct cpu
         return true;
     char line[160];
     struct text fault = TEXT(line);
-    text_add(&fault, "%s: ignored, since it names none of the allowed CPUs ", name);
+    text_add(&fault, "%s names none of the allowed CPUs ", name);
     cpuset_format(&fault, allowed);
-    complain(line);
+    if (complain)
+        complain(line);
     setting->mode = MODE_OFF;
     return false;
 }
@@ -217,4 +289,31 @@ int settings_fit(struct settings *settings, const struct cpuset *allowed,
 
 bool settings_place(const struct settings *settings) {
     return settings->aux.mode || settings->host.mode || settings->workers.mode;
+}
+
+bool settings_act(const struct settings *settings) {
+    return settings_place(settings) || settings->threads_mode;
+}
+
+bool settings_change(struct settings *settings, char *assignment, struct text *fault) {
+    text_add_safe(fault, assignment, 48);
+    text_add(fault, ": ");
+    const struct variable *variable = find_variable(text_trim(text_split(&assignment, '=')));
+    if (!assignment || !*text_skip_space(assignment))
+        return refuse(fault, "expected NAME=VALUE");
+    if (!variable)
+        return refuse(fault, "unknown variable (see libplace(7))");
+    if (!variable->show)
+        return refuse(fault, "it is read only at the start, so restart the engine with it");
+    return variable->parse(settings, unquote(assignment), fault);
+}
+
+void settings_describe(struct text *text, const char *prefix, const struct settings *settings) {
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        if (!variables[i].show)
+            continue;
+        text_add(text, "%s%s=", prefix, variables[i].name);
+        variables[i].show(text, settings);
+        text_add(text, "\n");
+    }
 }

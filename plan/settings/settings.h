@@ -15,6 +15,7 @@ enum log_level { LOG_OFF, LOG_WARN, LOG_INFO, LOG_DEBUG };
 
 struct cpus_setting {
     enum mode mode;
+    bool per_replica; /* the LIST is one of several */
     struct cpuset set;
     struct cpulist order;
 };
@@ -23,7 +24,9 @@ struct settings {
     enum mode count_mode, replica_mode, threads_mode;
     int worker_count, threads, sweep_ms;
     enum log_level log;
-    struct replica replica; /* count 0: this process is no replica */
+    struct replica replica, launcher_replica; /* count 0: this process is no replica */
+    enum nodes_mode { NODES_AUTO, NODES_ALL, NODES_GIVEN } nodes_mode;
+    struct cpuset nodes;
     /* Empty when unset. */
     const char *process, *log_file, *sysroot;
     /* The GPU runtimes' own variables. NULL when unset, since empty means "no GPU". */
@@ -31,7 +34,7 @@ struct settings {
     struct rules rules;
     struct cpus_setting aux, host, workers;
     size_t stored;
-    char store[15 * SETTING_LIMIT];
+    char store[20 * SETTING_LIMIT];
 };
 
 /* Gets one line, which names the variable and the cause, for each wrong setting. */
@@ -42,8 +45,17 @@ bool settings_present(char *const *environment);
  * mode `unset`. Returns the number of complaints. */
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
                   settings_complain *complain);
-/* Turns off each LIST that has no CPU in `allowed`. Returns the number of complaints. */
+/* Turns off each LIST that has no CPU in `allowed`, and returns their number. `complain` may be
+ * NULL. */
 int settings_fit(struct settings *settings, const struct cpuset *allowed,
                  settings_complain *complain);
 /* Whether any of the three _CPUS variables is on. */
 bool settings_place(const struct settings *settings);
+/* Whether one of those is, or PLACE_THREADS. */
+bool settings_act(const struct settings *settings);
+
+/* Follows NAME=VALUE, which it cuts up, for a setting that can change in a running engine. On a
+ * fault, `settings` is not to be used. */
+bool settings_change(struct settings *settings, char *assignment, struct text *fault);
+/* Adds `prefix`, NAME=VALUE and a line break for each setting that can change. */
+void settings_describe(struct text *text, const char *prefix, const struct settings *settings);

@@ -45,13 +45,15 @@ enum advice advice_find(struct text *line, const struct decision *decision,
         text_add(line, "the engine runs %d worker%s where this machine suits %d", workers,
                  plural(workers), planned);
         add_remedy(line, planned + 1, team, threads);
+        if (layout->plan->leaves_socket_idle)
+            text_add(line, ", or use every socket with PLACE_NODES=all");
         return ADVICE_THREAD_COUNT;
     }
     /* A runtime that computes on the CPU gains more from a worker than from a spare CPU. */
     bool lacks_spare = decision->placing && decision->aux_on && cpuset_empty(&layout->spare) &&
                        (!layout->foreign_cores || cpuset_empty(layout->foreign_cores));
     if (lacks_spare && decision->team_is_busy && !team->size) {
-        text_add(line, "%s", spare_advice(&layout->settings->aux));
+        text_add(line, "%s", spare_advice(&layout->settings->aux, layout->worker_count));
         return ADVICE_NO_SPARE_CPU;
     }
     return ADVICE_NONE;

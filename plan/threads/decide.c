@@ -47,11 +47,13 @@ void decide(struct decision *decision, const struct situation *situation, struct
     layout->auto_pins = choose_auto_pins(situation, threads);
     /* PLACE_REPLICA=I/N says which cores are ours. */
     layout->foreign_cores = settings->replica_mode == MODE_GIVEN ? NULL : situation->foreign_cores;
-    assign_cpus(layout, threads);
-    /* With all three variables off, switching placement on means PLACE_AUX_CPUS=auto. */
-    decision->aux_on = settings->aux.mode || !settings_place(settings);
     bool protect =
         layout->auto_pins == PIN_ALL || (layout->auto_pins == PIN_BUSY && decision->team_is_busy);
+    if (situation->pins_are_inherited || machine->cores_guessed)
+        layout->auto_pins = PIN_NONE;
+    assign_cpus(layout, threads);
+    /* With every variable off, switching placement on means PLACE_AUX_CPUS=auto. */
+    decision->aux_on = settings->aux.mode || !settings_place(settings);
     decision->context = masks_context(layout, threads, decision->aux_on, protect);
 }
 

@@ -3,9 +3,10 @@
 /* The patterns allow for the hash that a Python wheel puts into a bundled library's name. A library
  * goes by the name that it was loaded under: conda's OpenBLAS is libcblas or liblapack. */
 // clang-format off
-static const char *const services[] = {
+static const char *const gpu_libraries[] = {
     "libcuda.so*", "libcudart[.-]*", "libnvidia-*", "libcupti*", "libnccl*",
-    "librccl*", "libamdhip64*", "libhsa-runtime*",
+    "librccl*", "libamdhip64*", "libhsa-runtime*", NULL};
+static const char *const allocators[] = {
     "libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
 static const char *const openmp[] = {
     "libgomp[.-]*", "libomp[.-]*", "libiomp5*", "libnvomp*", NULL};
@@ -18,6 +19,10 @@ static const char *const other_pools[] = {
 static const char *const other_pool_sizers[] = {
     "libstdc++*", "libc++*", "libpython*", "libjvm*", "libnode*", "libuv[.-]*",
     "libggml*", "libllama*", "libwhisper*", "libtorch*", "libc10*", NULL};
+static const char *const resizable[] = {
+    "libggml*", "libtorch_cpu*", "libonnxruntime.so*", "onnxruntime_pybind*", NULL};
+static const char *const engine_names[] = {
+    "ollama", "llama-*", "llamafile*", "whisper-*", NULL};
 static const char *const driver_thread_names[] = {
     "cuda-EvtHandlr", "cuda[0-9]*", NULL};
 // clang-format on
@@ -29,7 +34,7 @@ static bool is_among(const char *name, const char *const *globs) {
 }
 
 enum origin libraries_origin(const char *file_name) {
-    if (is_among(file_name, services))
+    if (is_among(file_name, gpu_libraries) || is_among(file_name, allocators))
         return ORIGIN_SERVICE;
     bool pool = is_among(file_name, openmp) || is_among(file_name, openblas) ||
                 is_among(file_name, onnxruntime) || is_among(file_name, other_pools);
@@ -42,6 +47,18 @@ enum origin libraries_origin_by_thread_name(const char *name) {
 
 bool libraries_is_openmp(const char *file_name) {
     return is_among(file_name, openmp);
+}
+
+bool libraries_is_gpu(const char *file_name) {
+    return is_among(file_name, gpu_libraries);
+}
+
+bool libraries_is_resizable(const char *file_name) {
+    return is_among(file_name, resizable);
+}
+
+bool libraries_is_engine_name(const char *process_name) {
+    return is_among(process_name, engine_names);
 }
 
 bool libraries_sizes_pool(const char *file_name) {

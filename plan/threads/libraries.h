@@ -7,6 +7,12 @@ enum origin libraries_origin(const char *file_name);
 /* For threads whose start was not seen. */
 enum origin libraries_origin_by_thread_name(const char *name);
 bool libraries_is_openmp(const char *file_name);
+/* A GPU's driver or runtime. */
+bool libraries_is_gpu(const char *file_name);
+/* A runtime whose thread count PLACE_THREADS can set. */
+bool libraries_is_resizable(const char *file_name);
+/* A program that has such a runtime, for where its libraries cannot be seen. */
+bool libraries_is_engine_name(const char *process_name);
 /* Whether the library is known to ask for the number of CPUs only to size a thread pool. */
 bool libraries_sizes_pool(const char *file_name);
 /* How the user sets the size of the library's pool, or NULL. */

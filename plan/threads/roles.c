@@ -136,8 +136,9 @@ static void count_computing(struct thread *threads) {
 static bool computes_in_pool(const struct thread *thread) {
     if (!is_computing(thread) || has_role(thread, ROLE_WORKER))
         return is_computing(thread);
-    return has_role(thread, ROLE_HELPER) && is_undetermined(thread) && !thread->site->unrelated &&
-           thread->site->counted * 2 > thread->site->live;
+    const struct site_history *site = thread->site;
+    return has_role(thread, ROLE_HELPER) && is_undetermined(thread) &&
+           (site->unrelated ? site->may_hold_pool : site->counted * 2 > site->live);
 }
 
 /* With a GPU the evidence must last longer than most prompts, whose threads compute on the CPU for
@@ -156,7 +157,7 @@ static void find_workers_by_behaviour(struct thread *threads) {
         else if (thread->history.busy_with_host <= 0)
             decided->behaves_as_worker = false;
         if (was != decided->behaves_as_worker) {
-            thread->site->starts_workers = !was;
+            thread->site->starts_workers = !was && !thread->site->unrelated;
             roles_assign(thread);
         }
     }

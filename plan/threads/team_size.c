@@ -57,6 +57,15 @@ static const struct cpuset *find_team_mask(struct team_size *size, struct thread
     return size->pool_has_hosts_mask ? mask : NULL;
 }
 
+/* We know nothing of the CPUs beyond those that the process started with. */
+static bool has_widened_itself(const struct cpuset *allowed, struct thread *threads) {
+    threads_each (thread, threads)
+        if (thread->decided.runtime_host &&
+            !cpuset_within(&thread->affinity.original_mask, allowed))
+            return true;
+    return false;
+}
+
 struct team_facts team_size_decide(struct team_size *size, struct cpuset *cpus,
                                    const struct team_situation *situation, struct thread *threads) {
     const struct cpuset *team_mask = find_team_mask(size, threads);
@@ -66,7 +75,7 @@ struct team_facts team_size_decide(struct team_size *size, struct cpuset *cpus,
         size->pinned_by_engine |= thread->decided.role != ROLE_HELPER && thread->affinity.pin >= 0;
 
     size->lasting = TEAM_NO_LIMIT;
-    if (situation->mode == MODE_AUTO)
+    if (situation->mode == MODE_AUTO && !has_widened_itself(situation->allowed, threads))
         size->lasting =
             team_limit_find(cpus, situation->machine, situation->plan, situation->settings);
     else

@@ -150,5 +150,5 @@ void log_line(enum log_level level, const char *format, ...) {
 }
 
 void log_complain(const char *line) {
-    log_warn("%s", line);
+    log_warn("%s; ignored", line);
 }

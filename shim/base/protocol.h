@@ -1,22 +1,26 @@
 /* What placectl and the library say to each other.
  *
  * The library listens on an abstract Unix socket, which goes with its process however that ends.
- * The client sends one line: "state", "status", "on" or "off". The answer is lines of tab-separated
- * fields, escaped by text_add_safe; a reader skips the lines and fields that it does not know.
+ * The client sends one line: "state", "status", "on", "off", or "set" with a tab before each
+ * NAME=VALUE. The answer is lines of tab-separated fields, escaped by text_add_safe; a reader skips
+ * the lines and fields that it does not know.
  *
- *   state   ENABLED ENGINE
- *   team    RUNTIME ASKED NOW WHY
- *   thread  TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET CREATOR_PATH CREATOR_OFFSET
- *   error   MESSAGE
- *   end
+ *   state    ENABLED ENGINE CHANGES
+ *   team     RUNTIME ASKED NOW WHY LIVE
+ *   setting  NAME=VALUE
+ *   thread   TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET CREATOR_PATH CREATOR_OFFSET
+ * MOVED error    MESSAGE end
  *
- * Tids are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last sweep. */
+ * CHANGES counts the masks set and the teams shrunk so far. Tids are those of the engine's pid
+ * namespace. LOAD and WAIT are thousandths of the last sweep. */
 #pragma once
 
 #include "plan/base/text.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
+
+enum { PROTOCOL_REQUEST_LIMIT = 16384 };
 
 /* Containers may share a network namespace and not their pids, so the name holds both. */
 static inline socklen_t protocol_address(struct sockaddr_un *address, uint64_t pid_namespace,

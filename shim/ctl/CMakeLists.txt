@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/stalls[^/]*$")
 add_executable(placectl ${sources})
 target_compile_options(placectl PRIVATE ${PRODUCT_WARNINGS})
 target_compile_definitions(placectl PRIVATE PLACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(placectl PRIVATE plan m ${CMAKE_DL_LIBS})
+target_link_libraries(placectl PRIVATE placer m ${CMAKE_DL_LIBS})
 
 include(CheckCSourceCompiles)
 find_program(BPF_CLANG NAMES clang)

@@ -3,20 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct command *const commands[] = {&command_run, &command_plan,   &command_status,
-                                                 &command_on,  &command_off,    &command_trace,
-                                                 &command_ab,  &command_capture};
+static const struct command *const commands[] = {&command_doctor, &command_run,  &command_attach,
+                                                 &command_tune,   &command_ab,   &command_status,
+                                                 &command_set,    &command_on,   &command_off,
+                                                 &command_trace,  &command_plan, &command_capture};
 
 static void usage(FILE *to) {
     fputs("Usage: placectl COMMAND [OPTION]...\n"
-          "Places an inference engine's threads, and shows what that does.\n\n",
+          "Finds what slows an inference engine, sizes and places its threads, and measures\n"
+          "what that gains. Where a command takes a PID, a process name will do.\n\n",
           to);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
-          "  placectl run -- ./engine\n"
-          "  placectl status\n"
-          "  placectl ab --help\n",
+          "  placectl doctor\n"
+          "  placectl run -- llama-server -m model.gguf\n"
+          "  placectl tune --help\n",
           to);
 }
 

@@ -1,14 +1,18 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/preload.h"
+#include "shim/ctl/common/profile.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: placectl run -- COMMAND [ARGUMENT]...\n"
+    "Usage: placectl run [--profile FILE] -- COMMAND [ARGUMENT]...\n"
     "Becomes COMMAND, with libplace preloaded. PLACE_THREADS, PLACE_AUX_CPUS,\n"
     "PLACE_HOST_CPUS and PLACE_WORKER_CPUS are auto unless they are set. LD_PRELOAD\n"
     "keeps what it has.\n"
+    "\n"
+    "  --profile FILE  take settings from FILE, as tune --save writes it; variables\n"
+    "                  in the environment win\n"
     "\n"
     "Examples:\n"
     "  placectl run -- llama-server -m model.gguf\n"
@@ -16,11 +20,15 @@ static const char help[] =
     "  PLACE_HOST_CPUS=off PLACE_LOG=info placectl run -- python3 serve.py\n";
 
 static int run(int argc, char **argv) {
-    static const struct option options[] = {CLI_OPTIONS_END};
+    static const struct option options[] = {{"profile", required_argument, NULL, 'p'},
+                                            CLI_OPTIONS_END};
+    const char *profile = NULL;
     while (cli_option(argc, argv, options, true) != -1)
-        continue;
+        profile = optarg;
     if (optind == argc)
         cli_fail(EXIT_USAGE, "run needs a command; see placectl run --help");
+    if (profile)
+        profile_load(profile, argv + optind);
     preload_check(argv[optind]);
     preload_add_library();
     preload_default_to_auto();

@@ -1,15 +1,19 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/engine.h"
 #include "shim/ctl/common/json.h"
+#include "shim/ctl/common/processes.h"
+#include "shim/ctl/common/target.h"
+#include "shim/ctl/common/thread_table.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const char help[] =
-    "Usage: placectl status [PID] [--json]\n"
+    "Usage: placectl status [PID] [--all] [--json]\n"
     "Shows each thread of a placed process: its role and why, its CPUs, its load and\n"
     "run-queue wait over the last sweep, its preemptions so far, and its call site.\n"
     "With no PID, lists your processes that run under libplace.\n"
+    "\n"
+    "  --all  a row for each thread, in place of one for threads that are alike\n"
     "\n"
     "Examples:\n"
     "  placectl status\n"
@@ -25,6 +29,7 @@ static void print_json_thread(const struct engine *engine, const struct engine_t
     json_string("site", thread->site);
     json_string("symbol", engine_symbol(engine, thread));
     json_bool("heavy", thread->heavy);
+    json_bool("moved", thread->moved);
     json_real("load", thread->load);
     json_real("wait", thread->wait);
     json_integer("preemptions", thread->task.preemptions);
@@ -52,35 +57,17 @@ static void print_json(const struct engine *engine) {
     json_end();
 }
 
-static int widen(int width, const char *text) {
-    return (int)strlen(text) > width ? (int)strlen(text) : width;
-}
-
-static void print_table(const struct engine *engine) {
-    int name = 4, cpus = 4, why = 3;
-    for (size_t i = 0; i < engine->count; i++) {
-        name = widen(name, cli_safe(engine->threads[i].task.name));
-        cpus = widen(cpus, cli_cpus(&engine->threads[i].task.cpus));
-        why = widen(why, engine->threads[i].why);
-    }
+static void print_text(const struct engine *engine, bool all) {
     printf("process %d: placement is %s%s\n", engine->pid, engine->enabled ? "on" : "off",
            engine->is_engine ? "" : "; not an engine yet, so nothing is moved");
-    if (engine->team.runtime)
-        printf("team: %d of the %d thread%s that %s asked for (%s)\n", engine->team.now,
-               engine->team.asked, engine->team.asked == 1 ? "" : "s",
-               cli_safe(engine->team.runtime), cli_safe(engine->team.why));
-    printf("%s%7s  %-*s  %-6s  %-*s  LOAD  WAIT  PREEMPTED  %-*s  SITE%s\n", cli_colour("1"), "TID",
-           name, "NAME", "ROLE", cpus, "CPUS", why, "WHY", cli_colour("0"));
-    for (size_t i = 0; i < engine->count; i++) {
-        const struct engine_thread *thread = &engine->threads[i];
-        const char *symbol = engine_symbol(engine, thread);
-        printf("%7d  %-*s  %-6s  %-*s  %3.0f%%  %3.0f%%  %9lld  %-*s  %s", thread->task.tid, name,
-               cli_safe(thread->task.name), cli_safe(thread->role), cpus,
-               cli_cpus(&thread->task.cpus), 100 * thread->load, 100 * thread->wait,
-               (long long)thread->task.preemptions, why, cli_safe(thread->why),
-               cli_safe(thread->site));
-        printf(*symbol ? " (%.60s)\n" : "%s\n", cli_safe(symbol));
+    if (engine->team.runtime) {
+        char *line = cli_format("%d of the %d thread%s that %s asked for (%s)", engine->team.now,
+                                engine->team.asked, cli_plural(engine->team.asked),
+                                cli_safe(engine->team.runtime), cli_safe(engine->team.why));
+        cli_wrap(line, printf("team: "), 6);
+        free(line);
     }
+    thread_table_print(engine, !all);
 }
 
 static void print_process(const struct engine *engine, const struct task *main, bool json,
@@ -95,9 +82,13 @@ static void print_process(const struct engine *engine, const struct task *main, 
         return;
     }
     if (first)
-        puts("    PID  NAME             PLACEMENT  ENGINE");
-    printf("%7d  %-15s  %-9s  %s\n", engine->pid, cli_safe(main->name),
+        puts("    PID  NAME             PLACEMENT  ENGINE   ARGUMENTS");
+    char **words = processes_words(engine->pid, "cmdline");
+    char *arguments = cli_quote(words + (*words != NULL));
+    printf("%7d  %-15s  %-9s  %-7s  ", engine->pid, cli_safe(main->name),
            engine->enabled ? "on" : "off", engine->is_engine ? "yes" : "not yet");
+    cli_print_cut(arguments, SCREEN_WIDTH - 46);
+    free(arguments);
 }
 
 static void list_processes(bool json) {
@@ -120,25 +111,29 @@ static void list_processes(bool json) {
         json_end();
         json_end();
     } else if (!found) {
-        puts("No process of yours runs under libplace.");
+        puts("No process of yours runs under libplace. placectl doctor looks at any engine.");
     }
     free(pids);
 }
 
 static int run(int argc, char **argv) {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, CLI_OPTIONS_END};
-    bool json = false;
-    while (cli_option(argc, argv, options, false) != -1)
-        json = true;
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"all", no_argument, NULL, 'a'}, CLI_OPTIONS_END};
+    bool json = false, all = false;
+    for (int option; (option = cli_option(argc, argv, options, false)) != -1;)
+        *(option == 'j' ? &json : &all) = true;
     if (optind == argc) {
         list_processes(json);
         return EXIT_SUCCESS;
     }
-    pid_t pid = cli_pid(argv[optind++]);
+    pid_t pid = target_find(argv[optind++], TARGET_PLACED);
     cli_no_more_arguments(argc, argv);
     struct engine engine;
     engine_demand(&engine, pid, "status");
-    (json ? print_json : print_table)(&engine);
+    if (json)
+        print_json(&engine);
+    else
+        print_text(&engine, all);
     engine_free(&engine);
     return EXIT_SUCCESS;
 }

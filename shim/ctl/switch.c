@@ -1,5 +1,6 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/engine.h"
+#include "shim/ctl/common/target.h"
 
 #include <stdlib.h>
 
@@ -8,8 +9,8 @@ static const char help[] =
     "       placectl off PID\n"
     "Switches placement in a running process, and returns once the masks are set.\n"
     "off gives each thread the mask that it would have had without libplace, and the\n"
-    "engine its own thread count from its next step on. If the process has all three\n"
-    "_CPUS variables off, on means PLACE_AUX_CPUS=auto.\n"
+    "engine its own thread count from its next step on. If the process has\n"
+    "PLACE_THREADS and the _CPUS variables off, on means PLACE_AUX_CPUS=auto.\n"
     "\n"
     "Examples:\n"
     "  placectl off 4242\n"
@@ -19,7 +20,7 @@ static int run(int argc, char **argv) {
     static const struct option options[] = {CLI_OPTIONS_END};
     while (cli_option(argc, argv, options, false) != -1)
         continue;
-    pid_t pid = cli_pid(argv[optind++]);
+    pid_t pid = target_find(argv[optind++], TARGET_PLACED);
     cli_no_more_arguments(argc, argv);
     engine_switch(pid, cli_command == &command_on);
     return EXIT_SUCCESS;

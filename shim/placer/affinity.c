@@ -111,28 +111,27 @@ static void remember_move(struct affinities *all, const struct record *record) {
     cpuset_copy(&move->original, original_of(record));
 }
 
-/* A mask that another thread has, or had, was most likely inherited from it. */
-static const struct cpuset *guess_inherited(struct affinities *all, const struct record *record,
-                                            const struct table *table) {
-    const struct cpuset *applied = &record->kernel.applied_mask;
-    const struct record *source = NULL;
+static struct record *find_same_mask(const struct record *record, const struct table *table) {
+    struct record *found = NULL;
     records_each (other, &table->awake)
-        if (other != record && (!source || (other->kernel.moved && !source->kernel.moved)) &&
-            cpuset_equal(&other->kernel.applied_mask, applied))
-            source = other;
-    if (source)
-        return original_of(source);
-    const struct recent_move *move = record->thread.seen.main ? NULL : find_recent(all, applied);
-    return move ? &move->original : NULL;
+        if (other != record && (!found || (other->kernel.moved && !found->kernel.moved)) &&
+            cpuset_equal(&other->kernel.applied_mask, &record->kernel.applied_mask))
+            found = other;
+    return found;
 }
 
-void affinity_found(struct affinities *all, struct record *record, const struct table *table) {
+/* A mask that another thread has, or had, was most likely inherited from it. */
+struct record *affinity_found(struct affinities *all, struct record *record,
+                              const struct table *table) {
     struct cpuset *applied = &record->kernel.applied_mask;
     if (!affinity_read(record->tid, applied))
         cpuset_copy(applied, all->allowed);
-    bool confined = !is_all(all, applied);
-    const struct cpuset *inherited = confined ? guess_inherited(all, record, table) : NULL;
+    bool confined = !is_all(all, applied), may_inherit = confined && !record->thread.seen.main;
+    struct record *source = may_inherit ? find_same_mask(record, table) : NULL;
+    const struct recent_move *move = may_inherit ? find_recent(all, applied) : NULL;
+    const struct cpuset *inherited = source ? original_of(source) : move ? &move->original : NULL;
     set_original(record, inherited ? inherited : applied, confined && !inherited);
+    return source;
 }
 
 void affinity_engine_set(struct affinities *all, struct record *record) {

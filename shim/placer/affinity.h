@@ -40,8 +40,10 @@ struct thread_start {
  * changed from outside; the new thread is then recorded as if it had not been. */
 bool affinity_started(struct affinities *all, struct record *record,
                       const struct thread_start *start);
-/* A thread has been found whose start was not seen. */
-void affinity_found(struct affinities *all, struct record *record, const struct table *table);
+/* A thread has been found whose start was not seen. Returns the thread whose mask it seems to have
+ * inherited, or NULL. */
+struct record *affinity_found(struct affinities *all, struct record *record,
+                              const struct table *table);
 
 /* The engine has set the thread's mask. */
 void affinity_engine_set(struct affinities *all, struct record *record);

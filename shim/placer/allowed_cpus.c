@@ -11,6 +11,10 @@ void allowed_init(struct allowed_cpus *allowed, const struct cpuset *cpus) {
     cpuset_copy(&allowed->cpus, cpus);
 }
 
+void allowed_invalidate_plan(struct allowed_cpus *allowed) {
+    allowed->version++;
+}
+
 static void set_probe_mask(const struct allowed_cpus *allowed, const struct cpuset *wanted,
                            struct cpuset *got) {
     affinity_write(allowed->probe, wanted);

@@ -9,7 +9,7 @@
 
 struct allowed_cpus {
     struct cpuset cpus;
-    unsigned version; /* goes up whenever `cpus` changes */
+    unsigned version; /* goes up whenever a plan for `cpus` has to be made again */
 
     struct cpuset limit; /* the first mask, or taskset's; `cpus` is what the kernel leaves of it */
     struct cpuset before;
@@ -21,6 +21,7 @@ struct allowed_cpus {
 
 /* For a zeroed struct. */
 void allowed_init(struct allowed_cpus *allowed, const struct cpuset *cpus);
+void allowed_invalidate_plan(struct allowed_cpus *allowed);
 /* Our thread in the process has started, or, with 0, has ended. */
 void allowed_set_probe(struct allowed_cpus *allowed, pid_t tid);
 /* Keeps that thread on `cpus`. */

@@ -21,6 +21,7 @@ int machine_cache_fill(struct machine_cache *cache, const struct settings *setti
     int error = source_open(source, settings->sysroot, &fault);
     if (error)
         return error;
+    source->process = cache->process;
     /* That setting exists for seccomp filters that kill on getdents64. */
     source->no_listing = !settings->sweep_ms;
     error = machine_read(&cache->machine, source, settings, &cache->allowed, &fault);

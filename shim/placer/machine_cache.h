@@ -5,6 +5,7 @@
 #include "plan/cpus/plan.h"
 
 struct machine_cache {
+    pid_t process; /* 0 for the caller */
     struct cpuset allowed;
     unsigned allowed_version;
     char fault[200];

@@ -9,9 +9,10 @@
 bool placer_init(struct placer *placer, const struct placer_options *options) {
     const struct settings *settings = options->settings;
     placer->options = *options;
-    placer->enabled = settings_place(settings) || settings->threads_mode;
+    placer->enabled = settings_act(settings);
     placer->process =
         (struct process){.pid = options->pid, .is_self = options->pid == kernel_pid(), .tasks = -1};
+    placer->usage.process = placer->process.is_self ? 0 : options->pid;
     table_init(&placer->table, options->pid, &settings->rules,
                options->record_size ? options->record_size : sizeof(struct record));
     placer->affinities.allowed = &placer->allowed.cpus;
@@ -44,11 +45,13 @@ static void run_decide(struct placer *placer) {
     struct situation situation = {.settings = settings,
                                   .machine = cache ? &cache->machine : NULL,
                                   .plan = cache ? &cache->plan : NULL,
-                                  .placement_on = placer->enabled && !placer->failed &&
-                                                  (settings_place(settings) || placer->switched_on),
+                                  .placement_on =
+                                      placer->enabled && !placer->failed &&
+                                      (settings_place(settings) || !settings->threads_mode),
                                   .assume_engine = placer->assume_engine,
                                   .measures_waits = placer->measures_waits,
                                   .runtime_reads_masks = placer->runtime_reads_masks,
+                                  .pins_are_inherited = placer->pins_are_inherited,
                                   .foreign_cores = &placer->foreign_cores,
                                   .team = placer->team};
     bool was_placing = placer->decision.placing;
@@ -80,6 +83,8 @@ const struct machine_cache *placer_read_machine(struct placer *placer, bool rank
     if (placer->failed || has_machine(placer, ranked))
         return placer->failed ? NULL : placer->cache;
     struct machine_cache *cache = machine_cache_new(&placer->allowed.cpus, placer->allowed.version);
+    if (cache)
+        cache->process = placer->usage.process;
     placer_unlock(placer);
     int error = cache ? machine_cache_fill(cache, placer->options.settings, ranked) : -ENOMEM;
     placer_lock(placer);
@@ -123,6 +128,7 @@ static void apply(struct placer *placer, struct record *record, bool just_read) 
     if (differs && just_read && record->thread.decided.mask != MASK_ORIGINAL)
         affinity_leave_creators_cpu(&placer->affinities, record, wanted);
     long error = differs ? affinity_apply(&placer->affinities, record, wanted) : 0;
+    placer->moves += differs && !error;
     placer->allowed.must_check |= error == -EINVAL; /* those CPUs may have gone */
     if (placer->decision.engine)
         report_thread(record, differs && !error);
@@ -157,9 +163,15 @@ void placer_place(struct placer *placer) {
 void placer_switch(struct placer *placer, bool on) {
     if (placer->enabled != on)
         log_info("placement switched %s", on ? "on" : "off");
-    placer->enabled = placer->switched_on = on;
+    placer->enabled = on;
     table_wake_all(&placer->table);
     allowed_check(&placer->allowed, &placer->affinities, &placer->table, true);
+    placer_place(placer);
+}
+
+void placer_replan(struct placer *placer) {
+    allowed_invalidate_plan(&placer->allowed);
+    table_wake_all(&placer->table);
     placer_place(placer);
 }
 
@@ -173,7 +185,9 @@ struct record *placer_add_found(struct placer *placer, pid_t tid) {
         return NULL;
     table_insert(table, record, tid, NULL, NULL);
     record->last = (struct readings){.at = record->added_at, .run = run, .wait = -1};
-    affinity_found(&placer->affinities, record, table);
+    struct record *likely_creator = affinity_found(&placer->affinities, record, table);
+    if (likely_creator && likely_creator->thread.affinity.pin >= 0)
+        likely_creator->thread.seen.started_threads = true;
     decide_new_thread(&placer->decision, &record->thread);
     return record;
 }

@@ -22,13 +22,14 @@ struct placer_options {
 
 struct placer {
     struct placer_options options;
-    bool enabled;     /* the switch */
-    bool switched_on; /* by request, and not only by the settings */
-    bool failed;      /* placement is off for good */
+    bool enabled; /* the switch */
+    bool failed;  /* placement is off for good */
     bool said_shortage;
-    bool assume_engine, runtime_reads_masks; /* as in struct situation; set by the placer's user */
-    struct team_facts team;                  /* written by whoever sizes the team */
-    bool team_wants_usage; /* likewise: keep measuring, although the engine may be idle */
+    unsigned moves; /* masks that have been set */
+    /* As in struct situation. Set by the placer's user. */
+    bool assume_engine, runtime_reads_masks, pins_are_inherited;
+    struct team_facts team; /* written by whoever sizes the team */
+    bool team_wants_usage;  /* likewise: keep measuring, although the engine may be idle */
 
     /* Written by the sweep. */
     bool measures_waits;
@@ -68,6 +69,9 @@ void placer_place(struct placer *placer);
 void placer_apply(struct placer *placer, struct record *record);
 /* Switches placement, and applies the masks. May release the lock. */
 void placer_switch(struct placer *placer, bool on);
+
+/* The settings have changed: plans again, and applies the masks. May release the lock. */
+void placer_replan(struct placer *placer);
 
 /* Adds a thread whose start was not seen. NULL if it is no thread of the process, or is our own, or
  * there is no room. */

@@ -5,6 +5,7 @@
 #include "shim/base/log.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* A sweep checks this many dormant threads, and a 64th of the rest, in rotation. */
 enum { DORMANT_PER_SWEEP = 8 };
@@ -12,6 +13,8 @@ enum { DORMANT_PER_SWEEP = 8 };
 #define CLAIMS_PERIOD (250 * NS_PER_MS)
 
 int sweep_open(struct sweep *sweep, struct placer *placer) {
+    memset(sweep, 0,
+           sizeof *sweep); /* a forked child has its parent's claims, but not their sockets */
     sweep->placer = placer;
     sweep->readings = mem_alloc(THREAD_LIMIT * sizeof *sweep->readings);
     int error = process_open(&placer->process);
@@ -84,7 +87,10 @@ static bool take_in(struct placer *placer, const struct reading *reading) {
     struct record *record = reading->record;
     struct thread *thread = &record->thread;
     struct sample sample;
-    if (thread->id != reading->id)
+    /* A thread that reports its exit still uses its record, whatever made the reading fail. */
+    bool unreadable =
+        record->reports_exit && reading->totals.run < 0 && reading->totals.run != -EINVAL;
+    if (thread->id != reading->id || unreadable)
         return false;
     if (!sample_finish(&sample, reading)) {
         table_remove(&placer->table, record);

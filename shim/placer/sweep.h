@@ -6,6 +6,9 @@
 #include "shim/placer/placer.h"
 #include "shim/placer/sample.h"
 
+/* The time until a sweep that should come soon. */
+#define SWEEP_HURRIED_PERIOD (15 * NS_PER_MS)
+
 struct sweep {
     struct placer *placer;
     unsigned count;

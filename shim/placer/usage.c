@@ -55,6 +55,7 @@ static void read_quota(struct usage *usage, struct usage_reading *reading, const
         return;
     usage->source_is_open = true;
     usage->source.shortage = 0;
+    usage->source.process = usage->process;
     int64_t throttlings = 0, quota = quota_read(&usage->source, &throttlings);
     if (!usage->source.shortage) {
         reading->quota = quota;

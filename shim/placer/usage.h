@@ -20,6 +20,7 @@ struct usage {
     int64_t throttled_at;
 
     /* Used by the sweeping thread alone. */
+    pid_t process; /* 0 for the caller */
     char *stat_text;
     struct cpu_times times;
     int64_t times_at, quota_at, throttlings;

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { CLIENT_LIMIT = 8, REQUEST_LIMIT = 16 };
+enum { CLIENT_LIMIT = 8, REQUEST_LIMIT = PROTOCOL_REQUEST_LIMIT };
 #define CLIENT_TIMEOUT (5000 * NS_PER_MS)
 
 /* Sockets are used through bare system calls: a sanitizer tracks descriptors by number, and would
@@ -23,7 +23,7 @@ static struct client {
     long fd; /* 0 is none */
     int64_t since;
     size_t received, sent;
-    char request[REQUEST_LIMIT];
+    char *request;
     struct text answer;
 } clients[CLIENT_LIMIT];
 
@@ -32,6 +32,7 @@ static long listener;
 static void drop(struct client *client) {
     if (client->fd)
         KERNEL(SYS_close, client->fd);
+    mem_free(client->request, REQUEST_LIMIT);
     mem_free(client->answer.data, client->answer.size);
     *client = (struct client){0};
 }
@@ -90,6 +91,8 @@ static void admit(int64_t now) {
 
 /* Each of these says whether the client is still to be served. */
 static bool receive(struct client *client, struct sweep *sweep) {
+    if (!client->request && !(client->request = mem_alloc(REQUEST_LIMIT)))
+        return false;
     long got = KERNEL(SYS_read, client->fd, client->request + client->received,
                       REQUEST_LIMIT - 1 - client->received);
     if (got <= 0)

@@ -14,8 +14,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define HURRIED_PERIOD (15 * NS_PER_MS)
-
 enum {
     CALL_CLOSE_RANGE = 436, /* Linux 5.9 */
     RANGE_UNSHARE = 2,
@@ -103,7 +101,7 @@ static void exit_if_orphaned(void) {
 }
 
 static int64_t sweep_once(int64_t period) {
-    int64_t wait = sweep_run(&sweep) ? HURRIED_PERIOD : period;
+    int64_t wait = sweep_run(&sweep) ? SWEEP_HURRIED_PERIOD : period;
     if (sizing_after_sweep() && wait > CROWDING_SHORTEST_WINDOW)
         wait = CROWDING_SHORTEST_WINDOW;
     exit_if_orphaned();
@@ -152,6 +150,7 @@ void own_loop_run(bool (*keep_going)(void)) {
     } else if (!stopping) {
         state_lock();
         placer_fail(&placer, "cannot watch the threads", explain(error));
+        sizing_update();
         keep_going();
         state_unlock();
     }

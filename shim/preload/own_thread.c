@@ -2,6 +2,7 @@
 
 #include "shim/base/kernel.h"
 #include "shim/preload/own_loop.h"
+#include "shim/preload/sizing.h"
 #include "shim/preload/state.h"
 
 #include <errno.h>
@@ -99,6 +100,7 @@ static void start(void) {
     state_lock();
     if (error) {
         placer_fail(&placer, "cannot start a thread", files_error(error));
+        sizing_update();
     } else {
         own.tid = kernel_tid_of(own.handle);
         own.starts++;

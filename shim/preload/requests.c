@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Enough for two paths in which every byte is escaped. Only what is written becomes resident. */
-enum { LINE_LIMIT = 8 * SITE_PATH_SIZE + 320 };
+enum { LINE_LIMIT = 8 * SITE_PATH_SIZE + 320, SETTINGS_LIMIT = 4 * CPUSET_TEXT_SIZE };
 
 /* A thread that is being started has its creator's old mask until the creator has added it. */
 static void await_thread_starts(void) {
@@ -42,14 +42,14 @@ static void add_list(struct text *answer, const struct record_list *list) {
                  record->site->name, reasons_why(thread), reasons_remark(thread));
         add_location(answer, &record->site->code);
         add_location(answer, &record->site->creator);
-        text_add(answer, "\n");
+        text_add(answer, "\t%d\n", record->kernel.moved);
     }
 }
 
 static void add_threads(struct text *answer) {
     add_list(answer, &placer.table.awake);
     add_list(answer, &placer.table.dormant);
-    text_add(answer, "thread\t%d\thelper\t0\t0\t0\tlibplace\tlibplace's own thread\t\t0\t\t0\n",
+    text_add(answer, "thread\t%d\thelper\t0\t0\t0\tlibplace\tlibplace's own thread\t\t0\t\t0\t0\n",
              kernel_tid());
 }
 
@@ -59,28 +59,71 @@ static void add_team(struct text *answer) {
         return;
     text_add(answer, "team\t%s\t%d\t%d\t", team->runtime, team->asked, team->now);
     sizing_explain(answer);
-    text_add(answer, "\n");
+    text_add(answer, "\t%d\n", team->live);
 }
 
-struct text requests_answer(struct sweep *sweep, const char *request) {
-    bool on = !strcmp(request, "on"), off = !strcmp(request, "off");
+static bool follow_assignments(struct settings *changed, char *assignments, struct text *fault) {
+    for (char *assignment; (assignment = text_split(&assignments, '\t'));) {
+        *fault = text_in(fault->data, fault->size);
+        if (!settings_change(changed, assignment, fault))
+            return false;
+    }
+    *fault = text_in(fault->data, fault->size);
+    if (!settings_fit(changed, &placer.allowed.cpus, NULL))
+        return true;
+    text_add(fault, "a LIST names none of its allowed CPUs, which are ");
+    cpuset_format(fault, &placer.allowed.cpus);
+    return false;
+}
+
+/* Makes all of the changes or none. A plan that another thread is making meanwhile, without the
+ * lock, is out of date when it is done, and is not used. */
+static void change_settings(char *assignments, struct text *fault) {
+    size_t size = offsetof(struct settings, store);
+    struct settings *changed = mem_alloc(sizeof *changed);
+    if (!changed) {
+        text_add(fault, "out of memory");
+    } else if (follow_assignments(memcpy(changed, &settings, size), assignments, fault)) {
+        bool acted = settings_act(&settings);
+        memcpy(&settings, changed, size);
+        placer_replan(&placer);
+        if (settings_act(&settings) != acted)
+            placer_switch(&placer, !acted);
+    }
+    mem_free(changed, sizeof *changed);
+}
+
+static void carry_out(char *request, struct text *fault) {
+    const char *verb = text_split(&request, '\t');
+    if (!strcmp(verb, "state") || !strcmp(verb, "status"))
+        return;
+    if (!strcmp(verb, "on") || !strcmp(verb, "off"))
+        placer_switch(&placer, !strcmp(verb, "on"));
+    else if (!strcmp(verb, "set"))
+        change_settings(request, fault);
+    else
+        text_add(fault, "the library does not know this request");
+    sizing_update();
+    await_thread_starts();
+}
+
+struct text requests_answer(struct sweep *sweep, char *request) {
+    char cause[300];
+    struct text fault = TEXT(cause);
     bool status = !strcmp(request, "status");
     sweep_find_threads(sweep, true);
     state_lock();
-    if (on || off) {
-        placer_switch(&placer, on);
-        sizing_update();
-        await_thread_starts();
-    }
-    size_t size = (size_t)(table_count(&placer.table) + 2) * LINE_LIMIT;
+    carry_out(request, &fault);
+    size_t size = (size_t)(table_count(&placer.table) + 2) * LINE_LIMIT + SETTINGS_LIMIT;
     char *buffer = mem_alloc(size);
     struct text answer = buffer ? text_in(buffer, size) : (struct text){0};
     if (buffer) {
-        if (!on && !off && !status && strcmp(request, "state") != 0)
-            text_add(&answer, "error\tthe library does not know this request\n");
-        text_add(&answer, "state\t%d\t%d\n", placer.enabled && !placer.failed,
-                 placer.decision.engine);
+        if (fault.length)
+            text_add(&answer, "error\t%s\n", cause);
+        text_add(&answer, "state\t%d\t%d\t%u\n", placer.enabled && !placer.failed,
+                 placer.decision.engine, placer.moves + sizing_count_shrinks());
         add_team(&answer);
+        settings_describe(&answer, "setting\t", &settings);
         if (status)
             add_threads(&answer);
         text_add(&answer, "end\n");

@@ -5,4 +5,4 @@
 #include "shim/placer/sweep.h"
 
 /* The answer, in memory from mem_alloc. Its data is NULL if there is no memory. */
-struct text requests_answer(struct sweep *sweep, const char *request);
+struct text requests_answer(struct sweep *sweep, char *request);

@@ -13,6 +13,7 @@ static struct {
     struct team_size size;
     struct team_limit logged; /* `threads` is 0 while the engine has its own count */
     bool warned;
+    unsigned shrinks;
     struct peers peers;
 } sizing;
 
@@ -22,6 +23,10 @@ void sizing_forget(void) {
 
 const struct team *sizing_team(void) {
     return sizing.team.runtime ? &sizing.team : NULL;
+}
+
+unsigned sizing_count_shrinks(void) {
+    return sizing.shrinks;
 }
 
 static enum mode mode_in_effect(void) {
@@ -103,6 +108,7 @@ void sizing_team_changed(const struct team *team) {
     if (!state_enter())
         return;
     log_size(team);
+    sizing.shrinks += team->now < team->asked;
     /* numpy's OpenBLAS is often loaded beside the runtime that does the work. */
     if (team->live || !sizing.team.live || team->runtime == sizing.team.runtime)
         sizing.team = *team;

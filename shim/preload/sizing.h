@@ -7,6 +7,8 @@
 
 /* With the lock held. The team of the known runtime, or NULL. */
 const struct team *sizing_team(void);
+/* How often a team has been given fewer threads than it asked for. */
+unsigned sizing_count_shrinks(void);
 /* Adds why the team has its size. */
 void sizing_explain(struct text *why);
 /* Works the limits out again. May release the lock. */

@@ -39,7 +39,7 @@ static void after_fork_in_parent(void) {
 
 /* The parent's records and its reading of the machine stay mapped, shared and untouched. */
 static bool restart(void) {
-    bool enabled = placer.enabled, switched_on = placer.switched_on;
+    bool enabled = placer.enabled;
     bool runtime_reads_masks = placer.runtime_reads_masks;
     state_reset_lock();
     state.starts_begun = state.starts_done = 0;
@@ -50,7 +50,6 @@ static bool restart(void) {
     if (!init_placer())
         return false;
     placer.enabled = enabled;
-    placer.switched_on = switched_on;
     placer.runtime_reads_masks = runtime_reads_masks;
     self_record();
     return true;
@@ -92,7 +91,7 @@ static void check_settings(void) {
                  cache && *settings.sysroot ? &cache->machine.allowed : &placer.allowed.cpus,
                  log_complain);
     machine_cache_free(cache);
-    placer.enabled = settings_place(&settings) || settings.threads_mode;
+    placer.enabled = settings_act(&settings);
 }
 
 /* In a forked child, these may be the first of our code to run. */
@@ -122,8 +121,10 @@ static bool start(void) {
         return false;
     log_start(&settings);
     settings_read(&settings, environ, MODE_OFF, log_complain);
-    if (*settings.process && !is_chosen_process())
+    if (*settings.process && !is_chosen_process()) {
+        log_info("PLACE_PROCESS does not match this program, so nothing is placed in it");
         return false;
+    }
     if (error || !self_init(thread_exit) || !init_placer()) {
         log_warn("cannot start (no memory, thread key or CPU mask to be had); nothing is placed");
         return false;

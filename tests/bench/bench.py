@@ -13,7 +13,16 @@ import overhead
 import rounds
 import stub
 
-USUAL = [stub.peers, stub.patch, stub.harmless, stub.ab, gpu.gpu, light.light, light.stress]
+USUAL = [
+    stub.peers,
+    stub.patch,
+    stub.attach,
+    stub.harmless,
+    stub.ab,
+    gpu.gpu,
+    light.light,
+    light.stress,
+]
 USUAL += [overhead.launch, overhead.create, overhead.start, overhead.idle, overhead.planning]
 ENGINES = [crowded.llama, crowded.gomp, crowded.ollama, crowded.pytorch, crowded.whisper]
 ENGINES += [crowded.onnx, crowded.visitor]

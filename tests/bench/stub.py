@@ -1,13 +1,15 @@
 """How fast the stub engine runs with the library, without it, and under its peers."""
 
+import contextlib
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import rounds
 from arms import CPUS, against_nothing, arm, command_against_nothing
 from rounds import interleave, median, report, speed
-from support import AUX, STUB, cores, ctl, ctl_json, live_stub
+from support import AUX, PLACECTL, STUB, cores, ctl, ctl_json, live_stub, started
 
 SHORT, LONG = ("--prefill", "short"), ("--prefill", "long", "--idle-ms", 3000)
 UNPINNED = ("--host-cpu", -1)
@@ -85,6 +87,28 @@ def patch():
         report(
             f"decode after {name} / patch", speed(results["ours"], results["patch"], "decode"), 0.98
         )
+
+
+def attach():
+    """placectl attach against the preload, on the stub with a pinned host."""
+
+    def decode(env, from_outside=False):
+        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+            stub = stack.enter_context(live_stub("--serve", f"{folder}/s", env=env))
+            if from_outside:
+                stack.enter_context(started([PLACECTL, "attach", stub.pid]))
+            request = arm(STUB, "--request", f"{folder}/s")
+            request()
+            return request()
+
+    arms = {"preload": AUX, "again": AUX, "none": {}}
+    arms = {name: partial(decode, env) for name, env in arms.items()}
+    results = interleave(arms | {"attach": partial(decode, {}, from_outside=True)})
+    ours, control = (
+        speed(results[name], results["preload"], "decode") for name in ("attach", "again")
+    )
+    report("decode / the preload's", ours, 0.98, control=control)
+    report("decode / no placement", speed(results["attach"], results["none"], "decode"))
 
 
 def side_by_side(env):

@@ -67,6 +67,16 @@ class AbTest(unittest.TestCase):
             self.assertEqual(log.read().replace("X.", "X"), ".X" + "X.." + "..X" + ".X.")
         self.assertRegex(text, r"(?s)wall time.*  on .*\|.*o.*control.*Verdict")
 
+    def test_verdict_says_what_to_do_next(self):
+        with tempfile.NamedTemporaryFile() as count:
+            noisy = 'echo >>"$0"; echo "n $(($(wc -l <"$0") * 7 % 5 + 10))"'
+            words = ("--rounds", 3, "--metric", "n (.*)")
+            text = ctl("ab", *words, "sh", "-c", noisy, count.name).stdout
+            self.assertRegex(" ".join(text.split()), "inconclusive.*on and off were the same")
+            with live_stub() as stub:
+                text = ctl("ab", *words, "--pid", stub.pid, "sh", "-c", noisy, count.name).stdout
+            self.assertRegex(text, r"(?s)inconclusive.*About \d+ rounds would settle it")
+
     def test_errors_are_not_zeros(self):
         for cause, status, words in (
             ("exit status 3", 1, ["--", "sh", "-c", "exit 3"]),

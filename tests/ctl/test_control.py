@@ -16,6 +16,7 @@ from support import (
     LIBRARY,
     PLACECTL,
     PRELOAD,
+    ROOT,
     STUB,
     ctl,
     ctl_json,
@@ -30,6 +31,7 @@ from support import (
 
 A, B = use_two_cores()
 NOBODY = 65534
+COMMANDS = "doctor run attach tune ab status set on off trace plan capture".split()
 needs_root = unittest.skipIf(os.geteuid(), "needs root")
 
 
@@ -101,6 +103,28 @@ class StatusTest(unittest.TestCase):
             self.assertIn(stub.pid, [p["pid"] for p in ctl_json("status")["processes"]])
             self.assertIn(f"{stub.pid}  stub-engine", ctl("status").stdout)
 
+    def test_table_fits_folds_and_marks_what_was_moved(self):
+        with live_stub("--sleepers", 40, program=("sh", "-c", '"$0" "$@"; true', STUB)) as launcher:
+            eventually(lambda: all(mask_of(tid) == [B] for tid in launcher.tids["helper"]))
+            result = ctl("status", launcher.pid, env={"COLUMNS": 80})
+            wide = ctl("status", launcher.pid, "--all").stdout
+        self.assertIn(f"has started the engine {launcher.tids['host'][0]}", result.stderr)
+        self.assertLessEqual(max(map(len, result.stdout.splitlines())), 80)
+        self.assertRegex(result.stdout, rf"(?s)helper +{B}\* .*% +\d+ +40\n.*\* set by libplace")
+        self.assertGreater(len(wide.splitlines()), 45)
+        self.assertNotIn("(_Z", wide)
+
+    def test_process_setting_that_matches_nothing_is_named(self):
+        with started([PLACECTL, "run", "cat"], {"PLACE_PROCESS": "dog"}) as cat:
+            self.assertIn("PLACE_PROCESS=dog does not match cat", cat.stderr.readline())
+            eventually(lambda: "=dog" in ctl("status", cat.pid, status=1).stderr)
+
+    def test_bash_completes_commands_and_options(self):
+        script = '. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _placectl "$1"; echo "${COMPREPLY[*]}"'
+        for words, expected in (([""], " ".join(COMMANDS)), (["tune", "--b"], "--budget")):
+            command = ["bash", "-c", script, ROOT / "scripts/completions/placectl.bash", PLACECTL]
+            self.assertEqual(run([*command, *words]).stdout.strip(), expected)
+
     def test_names_stay_text(self):
         source = f"import os\nos.sched_setaffinity(0, [{A}])\n"
         source += "open('/proc/self/comm', 'wb').write(b'\\x1b[2J\"\\n) \\xff')"
@@ -133,7 +157,7 @@ class StatusTest(unittest.TestCase):
                     self.assertIn(cause, ctl(*command, pid, *tail, status=status).stderr)
 
     def test_help_and_wrong_flags(self):
-        for command in ("plan", "capture", "run", "status", "on", "off", "trace", "ab"):
+        for command in COMMANDS:
             text = ctl(command, "--help").stdout
             self.assertIn("Examples:", text)
             self.assertLessEqual(max(map(len, text.splitlines())), 80)

@@ -51,8 +51,9 @@ class PlanTest(unittest.TestCase):
         capture = self.write("capture", ctl("capture", "--sysroot", sysroot).stdout)
         for block in expected.split("\n\n"):
             lines = dict(line.partition(" ")[::2] for line in block.splitlines())
-            env = dict(word.split("=") for word in lines.pop("with", "").split())
+            env = dict(word.split("=", 1) for word in lines.pop("with", "").split())
             plan = ctl_json("plan", "--sysroot", sysroot, env=env)
+            self.assertIn(lines.pop("warning", ""), " ".join(plan["warnings"]))
             for key, value in lines.items():
                 self.assertEqual(look_up(plan, key), parse_list(value), (key, env))
             self.assertTrue(all(cpu["why"] for cpu in plan["cpus"]))
@@ -95,6 +96,28 @@ class PlanTest(unittest.TestCase):
         for what, value in {"threads": "7", "worker-count": "6", "aux": "5,0-1"}.items():
             self.assertEqual(ctl("plan", "--sysroot", RYZEN, "--print", what).stdout, value + "\n")
 
+    def test_lists_as_other_tools_spell_them(self):
+        for value, expected, env in (
+            ("2-9:2", "2,4,6,8", {}),
+            ("0xaa", "1,3,5,7", {}),
+            ("!0-11", "12-15", {}),
+            ("00000000,00000012", "1,4", {}),
+            ("00000c00", "10-11", {}),
+            ("0,12", "0,12", {}),
+            ("1-3|8-11", "1-3", {}),
+            ("8-11|1-3", "1-3", {"PLACE_REPLICA": "1/2"}),
+            ("1-3 | 0xf00", "8-11", {"LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 2}),
+        ):
+            plan = ctl_json("plan", "--sysroot", RYZEN, env={"PLACE_WORKER_CPUS": value, **env})
+            self.assertEqual(plan["workers"], parse_list(expected), value)
+        for value in ("0x", "0xg", "0x0", "!", "0-7:0", "1|", "1|x", "1|2"):
+            env = {"PLACE_WORKER_CPUS": value, "PLACE_REPLICA": "2/3"}
+            self.assertIn(value, ctl("plan", "--sysroot", RYZEN, env=env, status=2).stderr)
+
+    def test_two_messages_never_disagree_on_the_count(self):
+        for fixture in FIXTURES:
+            self.assertNotIn("fewer", ctl("plan", "--sysroot", fixture / "machine.txt").stdout)
+
     def test_colour_only_on_a_terminal(self):
         def coloured(env):
             master, terminal = pty.openpty()
@@ -124,7 +147,7 @@ class PlanTest(unittest.TestCase):
         for name, content in files.items():
             self.write(f"root/{name}", content + "\n")
         self.assertNotIn("secret", ctl("capture", "--sysroot", self.folder / "root").stdout)
-        self.check_machine(self.folder / "root", "threads 1")
+        self.check_machine(self.folder / "root", "threads 2")
 
     def test_capture_as_people_save_it(self):
         text, plan = RYZEN.read_text(), ctl_json("plan", "--sysroot", RYZEN)
@@ -166,7 +189,7 @@ class PlanTest(unittest.TestCase):
         os.mkfifo(self.folder / f"root/{CPU}/isolated")
         (self.folder / f"root/{CPU}/cpu0/cpu_capacity").symlink_to("/dev/zero")
         plan = ctl_json("plan", "--sysroot", self.folder / "root", stdin=subprocess.DEVNULL)
-        self.assertEqual((plan["host"], plan["workers"], plan["aux"]), ([0], [], []))
+        self.assertEqual((plan["host"], plan["workers"], plan["aux"]), ([0], [1], []))
         self.assertIn("missing or garbled", plan["warnings"][0])
 
     def test_slow_cppc_is_given_up(self):
@@ -193,8 +216,10 @@ class PlanTest(unittest.TestCase):
             "PLACE_AUX_CPUS": "99",
             "PLACE_HOST_CPUS": "x",
             "PLACE_REPLICA": "0/9",
+            "PLACE_NODES": "3",
             "PLACE_X": 1,
         }
         for name, value in wrong.items():
             error = ctl("plan", "--sysroot", RYZEN, env={name: value}, status=2).stderr
             self.assertRegex(error, f"^placectl: {name}.*\n$")
+            self.assertNotIn("ignored", error)

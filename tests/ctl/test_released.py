@@ -7,6 +7,7 @@ from support import ctl, ctl_json, live_stub, use_two_cores
 
 use_two_cores()
 CAPTURES = sorted(Path(__file__).with_name("released").glob("capture-*.txt"))
+PROFILES = sorted(Path(__file__).with_name("released").glob("profile-*.txt"))
 
 COMPARISON = "ratio low high control_ratio verdict"
 FIELDS = {
@@ -38,6 +39,13 @@ class ReleasedTest(unittest.TestCase):
             again = ctl("capture", "--sysroot", capture).stdout.splitlines()
             self.assertLessEqual(set(stored), set(again))
             self.assertEqual(ctl_json("plan", "--sysroot", capture)["host"], [4])
+
+    def test_profiles_open_whole(self):
+        self.assertTrue(PROFILES)
+        for profile in PROFILES:
+            stored = {line for line in profile.read_text().splitlines() if line[0] != "#"}
+            found = ctl("run", "--profile", profile, "env").stdout.splitlines()
+            self.assertLessEqual(stored, set(found))
 
     def test_json_fields(self):
         with live_stub() as stub:

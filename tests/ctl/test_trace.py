@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import unittest
 
+import loads
 from support import (
     LIBRARY,
     PLACECTL,
@@ -66,6 +67,16 @@ class TraceTest(unittest.TestCase):
         self.assertGreater(trace["stalls_over_100us"], 10)
         self.assertIn(f"sh (pid {hog.pid})", " ".join(trace["advice"]))
 
+    def test_quota_is_named(self):
+        with loads.quota(0.5) as quota, live_stub(program=(*quota, STUB)) as stub:
+            advice = " ".join(ctl_json("trace", stub.pid, "--duration", 1)["advice"])
+        self.assertIn("quota of 0.5 CPUs", advice)
+        self.assertNotIn("swapper", advice)
+
+    def test_idle_engine_proves_nothing(self):
+        with tempfile.TemporaryDirectory() as folder, live_stub("--serve", f"{folder}/s") as stub:
+            self.assertIn("idle", ctl_json("trace", stub.pid, "--duration", 0.5)["advice"][0])
+
     def test_workers(self):
         with live_stub("--pool", 1, "--pin-pool") as stub:
             self.assertEqual(self.trace(stub.pid, "--workers")["cpus"], [B])
@@ -93,3 +104,10 @@ class TraceTest(unittest.TestCase):
             )
         self.assertRegex(result.stderr, "(needs root|libbpf|BTF).*/proc")
         self.assertRegex(result.stdout, r"(?s)/proc: [1-9]\d* involuntary.*stub-engine +helper")
+
+    @unittest.skipIf(os.geteuid(), "needs root, to give it up")
+    def test_neighbour_without_the_privilege(self):
+        bare = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+        with live_stub() as stub, started(["taskset", "-c", A, "sh", "-c", "while :; do :; done"]):
+            result = run([*bare, PLACECTL, "trace", stub.pid, "--duration", 0.7, "--json"])
+        self.assertRegex(json.loads(result.stdout)["advice"][0], "^Another program.*doctor")

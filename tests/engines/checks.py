@@ -127,3 +127,23 @@ class Resizing:
                     self.assertLess(time.monotonic(), deadline)
                     time.sleep(0.001)
         self.assertEqual(len(set(answers)), 1)
+
+
+class Diagnosis:
+    """For the same: placectl doctor on the engine without the library."""
+
+    def check_doctor(self, expected, before=()):
+        with self.serve(2, before) as server, decoding(server, 20):
+            found = ctl_json("doctor", server.pid)["findings"]
+        found = [finding for finding in found if finding["pid"]]
+        self.assertEqual([finding["id"] for finding in found], expected, found)
+        for finding in found:
+            self.assertRegex(finding["fix"], r"^placectl run -- \S*(llama-server |ollama serve$)")
+
+    def test_doctor_names_the_cause(self):
+        self.check_doctor([])
+        self.check_doctor(["too-many-threads"], ("taskset", "-c", A))
+        with loads.neighbour():
+            self.check_doctor(["busy-neighbour"])
+        with loads.quota(1) as quota:
+            self.check_doctor(["throttled"], quota)

@@ -3,19 +3,21 @@
 import unittest
 
 import servers
-from checks import RUN, Resizing, busy_threads, decoding
+from checks import RUN, A, B, Diagnosis, Resizing, busy_threads, decoding
 from support import eventually, mask_of
 
 
-class LlvmTest(Resizing, unittest.TestCase):
+class LlvmTest(Resizing, Diagnosis, unittest.TestCase):
     serve = staticmethod(servers.llama)
 
-    def test_busy_threads_get_a_cpu_each(self):
+    def test_two_engines_pin_a_host_each(self):
         def pins():
-            return {cpus[0] for cpus in map(mask_of, busy_threads(server.pid)) if len(cpus) == 1}
+            busy = busy_threads(first.pid) + busy_threads(second.pid)
+            return sorted(map(mask_of, busy))
 
-        with self.serve(2, RUN) as server, decoding(server, self.TOKENS):
-            eventually(lambda: len(pins()) == 2)
+        with self.serve(2, RUN) as first, self.serve(2, RUN) as second:
+            with decoding(first, self.TOKENS), decoding(second, self.TOKENS):
+                eventually(lambda: pins() == [[A], [B]])
 
 
 class GnuTest(Resizing, unittest.TestCase):

@@ -3,8 +3,8 @@
 import unittest
 
 import servers
-from checks import Resizing
+from checks import Diagnosis, Resizing
 
 
-class OllamaTest(Resizing, unittest.TestCase):
+class OllamaTest(Resizing, Diagnosis, unittest.TestCase):
     serve = staticmethod(servers.ollama)

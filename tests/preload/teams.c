@@ -61,11 +61,25 @@ CASE(two_engines_take_a_cpu_each, AUTO " PLACE_LOG=off") {
 }
 
 CASE(taskset_is_followed, AUTO, .says = "on a mask of 1 CPU; using 1") {
-    start_decoding();
-    set_mask_from_outside(getpid(), A);
-    EVENTUALLY(threads == 1);
-    set_mask_from_outside(getpid(), BOTH);
-    EVENTUALLY(threads == 2);
+    struct actor *host = start_decoding();
+    for (int count = 1; count <= 2; count++) {
+        set_mask_from_outside(getpid(), count == 1 ? A : BOTH);
+        set_mask_from_outside(host->tid, count == 1 ? A : BOTH);
+        EVENTUALLY(threads == count);
+    }
+}
+
+CASE(engine_that_widens_itself_keeps_its_count, AUTO " PLACE_LOG=off") {
+    int status;
+    set_mask(0, A);
+    if (!fork()) {
+        set_mask(0, BOTH);
+        start_decoding();
+        EVENTUALLY(threads == 2);
+        expect_stays(2, 300);
+        _exit(0);
+    }
+    EXPECT(wait(&status) > 0 && !status);
 }
 
 CASE(caller_is_the_host_and_brief_threads_are_workers, ALL_AUTO) {

@@ -18,7 +18,7 @@ static const struct example {
              "/cpu[1,3]/topology/thread_siblings = 0a\n" CPU_DIR "/cpu4/online = 0",
      "", "0|1|2"},
     /* Unknown, garbled and contradictory cores. */
-    {0, 0, CPU_DIR "/online = 0-3", "", "0||"},
+    {0, 0, CPU_DIR "/online = 0-3", "", "0|1-3|"},
     {0, 0,
      CPU_DIR "/online = 0-3\n" CPU_DIR "/cpu[0-1]/topology/thread_siblings_list = 0-1\n" CPU_DIR
              "/cpu2/topology/thread_siblings_list = junk\n" CPU_DIR

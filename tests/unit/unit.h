@@ -14,6 +14,8 @@ void add_decision_tests(TCase *tests);
 void add_crowding_tests(TCase *tests);
 void add_placer_tests(TCase *tests);
 void add_stats_tests(TCase *tests);
+void add_search_tests(TCase *tests);
+void add_finding_tests(TCase *tests);
 
 struct world {
     struct settings settings;

@@ -1,6 +1,5 @@
 #include "shim/ctl/common/cli.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,14 +52,16 @@ void cli_no_more_arguments(int argc, char **argv) {
                  cli_safe(argv[optind]), cli_command->name);
 }
 
-pid_t cli_pid(const char *word) {
-    if (!word)
-        cli_fail(EXIT_USAGE, "%s needs a PID; placectl status lists them", cli_command->name);
-    const char *at = text_skip_space(word);
-    int64_t pid = text_take_number(&at);
-    if (pid < 1 || pid > INT_MAX || *text_skip_space(at))
-        cli_fail(EXIT_USAGE, "'%s' is not a PID", cli_safe(word));
-    return (pid_t)pid;
+int64_t cli_seconds(const char *option, const char *word) {
+    char *end;
+    double seconds = strtod(word, &end);
+    const char *unit = text_skip_space(end);
+    bool minutes = text_same(unit, "m") || text_same(unit, "min");
+    seconds *= minutes ? 60 : 1;
+    if ((*unit && !minutes && !text_same(unit, "s")) || !(seconds > 0 && seconds <= 86400))
+        cli_fail(EXIT_USAGE, "%s %s: expected seconds, above 0 and up to 86400", option,
+                 cli_safe(word));
+    return (int64_t)(seconds * 1e9);
 }
 
 void cli_complain(const char *line) {
@@ -69,6 +70,7 @@ void cli_complain(const char *line) {
 
 struct settings *cli_settings(void) {
     static struct settings settings;
+    memset(&settings, 0, sizeof settings);
     if (settings_read(&settings, environ, MODE_AUTO, cli_complain))
         exit(EXIT_USAGE);
     return &settings;
@@ -115,6 +117,39 @@ const char *cli_cpus(const struct cpuset *cpus) {
     return text.data;
 }
 
+static void add_quoted(struct text *line, const char *word) {
+    size_t length = strlen(word), start = line->length;
+    text_add_safe(line, word, length);
+    bool printable = line->length - start == length;
+    if (*word && !text_glob("*[!A-Za-z0-9_=+/.,:@%-]*", word))
+        return;
+    line->data[line->length = start] = '\0';
+    text_add(line, printable ? "'" : "$'");
+    for (const char *at = word; *at; at++) {
+        if (!printable && (*at < ' ' || *at > '~' || *at == '\'' || *at == '\\'))
+            text_add(line, "\\x%02x", (unsigned char)*at);
+        else
+            text_add(line, *at == '\'' ? "'\\''" : "%c", *at);
+    }
+    text_add(line, "'");
+}
+
+char *cli_quote(char *const *words) {
+    size_t size = 1;
+    for (char *const *word = words; *word; word++)
+        size += 4 * strlen(*word) + 4;
+    struct text line = text_in(cli_alloc(size), size);
+    for (char *const *word = words; *word; word++) {
+        text_add(&line, word == words ? "" : " ");
+        add_quoted(&line, *word);
+    }
+    return line.data;
+}
+
+const char *cli_plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 const char *cli_colour(const char *code) {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     if (!isatty(STDOUT_FILENO) || (no_colour && *no_colour) ||
@@ -123,6 +158,13 @@ const char *cli_colour(const char *code) {
     struct text text = next_buffer();
     text_add(&text, "\033[%sm", code);
     return text.data;
+}
+
+void cli_print_cut(const char *line, int width) {
+    int length = (int)strlen(line), shown = length <= width ? length : width > 3 ? width - 3 : 0;
+    while (shown && (line[shown] & 0xc0) == 0x80) /* not inside a UTF-8 character */
+        shown--;
+    printf("%.*s%s\n", shown, line, shown < length ? "..." : "");
 }
 
 void cli_wrap(const char *words, int column, int indent) {

@@ -14,7 +14,8 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 extern const struct command command_plan, command_capture, command_run, command_status, command_on,
-    command_off, command_trace, command_ab;
+    command_off, command_trace, command_ab, command_doctor, command_attach, command_set,
+    command_tune;
 
 /* The command that is running, for --help and for errors. */
 extern const struct command *cli_command;
@@ -27,7 +28,8 @@ extern const struct command *cli_command;
  * the options end at the first other word. */
 int cli_option(int argc, char **argv, const struct option *options, bool command_follows);
 void cli_no_more_arguments(int argc, char **argv);
-pid_t cli_pid(const char *word);
+/* The value of an option that gives seconds, in nanoseconds. */
+int64_t cli_seconds(const char *option, const char *word);
 
 void cli_warn(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void cli_fail(int status, const char *format, ...) PRINTF_LIKE(2);
@@ -46,7 +48,13 @@ void *cli_grow(void *items, size_t count, size_t size);
 const char *cli_safe(const char *raw);
 const char *cli_cpus(const struct cpuset *cpus);
 
+/* Words as a shell would read them back, and safe for a terminal. The caller frees the result. */
+char *cli_quote(char *const *words);
+const char *cli_plural(int64_t count);
+
 /* The escape sequence for an SGR code, or nothing where stdout takes no colour. */
 const char *cli_colour(const char *code);
+/* Prints a line, cut to `width` bytes. */
+void cli_print_cut(const char *line, int width);
 /* Prints words and LISTs from `column` on, breaking lines to `indent`, and ends the line. */
 void cli_wrap(const char *words, int column, int indent);

@@ -2,6 +2,7 @@
 
 #include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/processes.h"
 #include "shim/ctl/common/tasks.h"
 
 #include <errno.h>
@@ -28,31 +29,28 @@ static PRINTF_LIKE(1) void *fail(const char *format, ...) {
     return NULL;
 }
 
-static bool has_library(pid_t pid) {
-    char *path = cli_format("/proc/%d/maps", pid), *line = NULL;
-    FILE *maps = fopen(path, "re");
-    size_t size = 0;
-    bool found = false;
-    while (maps && !found && getline(&line, &size, maps) > 0)
-        found = strstr(line, "/libplace.so");
-    if (maps)
-        fclose(maps);
-    free(line);
-    free(path);
-    return found;
+static void explain_silence(pid_t pid) {
+    const char *chosen = text_variable(processes_words(pid, "environ"), "PLACE_PROCESS");
+    if (chosen && *chosen)
+        fail("process %d has libplace loaded but is not listening: PLACE_PROCESS=%s does not match "
+             "its program's name, or it has PLACE_SWEEP_MS=0",
+             pid, cli_safe(chosen));
+    else
+        fail("process %d has libplace loaded but is not listening: it has no PLACE_ variable, or "
+             "PLACE_SWEEP_MS=0, or is one thread and no engine yet",
+             pid);
 }
 
 /* Worked out only when it is asked for, since a listing tries every process. */
 const char *client_fault(void) {
     if (refused.pid && refused.error != ECONNREFUSED)
         fail("cannot reach process %d: %s", refused.pid, strerror(refused.error));
-    else if (refused.pid && has_library(refused.pid))
-        fail("process %d has libplace loaded but is not listening: it has no PLACE_ variable, or "
-             "PLACE_SWEEP_MS=0, or is one thread and no engine yet",
-             refused.pid);
+    else if (refused.pid && processes_has_libplace(refused.pid))
+        explain_silence(refused.pid);
     else if (refused.pid)
-        fail("process %d is not running under libplace; placectl status lists those that are",
-             refused.pid);
+        fail("process %d is not running under libplace. To find out what slows it: placectl doctor "
+             "%d. To use this command, restart it with placectl run in front",
+             refused.pid, refused.pid);
     return fault;
 }
 
@@ -125,7 +123,7 @@ char *client_ask(pid_t pid, const char *request) {
     if (main.process != pid)
         return fail("%d is a thread of process %d", pid, main.process);
     if (geteuid() && main.user != geteuid())
-        return fail("process %d belongs to another user", pid);
+        return fail("process %d belongs to another user; use sudo", pid);
     int fd = make_socket(pid);
     if (fd < 0)
         return fail("cannot make a socket: %s", strerror(errno));

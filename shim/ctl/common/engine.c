@@ -1,6 +1,7 @@
 #include "shim/ctl/common/engine.h"
 
 #include "plan/base/symbols.h"
+#include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/client.h"
 
@@ -32,6 +33,7 @@ static void parse_thread(struct engine_thread *thread, char *line) {
     thread->why = take_text(&line);
     take_place(&thread->code, &line);
     take_place(&thread->creator, &line);
+    thread->moved = take_number(&line) > 0;
 }
 
 static int by_inner_tid(const void *a, const void *b) {
@@ -66,17 +68,21 @@ static void add_thread(struct engine *engine, char *line, const struct task *tas
 bool engine_ask(struct engine *engine, pid_t pid, const char *request) {
     *engine = (struct engine){.pid = pid, .answer = client_ask(pid, request)};
     struct task *tasks = NULL;
-    size_t count = 0;
+    size_t count = 0, settings = 0;
     for (char *rest = engine->answer, *line; (line = text_split(&rest, '\n'));) {
         const char *kind = take_text(&line);
         if (!strcmp(kind, "state")) {
             engine->enabled = take_number(&line) > 0;
             engine->is_engine = take_number(&line) > 0;
+            engine->changes = take_number(&line);
+        } else if (!strcmp(kind, "setting") && settings + 1 < COUNT_OF(engine->settings)) {
+            engine->settings[settings++] = take_text(&line);
         } else if (!strcmp(kind, "team")) {
             engine->team.runtime = take_text(&line);
             engine->team.asked = (int)take_number(&line);
             engine->team.now = (int)take_number(&line);
             engine->team.why = take_text(&line);
+            engine->team.live = take_number(&line) > 0;
         } else if (!strcmp(kind, "thread")) {
             tasks = tasks ? tasks : read_tasks(pid, &count);
             add_thread(engine, line, tasks, count);
@@ -97,6 +103,20 @@ void engine_switch(pid_t pid, bool on) {
     if (on && !engine.enabled)
         cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", pid);
     engine_free(&engine);
+}
+
+bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments) {
+    static char buffer[PROTOCOL_REQUEST_LIMIT - 2];
+    struct text request = TEXT(buffer);
+    text_add(&request, "set");
+    for (; *assignments; assignments++) {
+        text_add(&request, "\t");
+        for (const char *at = *assignments; *at; at++)
+            text_add(&request, "%c", text_is_space(*at) ? ' ' : *at);
+    }
+    if (request.cut)
+        cli_fail(EXIT_USAGE, "the settings are longer than 16 KiB together");
+    return engine_ask(engine, pid, buffer);
 }
 
 void engine_free(struct engine *engine) {

@@ -6,7 +6,7 @@
 struct engine_thread {
     struct task task;
     const char *role, *site, *why;
-    bool heavy;
+    bool heavy, moved;
     double load, wait; /* fractions of the last sweep */
     struct engine_place {
         const char *path;
@@ -17,9 +17,12 @@ struct engine_thread {
 struct engine {
     pid_t pid;
     bool enabled, is_engine;
+    int64_t changes;          /* masks set and teams shrunk so far */
+    const char *settings[16]; /* NAME=VALUE for each that can be changed, then NULL */
     struct engine_team {
         const char *runtime, *why; /* NULL if no known runtime has computed */
         int asked, now;
+        bool live; /* it can be resized while the engine runs */
     } team;
     struct engine_thread *threads; /* after a request for the status */
     size_t count;
@@ -32,6 +35,8 @@ bool engine_ask(struct engine *engine, pid_t pid, const char *request);
 void engine_demand(struct engine *engine, pid_t pid, const char *request);
 /* Switches placement, or exits. */
 void engine_switch(pid_t pid, bool on);
+/* Changes settings, given as NAME=VALUE words up to a NULL. On false, client_fault says why. */
+bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments);
 void engine_free(struct engine *engine);
 /* The function that best names the thread's site, or "". Good until the next call. */
 const char *engine_symbol(const struct engine *engine, const struct engine_thread *thread);

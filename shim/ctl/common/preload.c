@@ -63,21 +63,37 @@ static const char *find_obstacle(const char *path) {
 
 /* The machine is read only for a setting that needs it, since that takes longer than all
  * the rest. */
-static void check_settings(void) {
+static const struct settings *check_settings(void) {
     struct settings *settings = cli_settings();
     struct cpuset mask;
-    if (*settings->sysroot || settings->replica_mode == MODE_GIVEN) {
+    if (*settings->sysroot || settings->replica_mode == MODE_GIVEN ||
+        settings->nodes_mode == NODES_GIVEN) {
         struct survey *survey = survey_open(settings, NULL);
         survey_read(survey);
         survey_plan(survey);
     } else if (tasks_own_cpus(&mask) && settings_fit(settings, &mask, cli_complain)) {
         exit(EXIT_USAGE);
     }
+    return settings;
+}
+
+/* The library goes by the same three names. */
+static bool is_chosen(const char *glob, const char *command, const char *path) {
+    char *program = realpath(path, NULL);
+    bool chosen =
+        text_glob(glob, text_basename(command)) ||
+        (program && (text_glob(glob, program) || text_glob(glob, text_basename(program))));
+    free(program);
+    return chosen;
 }
 
 void preload_check(const char *command) {
-    check_settings();
+    const char *chosen = check_settings()->process;
     char *path = find_command(command);
+    if (path && *chosen && !is_chosen(chosen, command, path))
+        cli_warn("PLACE_PROCESS=%s does not match %s, so only a program of that name which it "
+                 "starts is placed",
+                 cli_safe(chosen), cli_safe(text_basename(command)));
     const char *obstacle = path ? find_obstacle(path) : NULL;
     if (obstacle)
         cli_warn("warning: %s %s, so libplace cannot be preloaded into it", cli_safe(path),

@@ -5,6 +5,7 @@
 #include "shim/ctl/common/tasks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static char cause[256], origin[1100];
 
@@ -19,20 +20,26 @@ struct survey *survey_open(struct settings *settings, const char *sysroot) {
              : *root ? "PLACE_SYSROOT="
                      : "this system",
              cli_safe(root));
+    if (survey.settings)
+        source_close(&survey.source);
+    memset(&survey, 0, sizeof survey);
     survey.settings = settings;
     if (source_open(&survey.source, root, &fault))
         cli_fail(EXIT_USAGE, "%s: %s", origin, cause);
     return &survey;
 }
 
-void survey_read(struct survey *survey) {
+void survey_read_within(struct survey *survey, const struct cpuset *mask) {
     struct text fault = TEXT(cause);
-    struct cpuset mask;
-    bool own = survey->source.live && tasks_own_cpus(&mask);
-    if (machine_read(&survey->machine, &survey->source, survey->settings, own ? &mask : NULL,
-                     &fault))
+    if (machine_read(&survey->machine, &survey->source, survey->settings,
+                     survey->source.live ? mask : NULL, &fault))
         cli_fail(EXIT_USAGE, "%s: %s", origin, cause);
     rank_read(&survey->machine, &survey->source);
+}
+
+void survey_read(struct survey *survey) {
+    struct cpuset mask;
+    survey_read_within(survey, tasks_own_cpus(&mask) ? &mask : NULL);
 }
 
 void survey_plan(struct survey *survey) {
@@ -40,7 +47,9 @@ void survey_plan(struct survey *survey) {
         exit(EXIT_USAGE);
     plan_make(&survey->plan, &survey->machine, survey->settings);
     if (survey->settings->replica_mode == MODE_GIVEN && !survey->plan.replica.count)
-        cli_fail(EXIT_USAGE, "%s", plan_too_many_replicas);
+        cli_fail(EXIT_USAGE, PLAN_TOO_MANY_REPLICAS);
+    if (survey->plan.nodes_ignored)
+        cli_fail(EXIT_USAGE, PLAN_NO_SUCH_NODE);
 }
 
 static const char *planned_role(const struct survey *survey, int cpu, bool *off) {
@@ -80,6 +89,10 @@ const char *survey_warning(const struct survey *survey, int index) {
     const struct plan *plan = &survey->plan;
     if (index < plan->warning_count)
         return plan->warnings[index];
+    if (plan->leaves_socket_idle && index-- == plan->warning_count)
+        return "another socket gets no workers. Some engines are faster on one socket and some on "
+               "all: PLACE_NODES=all uses them all, and placectl tune measures both";
     bool no_spare = survey->settings->aux.mode && cpuset_empty(&plan->spare);
-    return index == plan->warning_count && no_spare ? spare_advice(&survey->settings->aux) : NULL;
+    return index == plan->warning_count && no_spare ? spare_advice(&survey->settings->aux, false)
+                                                    : NULL;
 }

@@ -13,6 +13,8 @@ struct survey {
 /* Opens `sysroot`, or else PLACE_SYSROOT, or else the running system. These exit on an error. */
 struct survey *survey_open(struct settings *settings, const char *sysroot);
 void survey_read(struct survey *survey);
+/* For another process, which may use `mask`. */
+void survey_read_within(struct survey *survey, const struct cpuset *mask);
 void survey_plan(struct survey *survey);
 
 /* "host", "worker", "aux" or "unused". A CPU whose variable is off is left to the

@@ -60,6 +60,13 @@ bool tasks_read(struct task *task, pid_t pid, pid_t tid) {
     return true;
 }
 
+void tasks_demand_process(struct task *main, pid_t pid) {
+    if (!tasks_read(main, pid, pid))
+        cli_fail(EXIT_FAILURE, "no process %d", pid);
+    if (main->process != pid)
+        cli_fail(EXIT_FAILURE, "%d is a thread of process %d", pid, main->process);
+}
+
 bool tasks_own_cpus(struct cpuset *cpus) {
     bool known = !sched_getaffinity(0, sizeof cpus->words, (cpu_set_t *)cpus->words);
     return cpuset_import(cpus, known ? (long)sizeof cpus->words : 0);

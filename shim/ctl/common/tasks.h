@@ -17,6 +17,8 @@ struct task {
 };
 
 bool tasks_read(struct task *task, pid_t pid, pid_t tid);
+/* Reads the main thread, or exits if `pid` is no process. */
+void tasks_demand_process(struct task *main, pid_t pid);
 /* The CPUs that placectl itself may use. */
 bool tasks_own_cpus(struct cpuset *cpus);
 /* The numbered folders in `folder`. The caller frees them. */

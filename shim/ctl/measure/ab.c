@@ -3,6 +3,8 @@
 #include "shim/ctl/common/engine.h"
 #include "shim/ctl/common/json.h"
 #include "shim/ctl/common/preload.h"
+#include "shim/ctl/common/processes.h"
+#include "shim/ctl/common/target.h"
 #include "shim/ctl/measure/metric.h"
 #include "shim/ctl/measure/trial.h"
 
@@ -37,6 +39,8 @@ static struct {
     bool json, all_lower;
     pid_t pid; /* of the live engine */
     bool found_enabled;
+    int64_t changes_at_first;
+    bool changed; /* the library was seen to set a mask or to shrink a team */
 } ab = {.rounds = 9};
 
 static void take_option(int option) {
@@ -55,7 +59,7 @@ static void take_option(int option) {
         *(ab.metric_count ? &ab.metrics[ab.metric_count - 1].lower_is_better : &ab.all_lower) =
             true;
     } else if (option == 'p') {
-        ab.pid = cli_pid(optarg);
+        ab.pid = target_find(optarg, TARGET_PLACED);
     } else {
         ab.json = true;
     }
@@ -74,6 +78,7 @@ static void prepare(void) {
     if (ab.pid) {
         engine_demand(&engine, ab.pid, "state");
         ab.found_enabled = engine.enabled;
+        ab.changes_at_first = engine.changes;
         engine_free(&engine);
         atexit(restore_engine);
         return;
@@ -83,12 +88,29 @@ static void prepare(void) {
         preload_default_to_auto();
 }
 
-static struct trial run_arm(enum arm arm) {
-    if (!ab.pid)
-        return trial_run(ab.command,
-                         arm == ARM_ON ? preload_add_library : preload_remove_variables);
-    engine_switch(ab.pid, arm == ARM_ON);
-    return trial_run(ab.command, NULL);
+static void note_changes(pid_t pid) {
+    struct engine engine;
+    ab.changed |= engine_ask(&engine, pid, "state") && engine.changes > ab.changes_at_first;
+    engine_free(&engine);
+}
+
+static void note_changes_in_group(pid_t group) {
+    struct processes all = processes_list();
+    for (size_t i = 0; i < all.count && !ab.changed; i++)
+        if (getpgid(all.entries[i].pid) == group)
+            note_changes(all.entries[i].pid);
+    free(all.entries);
+}
+
+static struct trial run_arm(enum arm arm, bool warm_up) {
+    struct trial_options options = {0};
+    if (ab.pid) {
+        engine_switch(ab.pid, arm == ARM_ON);
+    } else {
+        options.prepare = arm == ARM_ON ? preload_add_library : preload_remove_variables;
+        options.watch = arm == ARM_ON && warm_up ? note_changes_in_group : NULL;
+    }
+    return trial_run(ab.command, options);
 }
 
 /* Round -1 is the warm-up, whose figures are checked and then dropped. */
@@ -96,9 +118,11 @@ static void measure(int round, enum arm arm) {
     if (isatty(STDERR_FILENO))
         fprintf(stderr, round < 0 ? "\033[Kwarming up\r" : "\033[Kround %d of %d, placement %s\r",
                 round + 1, ab.rounds, arm == ARM_ON ? "on" : "off");
-    struct trial trial = run_arm(arm);
+    struct trial trial = run_arm(arm, round < 0);
     if (isatty(STDERR_FILENO))
         fputs("\033[K", stderr);
+    if (trial.signal)
+        cli_fail(128 + trial.signal, "interrupted");
     for (struct metric *metric = ab.metrics; metric < ab.metrics + ab.metric_count; metric++) {
         double figure = metric->pattern ? metric_find(metric, trial.output) : trial.seconds;
         if (round >= 0)
@@ -113,23 +137,53 @@ static const struct comparison *judge(void) {
     for (struct metric *metric = ab.metrics; metric < ab.metrics + ab.metric_count; metric++) {
         metric->result =
             stats_compare(metric->figures, ab.rounds, metric->lower_is_better, ab.metric_count);
-        if (metric->result.verdict > decisive->verdict)
+        bool less_sure = !decisive->verdict && stats_is_inconclusive(&metric->result) &&
+                         !stats_is_inconclusive(decisive);
+        if (metric->result.verdict > decisive->verdict || less_sure)
             decisive = &metric->result;
     }
     return decisive;
 }
 
-static void print(const struct comparison *decisive) {
-    if (!ab.json) {
-        for (int i = 0; i < ab.metric_count; i++)
-            metric_print(&ab.metrics[i], ab.rounds);
-        printf("Verdict after %d rounds, at %.0f%% confidence: %s%s%s\n", ab.rounds,
-               100 * STATS_CONFIDENCE, cli_colour("1"), stats_verdict_name(decisive->verdict),
-               cli_colour("0"));
-        return;
-    }
+static char *advise(const struct comparison *result) {
+    if (result->verdict == VERDICT_FASTER)
+        return cli_format("Keep it: start the engine with placectl run in front. placectl tune "
+                          "looks for faster settings still.");
+    if (result->verdict == VERDICT_SLOWER)
+        return cli_format("Do not use these settings. placectl tune looks for better ones.");
+    if (!ab.changed)
+        return cli_format(
+            "libplace was not seen to move a thread or to change their number, so on "
+            "and off were the same. placectl doctor says what slows a running engine, "
+            "and placectl tune tries other thread counts.");
+    if (!stats_is_inconclusive(result))
+        return cli_format("Any effect is under 3%%. placectl tune tries other thread counts and "
+                          "placements.");
+    double needed = stats_rounds_needed(result, ab.rounds, ab.metric_count);
+    return needed > ROUND_LIMIT / 10.0
+               ? cli_format(
+                     "The runs vary too much for more rounds to help. Use a longer run, or a "
+                     "--metric that leaves out the start.")
+               : cli_format("About %.0f rounds would settle it: --rounds %.0f.%s", needed, needed,
+                            ab.pid ? "" : " With --pid, restarts add no noise.");
+}
+
+static void print_text(const struct comparison *decisive) {
+    for (int i = 0; i < ab.metric_count; i++)
+        metric_print(&ab.metrics[i], ab.rounds);
+    printf("Verdict after %d rounds, at %.0f%% confidence: %s%s%s\n", ab.rounds,
+           100 * STATS_CONFIDENCE, cli_colour("1"), metric_verdict_in_words(decisive),
+           cli_colour("0"));
+    char *advice = advise(decisive);
+    cli_wrap(advice, 0, 0);
+    free(advice);
+}
+
+static void print_json(const struct comparison *decisive) {
     json_object(NULL);
     metric_print_result(decisive);
+    json_bool("inconclusive", stats_is_inconclusive(decisive));
+    json_bool("changed", ab.changed);
     json_integer("rounds", ab.rounds);
     json_real("confidence", STATS_CONFIDENCE);
     json_array("metrics");
@@ -162,7 +216,9 @@ static int run(int argc, char **argv) {
     for (int round = 0; round < ab.rounds; round++)
         for (int turn = 0; turn < ARM_COUNT; turn++)
             measure(round, (enum arm)((round + turn) % ARM_COUNT));
-    print(judge());
+    if (ab.pid)
+        note_changes(ab.pid);
+    (ab.json ? print_json : print_text)(judge());
     return EXIT_SUCCESS;
 }
 

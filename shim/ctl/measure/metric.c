@@ -82,6 +82,10 @@ static void plot_arm(const struct metric *metric, int rounds, enum arm arm, doub
     printf("  %-8s %10.5g  |%s|\n", arm_names[arm], exp(mean), dots);
 }
 
+const char *metric_verdict_in_words(const struct comparison *result) {
+    return stats_is_inconclusive(result) ? "inconclusive" : stats_verdict_name(result->verdict);
+}
+
 void metric_print(const struct metric *metric, int rounds) {
     double low = INFINITY, high = 0;
     for (int i = 0; i < rounds * ARM_COUNT; i++) {
@@ -96,7 +100,7 @@ void metric_print(const struct metric *metric, int rounds) {
     const struct comparison *result = &metric->result;
     printf("%24s%-*.5g%*.5g\n", "", PLOT_WIDTH / 2, low, PLOT_WIDTH / 2, high);
     printf("  ratio %.3f (%.3f to %.3f), A/A control %.3f: %s\n\n", result->ratio, result->low,
-           result->high, result->control_ratio, stats_verdict_name(result->verdict));
+           result->high, result->control_ratio, metric_verdict_in_words(result));
 }
 
 void metric_print_result(const struct comparison *result) {

@@ -18,6 +18,8 @@ struct metric {
 void metric_compile(struct metric *metric, const char *pattern);
 double metric_find(const struct metric *metric, const char *output);
 
+/* As stats_verdict_name, but tells "inconclusive" from "no difference". */
+const char *metric_verdict_in_words(const struct comparison *result);
 void metric_print(const struct metric *metric, int rounds);
 void metric_print_json(const struct metric *metric, int rounds);
 /* The members of a JSON object, without its braces. */

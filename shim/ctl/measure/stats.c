@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define NEGLIGIBLE 0.01
+#define NOTICEABLE 0.03
 
 /* With t = sqrt(freedom) tan(angle), the density is a power of the angle's cosine, whose integral
  * has a recurrence: this is P(|T| < t). */
@@ -48,6 +49,23 @@ struct comparison stats_compare(double (*figures)[ARM_COUNT], int rounds, bool l
         fabs(result.ratio - 1) > NEGLIGIBLE)
         result.verdict = effect > 0 ? VERDICT_FASTER : VERDICT_SLOWER;
     return result;
+}
+
+bool stats_is_inconclusive(const struct comparison *result) {
+    return result->verdict == VERDICT_NONE &&
+           (result->low < 1 - NOTICEABLE || result->high > 1 + NOTICEABLE);
+}
+
+/* Settled means that the interval leaves out 1, or else lies within NOTICEABLE of it. */
+double stats_rounds_needed(const struct comparison *result, int rounds, int metrics) {
+    double confidence = 1 - (1 - STATS_CONFIDENCE) / metrics, effect = fabs(log(result->ratio));
+    double deviation =
+        log(result->high / result->ratio) * sqrt(rounds) / stats_t(confidence, rounds - 1);
+    double margin = 0.8 * fmax(effect, NOTICEABLE - effect), needed = rounds + 1;
+    while (needed < 1e5 &&
+           stats_t(confidence, (int)fmin(needed - 1, 200)) * deviation / sqrt(needed) > margin)
+        needed = ceil(needed * 1.1);
+    return needed;
 }
 
 const char *stats_verdict_name(enum verdict verdict) {

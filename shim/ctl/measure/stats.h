@@ -20,6 +20,10 @@ struct comparison {
  * of comparisons that are judged together. */
 struct comparison stats_compare(double (*figures)[ARM_COUNT], int rounds, bool lower_is_better,
                                 int metrics);
+/* Whether a verdict of "no difference" leaves room for a difference that matters. */
+bool stats_is_inconclusive(const struct comparison *result);
+/* About how many rounds would settle such a result, which took `rounds`. */
+double stats_rounds_needed(const struct comparison *result, int rounds, int metrics);
 /* The t within which, either side of 0, Student's distribution holds `confidence`. */
 double stats_t(double confidence, int freedom);
 const char *stats_verdict_name(enum verdict verdict);

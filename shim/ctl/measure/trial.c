@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { OUTPUT_LIMIT = 16 << 20, TAIL_LINES = 5, GRACE_S = 2 };
+#define WATCH_PERIOD (100 * NS_PER_MS)
 
 static sigset_t awaited, original;
 
@@ -43,17 +44,31 @@ static _Noreturn void become(char **command, void (*prepare)(void), int output) 
     _exit(127);
 }
 
-static int await_child(pid_t child) {
+static void end_child(pid_t child) {
+    sigset_t only_child;
+    sigemptyset(&only_child);
+    sigaddset(&only_child, SIGCHLD);
+    kill(-child, SIGTERM);
+    sigtimedwait(&only_child, NULL, &(struct timespec){.tv_sec = GRACE_S});
+    kill(-child, SIGKILL);
+    waitpid(child, NULL, 0);
+}
+
+static int await_child(pid_t child, struct trial_options options, struct trial *trial) {
     int status = 0;
     while (!waitpid(child, &status, WNOHANG)) {
-        int number = sigwaitinfo(&awaited, NULL);
-        if (number < 0 || number == SIGCHLD)
-            continue;
-        kill(-child, SIGTERM);
-        sigtimedwait(&awaited, NULL, &(struct timespec){.tv_sec = GRACE_S});
-        kill(-child, SIGKILL);
-        waitpid(child, NULL, 0);
-        cli_fail(128 + number, "interrupted");
+        int64_t left = options.deadline ? options.deadline - clock_now() : INT64_MAX / 2;
+        int64_t wait = options.watch && left > WATCH_PERIOD ? WATCH_PERIOD : left > 0 ? left : 0;
+        int number =
+            sigtimedwait(&awaited, NULL, &(struct timespec){wait / 1000000000, wait % 1000000000});
+        trial->signal = number > 0 && number != SIGCHLD ? number : 0;
+        trial->timed_out = left <= 0;
+        if (trial->signal || trial->timed_out) {
+            end_child(child);
+            return 0;
+        }
+        if (options.watch && number < 0)
+            options.watch(child);
     }
     return status;
 }
@@ -82,7 +97,7 @@ static _Noreturn void fail(char **command, int status, char *output) {
 }
 
 /* The output goes to a file: reading a pipe would wake us, on the CPUs that are being measured. */
-struct trial trial_run(char **command, void (*prepare)(void)) {
+struct trial trial_run(char **command, struct trial_options options) {
     int output = memfd_create("output", MFD_CLOEXEC);
     fflush(NULL);
     int64_t start = clock_now();
@@ -90,10 +105,11 @@ struct trial trial_run(char **command, void (*prepare)(void)) {
     if (child < 0)
         cli_fail(EXIT_FAILURE, "cannot start %s: %m", cli_safe(command[0]));
     if (!child)
-        become(command, prepare, output);
+        become(command, options.prepare, output);
     setpgid(child, child);
-    int status = await_child(child);
-    struct trial trial = {.seconds = (double)(clock_now() - start) / 1e9};
+    struct trial trial = {0};
+    int status = await_child(child, options, &trial);
+    trial.seconds = (double)(clock_now() - start) / 1e9;
     trial.output = read_output(output);
     close(output);
     if (status)

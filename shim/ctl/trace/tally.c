@@ -128,3 +128,11 @@ void tally_sort(struct tally *tally) {
 bool tally_is_own(const struct tally *tally, const struct preemptor *preemptor) {
     return preemptor->pid == tally->engine.pid;
 }
+
+bool tally_is_quota(const struct tally *tally, const struct preemptor *preemptor) {
+    return tally->throttlings && !preemptor->pid && text_starts(preemptor->name, "swapper");
+}
+
+bool tally_is_suspect(const struct tally *tally, const struct engine_thread *thread) {
+    return strcmp(thread->role, tally->role) != 0 && cpuset_meets(&thread->task.cpus, &tally->cpus);
+}

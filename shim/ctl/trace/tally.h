@@ -27,7 +27,9 @@ struct tally {
     struct cpuset cpus; /* where the watched threads ran */
 
     /* From /proc. */
-    int64_t switches, waited;
+    int64_t switches, waited, ran;
+    int64_t suspects_ran;       /* the engine's other threads, where they may share those CPUs */
+    int64_t quota, throttlings; /* the cgroup's, and how often it was enforced */
     struct device_interrupt *interrupts;
     size_t interrupt_count;
 
@@ -50,6 +52,10 @@ void tally_sort(struct tally *tally);
 
 /* Whether the preemptor is a thread of the engine. */
 bool tally_is_own(const struct tally *tally, const struct preemptor *preemptor);
+/* Whether it is the idle task, which "preempts" a thread that the quota has stopped. */
+bool tally_is_quota(const struct tally *tally, const struct preemptor *preemptor);
+/* Whether the thread is not watched, and may run on a watched CPU. */
+bool tally_is_suspect(const struct tally *tally, const struct engine_thread *thread);
 static inline double tally_us(uint64_t nanoseconds) {
     return (double)nanoseconds / 1000;
 }

@@ -64,6 +64,7 @@ void tally_print_json(const struct tally *tally) {
     json_real("wait_us", (double)tally->waited / 1000);
     json_integer("preemptions", (int64_t)tally->count);
     json_integer("stalls_over_100us", (int64_t)tally->long_count);
+    json_integer("throttlings", tally->throttlings);
     json_integer("lost", (int64_t)tally->lost);
     print_lists(tally);
     json_end();

@@ -7,12 +7,6 @@
 
 enum { ROWS_SHOWN = 12, BAR_WIDTH = 40 };
 
-/* Without BPF: an active thread that may run on a watched CPU. */
-static bool is_suspect(const struct tally *tally, const struct engine_thread *thread) {
-    return strcmp(thread->role, tally->role) != 0 && thread->load > 0 &&
-           cpuset_meets(&thread->task.cpus, &tally->cpus);
-}
-
 static void print_row(const struct preemptor *row, const char *who) {
     printf("%8llu %10.0f %8.0f  %-15s  %s\n", (unsigned long long)row->count, tally_us(row->total),
            tally_us(row->longest), cli_safe(row->name), who);
@@ -39,6 +33,8 @@ static void print_preemptors(const struct tally *tally) {
         }
         if (own)
             text_add(&who, "%s %d, %s", cli_safe(row->role), row->tid, cli_safe(row->site));
+        else if (tally_is_quota(tally, row))
+            text_add(&who, "nobody: the CPU quota had run out");
         else
             text_add(&who, row->pid ? "process %d" : "the kernel, or outside this pid namespace",
                      row->pid);
@@ -77,7 +73,7 @@ static void print_suspects(const struct tally *tally) {
          "there:");
     for (size_t i = 0; i < tally->engine.count; i++) {
         const struct engine_thread *thread = &tally->engine.threads[i];
-        if (is_suspect(tally, thread))
+        if (thread->load > 0 && tally_is_suspect(tally, thread))
             printf("%8d  %-15s  %s, load %.1f%%, %s\n", thread->task.tid,
                    cli_safe(thread->task.name), cli_safe(thread->role), 100 * thread->load,
                    cli_safe(thread->site));

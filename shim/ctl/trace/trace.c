@@ -1,6 +1,8 @@
 #include "plan/base/clock.h"
 #include "plan/machine/source.h"
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/quota.h"
+#include "shim/ctl/common/target.h"
 #include "shim/ctl/trace/tally.h"
 
 #include <fcntl.h>
@@ -30,12 +32,17 @@ static void on_signal(int number) {
     interrupted = number;
 }
 
-static const struct engine_thread *find_watched(const struct engine *engine, const char *role,
-                                                pid_t tid) {
+static const struct engine_thread *find_thread(const struct engine *engine, pid_t tid) {
     for (size_t i = 0; i < engine->count; i++)
-        if (engine->threads[i].task.tid == tid && !strcmp(engine->threads[i].role, role))
+        if (engine->threads[i].task.tid == tid)
             return &engine->threads[i];
     return NULL;
+}
+
+static const struct engine_thread *find_watched(const struct engine *engine, const char *role,
+                                                pid_t tid) {
+    const struct engine_thread *thread = find_thread(engine, tid);
+    return thread && !strcmp(thread->role, role) ? thread : NULL;
 }
 
 static void watch(const struct tally *tally, pid_t tid, bool watched) {
@@ -57,9 +64,12 @@ static bool look(struct tally *tally, pid_t pid) {
     }
     for (size_t i = 0; i < now.count; i++) {
         const struct task *task = &now.threads[i].task;
+        const struct engine_thread *before = find_thread(&tally->engine, task->tid);
+        int64_t ran = before ? task->run - before->task.run : 0;
+        tally->suspects_ran += tally_is_suspect(tally, &now.threads[i]) ? ran : 0;
         if (strcmp(now.threads[i].role, tally->role) != 0)
             continue;
-        const struct engine_thread *before = find_watched(&tally->engine, tally->role, task->tid);
+        tally->ran += ran;
         tally->switches += before ? task->preemptions - before->task.preemptions : 0;
         tally->waited += before ? task->wait - before->task.wait : 0;
         cpuset_add(&tally->cpus, task->last_cpu);
@@ -101,6 +111,7 @@ static char *read_interrupts(void) {
 
 static void trace(struct tally *tally, pid_t pid, int64_t duration) {
     char *before = read_interrupts();
+    int64_t throttlings = quota_of(pid).throttlings;
     tally->start = clock_now();
     bool alive = look(tally, pid);
     for (int64_t left = duration; alive && !interrupted && left > 0;
@@ -113,6 +124,10 @@ static void trace(struct tally *tally, pid_t pid, int64_t duration) {
     }
     if (!alive)
         cli_warn("process %d ended during the trace", pid);
+    struct process_quota quota = quota_of(pid);
+    tally->quota = quota.thousandths;
+    tally->throttlings =
+        alive && quota.throttlings > throttlings ? quota.throttlings - throttlings : 0;
     tally->lost = tally->missing ? 0 : stalls_close();
     tally_name_threads(tally);
     char *after = read_interrupts();
@@ -120,15 +135,6 @@ static void trace(struct tally *tally, pid_t pid, int64_t duration) {
     tally_sort(tally);
     free(before);
     free(after);
-}
-
-static int64_t parse_duration(const char *word) {
-    char *end;
-    double seconds = strtod(word, &end);
-    if ((*end && strcmp(end, "s") != 0) || !(seconds > 0 && seconds <= 86400))
-        cli_fail(EXIT_USAGE, "--duration %s: expected seconds, above 0 and up to 86400",
-                 cli_safe(word));
-    return (int64_t)(seconds * 1e9);
 }
 
 static int run(int argc, char **argv) {
@@ -140,11 +146,11 @@ static int run(int argc, char **argv) {
     int64_t duration = 5000 * NS_PER_MS;
     bool json = false;
     for (int option; (option = cli_option(argc, argv, options, false)) != -1;) {
-        duration = option == 'd' ? parse_duration(optarg) : duration;
+        duration = option == 'd' ? cli_seconds("--duration", optarg) : duration;
         tally.role = option == 'w' ? "worker" : tally.role;
         json |= option == 'j';
     }
-    pid_t pid = cli_pid(argv[optind++]);
+    pid_t pid = target_find(argv[optind++], TARGET_PLACED);
     cli_no_more_arguments(argc, argv);
     step_aside(pid, tally.role);
     if ((tally.missing = stalls_open(tally_add, &tally)))

@@ -1,0 +1,113 @@
+#include "shim/ctl/common/processes.h"
+
+#include "plan/base/files.h"
+#include "plan/threads/libraries.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/tasks.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static FILE *open_file(pid_t pid, const char *name) {
+    char *path = cli_format("/proc/%d/%s", pid, name);
+    FILE *file = fopen(path, "re");
+    free(path);
+    return file;
+}
+
+static bool read_stat(pid_t pid, struct task_stat *stat) {
+    char buffer[1200], *path = cli_format("/proc/%d/stat", pid);
+    bool found = files_read(AT_FDCWD, path, buffer, sizeof buffer) > 0 && procfs_stat(buffer, stat);
+    free(path);
+    return found;
+}
+
+static int by_pid(const void *a, const void *b) {
+    return ((const struct process_entry *)a)->pid - ((const struct process_entry *)b)->pid;
+}
+
+struct processes processes_list(void) {
+    size_t count;
+    pid_t *pids = tasks_list("/proc", &count);
+    struct processes all = {cli_alloc(count * sizeof *all.entries), 0};
+    for (size_t i = 0; i < count; i++) {
+        struct process_entry *entry = &all.entries[all.count];
+        entry->pid = pids[i];
+        all.count +=
+            pids[i] != getpid() && read_stat(pids[i], &entry->stat) && entry->stat.state != 'Z';
+    }
+    free(pids);
+    qsort(all.entries, all.count, sizeof *all.entries, by_pid);
+    return all;
+}
+
+const struct process_entry *processes_find(const struct processes *all, pid_t pid) {
+    return bsearch(&(struct process_entry){.pid = pid}, all->entries, all->count,
+                   sizeof *all->entries, by_pid);
+}
+
+/* The listing is no snapshot, so a reused PID could make a circle. */
+bool processes_descends(const struct processes *all, pid_t pid, pid_t ancestor) {
+    const struct process_entry *entry = processes_find(all, pid);
+    for (size_t steps = 0; entry && entry->stat.parent != ancestor && steps < all->count; steps++)
+        entry = processes_find(all, (pid_t)entry->stat.parent);
+    return entry && entry->stat.parent == ancestor;
+}
+
+double processes_load(const struct processes *before, const struct process_entry *now,
+                      double seconds, bool with_children) {
+    const struct process_entry *old = processes_find(before, now->pid);
+    int64_t ticks = now->stat.ticks + with_children * now->stat.children_ticks;
+    if (old && old->stat.started == now->stat.started)
+        ticks -= old->stat.ticks + with_children * old->stat.children_ticks;
+    return (double)ticks / (double)sysconf(_SC_CLK_TCK) / seconds;
+}
+
+char **processes_words(pid_t pid, const char *file) {
+    static char **words;
+    for (char **word = words; word && *word; word++)
+        free(*word);
+    FILE *in = open_file(pid, file);
+    char *word = NULL;
+    size_t count = 0, size = 0;
+    while (in && getdelim(&word, &size, '\0', in) > 0) {
+        words = cli_grow(words, count, sizeof *words);
+        words[count++] = cli_format("%s", word);
+    }
+    words = cli_grow(words, count, sizeof *words);
+    words[count] = NULL;
+    free(word);
+    if (in)
+        fclose(in);
+    return words;
+}
+
+char **processes_restart_command(pid_t pid) {
+    struct task_stat own, parent;
+    bool is_copy = read_stat(pid, &own) && read_stat((pid_t)own.parent, &parent) &&
+                   !strcmp(own.name, parent.name) && libraries_is_engine_name(own.name);
+    return processes_words(is_copy ? (pid_t)own.parent : pid, "cmdline");
+}
+
+bool processes_maps(pid_t pid, bool (*test)(const char *file_name)) {
+    FILE *maps = open_file(pid, "maps");
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+    while (maps && !found && getline(&line, &size, maps) > 0)
+        found = test(text_basename(text_trim(line)));
+    if (maps)
+        fclose(maps);
+    free(line);
+    return found;
+}
+
+static bool is_libplace(const char *file_name) {
+    return text_starts(file_name, "libplace.so");
+}
+
+bool processes_has_libplace(pid_t pid) {
+    return processes_maps(pid, is_libplace);
+}

@@ -1,0 +1,34 @@
+/* Whole processes, as /proc tells of them. */
+#pragma once
+
+#include "plan/base/procfs.h"
+
+#include <sys/types.h>
+
+struct process_entry {
+    pid_t pid;
+    struct task_stat stat;
+};
+
+struct processes {
+    struct process_entry *entries;
+    size_t count;
+};
+
+/* All but placectl itself and those that have ended. The caller frees `entries`. */
+struct processes processes_list(void);
+/* NULL if it is not among them. */
+const struct process_entry *processes_find(const struct processes *all, pid_t pid);
+bool processes_descends(const struct processes *all, pid_t pid, pid_t ancestor);
+/* The CPU time, in CPUs, that a process used over `seconds` since the listing `before`. */
+double processes_load(const struct processes *before, const struct process_entry *now,
+                      double seconds, bool with_children);
+
+/* The words of its "cmdline" or its "environ", then NULL. Good until the next call. */
+char **processes_words(pid_t pid, const char *file);
+/* The command that would start it again. That is its parent's, where a server runs its own program
+ * once more to compute, as ollama does. Good until the next call. */
+char **processes_restart_command(pid_t pid);
+/* Whether it has mapped a file whose base name passes `test`. */
+bool processes_maps(pid_t pid, bool (*test)(const char *file_name));
+bool processes_has_libplace(pid_t pid);

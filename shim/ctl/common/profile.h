@@ -1,0 +1,12 @@
+/* Profiles: settings in a file, with a note of where they were measured. docs/profiles.md gives the
+ * format. These exit with a message on any error. */
+#pragma once
+
+/* Sets each of the file's variables that the environment does not have. Warns if it was measured on
+ * another machine, or with another command than `command`. */
+void profile_load(const char *path, char *const *command);
+/* For a check before a long measurement. */
+void profile_check_writable(const char *path);
+/* Replaces the file in one step. `assignments` are NAME=VALUE words up to a NULL. */
+void profile_save(const char *path, const char *const *assignments, char *const *command,
+                  const char *result);

@@ -1,0 +1,27 @@
+#include "shim/ctl/common/quota.h"
+
+#include "plan/machine/machine.h"
+
+static void note_file(const char *path, const char *value, void *context) {
+    struct process_quota *quota = context;
+    bool sets_quota = text_glob("*/cpu.max", path) || text_glob("*/cpu.cfs_quota_us", path);
+    if (sets_quota && !*quota->file && text_take_number(&value) > 0) {
+        struct text file = TEXT(quota->file);
+        text_add(&file, "/%s", path);
+    }
+}
+
+struct process_quota quota_of(pid_t pid) {
+    char cause[200];
+    struct text fault = TEXT(cause);
+    struct process_quota quota = {0};
+    struct source source;
+    if (source_open(&source, "", &fault))
+        return quota;
+    source.process = pid;
+    source.witness = note_file;
+    source.context = &quota;
+    quota.thousandths = quota_read(&source, &quota.throttlings);
+    source_close(&source);
+    return quota;
+}

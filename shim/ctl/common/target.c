@@ -1,0 +1,118 @@
+#include "shim/ctl/common/target.h"
+
+#include "plan/threads/libraries.h"
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/engine.h"
+#include "shim/ctl/common/processes.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOOK_SECONDS 0.2
+
+/* The signs of an engine, weakest first. */
+enum sign { SIGN_NONE, SIGN_LIBRARY, SIGN_BUSY, SIGN_PLACED };
+
+static bool is_engine_library(const char *file_name) {
+    return libraries_is_resizable(file_name) || libraries_is_gpu(file_name);
+}
+
+bool target_looks_like_engine(pid_t pid, const char *name) {
+    return libraries_is_engine_name(name) || processes_maps(pid, is_engine_library);
+}
+
+struct lookup {
+    enum target_kind kind;
+    struct processes before, now;
+};
+
+static enum sign find_sign(const struct lookup *lookup, const struct process_entry *process) {
+    struct engine engine = {0};
+    bool placed = process->stat.state != 'T' && engine_ask(&engine, process->pid, "state") &&
+                  engine.is_engine;
+    engine_free(&engine);
+    if (placed || lookup->kind == TARGET_PLACED)
+        return placed ? SIGN_PLACED : SIGN_NONE;
+    if (processes_load(&lookup->before, process, LOOK_SECONDS, false) > 0.2)
+        return SIGN_BUSY;
+    return processes_maps(process->pid, is_engine_library) ? SIGN_LIBRARY : SIGN_NONE;
+}
+
+/* The one descendant that shows a stronger sign than `pid` and all others, or else `pid`. */
+static pid_t find_engine(const struct lookup *lookup, pid_t pid) {
+    const struct process_entry *own = processes_find(&lookup->now, pid);
+    enum sign to_beat = own ? find_sign(lookup, own) : SIGN_PLACED, strongest = to_beat;
+    pid_t found = pid;
+    for (size_t i = 0; i < lookup->now.count && to_beat < SIGN_BUSY; i++) {
+        const struct process_entry *other = &lookup->now.entries[i];
+        if (!processes_descends(&lookup->now, other->pid, pid))
+            continue;
+        enum sign sign = find_sign(lookup, other);
+        if (sign >= strongest)
+            found = sign > strongest ? other->pid : pid;
+        strongest = sign > strongest ? sign : strongest;
+    }
+    return found;
+}
+
+/* The kernel's name is cut to 15 bytes, and a script goes by its interpreter's. */
+static bool has_name(const struct process_entry *process, const char *name) {
+    char **words = processes_words(process->pid, "cmdline");
+    if (!*words)
+        return false;
+    return !strcmp(process->stat.name, name) || !strcmp(text_basename(words[0]), name) ||
+           (text_starts(process->stat.name, "python") && words[1] &&
+            !strcmp(text_basename(words[1]), name));
+}
+
+static pid_t find_by_name(const struct lookup *lookup, const char *name) {
+    char buffer[200];
+    struct text all = TEXT(buffer);
+    pid_t found = 0;
+    bool several = false;
+    for (size_t i = 0; i < lookup->now.count; i++) {
+        if (!has_name(&lookup->now.entries[i], name))
+            continue;
+        pid_t engine = find_engine(lookup, lookup->now.entries[i].pid);
+        text_add(&all, " %d", lookup->now.entries[i].pid);
+        several |= found && found != engine;
+        found = engine;
+    }
+    if (!found)
+        cli_fail(EXIT_USAGE, "'%s' is not a PID, and no process has that name", cli_safe(name));
+    if (several)
+        cli_fail(EXIT_USAGE, "several processes are named '%s'; give one of the PIDs:%s",
+                 cli_safe(name), buffer);
+    return found;
+}
+
+static bool has_children(const struct processes *all, pid_t pid) {
+    for (size_t i = 0; i < all->count; i++)
+        if (all->entries[i].stat.parent == pid)
+            return true;
+    return false;
+}
+
+pid_t target_find(const char *word, enum target_kind kind) {
+    if (!word)
+        cli_fail(EXIT_USAGE, "%s needs a PID or a process name; placectl %s lists the engines",
+                 cli_command->name, kind == TARGET_ANY ? "doctor" : "status");
+    const char *at = text_skip_space(word);
+    int64_t number = text_take_number(&at);
+    pid_t given = number > 0 && number <= INT_MAX && !*text_skip_space(at) ? (pid_t)number : 0;
+
+    struct lookup lookup = {kind, processes_list(), {0}};
+    pid_t pid = given;
+    if (!given || has_children(&lookup.before, given)) {
+        usleep(kind == TARGET_ANY ? (useconds_t)(LOOK_SECONDS * 1e6) : 0);
+        lookup.now = processes_list();
+        pid = given ? find_engine(&lookup, given) : find_by_name(&lookup, word);
+    }
+    if (given && pid != given)
+        cli_warn("process %d has started the engine %d; using that", given, pid);
+    free(lookup.before.entries);
+    free(lookup.now.entries);
+    return pid;
+}

@@ -1,0 +1,14 @@
+/* Finds the process that the user means by a PID or a name. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum target_kind { TARGET_PLACED, TARGET_ANY };
+
+/* A launcher or a server that is no engine itself leads to its one engine, and a line says so. With
+ * TARGET_PLACED, only an engine under the library counts. Exits if `word` is NULL, names no
+ * process, or names several. */
+pid_t target_find(const char *word, enum target_kind kind);
+/* Whether the process has loaded a known runtime or a GPU's driver, or is a known program. */
+bool target_looks_like_engine(pid_t pid, const char *name);

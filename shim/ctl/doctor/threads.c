@@ -1,0 +1,98 @@
+#include "shim/ctl/doctor/threads.h"
+
+#include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/tasks.h"
+
+#include <stdlib.h>
+
+/* /proc lists threads in the same order each time, so the search starts at `hint`. */
+static struct sampled_thread *find_or_add(struct thread_samples *samples, const struct task *task,
+                                          size_t hint) {
+    for (size_t i = 0; i < samples->count; i++)
+        if (samples->threads[(hint + i) % samples->count].tid == task->tid)
+            return &samples->threads[(hint + i) % samples->count];
+    samples->threads = cli_grow(samples->threads, samples->count, sizeof *samples->threads);
+    samples->threads[samples->count] = (struct sampled_thread){.tid = task->tid,
+                                                               .first_sample = samples->samples,
+                                                               .first_run = task->run,
+                                                               .first_wait = task->wait};
+    return &samples->threads[samples->count++];
+}
+
+void threads_sample(struct thread_samples *samples, pid_t pid) {
+    static struct task task;
+    size_t count;
+    char *folder = cli_format("/proc/%d/task", pid);
+    pid_t *tids = tasks_list(folder, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!tasks_read(&task, pid, tids[i]))
+            continue;
+        struct sampled_thread *thread = find_or_add(samples, &task, i);
+        thread->last_sample = samples->samples;
+        thread->last_cpu = task.last_cpu;
+        thread->run = task.run - thread->first_run;
+        thread->wait = task.wait - thread->first_wait;
+        thread->runnable_on[samples->samples] =
+            (int16_t)(task.state == 'R' ? task.last_cpu + 1 : 0);
+        cpuset_copy(&thread->cpus, &task.cpus);
+    }
+    samples->samples++;
+    free(tids);
+    free(folder);
+}
+
+/* A light thread that queues behind a busy one is often runnable too, but hardly runs. */
+static bool is_light(const struct sampled_thread *thread, const struct sampled_thread *busiest,
+                     int samples) {
+    bool lasted = thread->last_sample - thread->first_sample >= samples / 2;
+    return lasted && thread->run * 6 < busiest->run;
+}
+
+static int by_value(const void *a, const void *b) {
+    return *(const int *)a - *(const int *)b;
+}
+
+/* The upper quartile of the samples in which any was runnable. */
+static int count_at_work(int *runnable, int samples) {
+    qsort(runnable, (size_t)samples, sizeof *runnable, by_value);
+    int idle = 0;
+    while (idle < samples && !runnable[idle])
+        idle++;
+    return idle == samples ? 0 : runnable[idle + (samples - 1 - idle) * 3 / 4];
+}
+
+static void add_busy(struct engine_symptoms *engine, const struct sampled_thread *thread,
+                     int *runnable, int samples) {
+    for (int sample = 0; sample < samples; sample++) {
+        if (!thread->runnable_on[sample])
+            continue;
+        runnable[sample]++;
+        engine->runnable += 1.0 / samples;
+        engine->on_cpu[thread->runnable_on[sample] - 1] += 1.0 / samples;
+        cpuset_or(&engine->cpus, &thread->cpus);
+    }
+}
+
+void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples *samples,
+                    double seconds) {
+    if (!samples->count)
+        return;
+    const struct sampled_thread *busiest = samples->threads, *end = busiest + samples->count;
+    for (const struct sampled_thread *thread = samples->threads; thread < end; thread++)
+        busiest = thread->run > busiest->run ? thread : busiest;
+    engine->busiest.tid = busiest->tid;
+    engine->busiest.cpu = busiest->last_cpu;
+    engine->busiest.run = (double)busiest->run / 1e9 / seconds;
+    engine->busiest.wait = (double)busiest->wait / 1e9 / seconds;
+
+    int runnable[SAMPLE_LIMIT] = {0};
+    for (const struct sampled_thread *thread = samples->threads; thread < end; thread++) {
+        if (!is_light(thread, busiest, samples->samples)) {
+            add_busy(engine, thread, runnable, samples->samples);
+        } else if (thread->run && thread->last_cpu == busiest->last_cpu) {
+            engine->helpers_beside_it++;
+            engine->helpers_load += (double)thread->run / 1e9 / seconds;
+        }
+    }
+    engine->busy_threads = count_at_work(runnable, samples->samples);
+}

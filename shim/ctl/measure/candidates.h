@@ -1,0 +1,50 @@
+/* The settings that are worth trying on a machine. Pure functions. */
+#pragma once
+
+#include "plan/cpus/plan.h"
+
+enum { CANDIDATE_LIMIT = 64 };
+
+/* Where the workers go. */
+enum layout_kind {
+    LAYOUT_PLAN,
+    LAYOUT_UNPINNED,
+    LAYOUT_PERFORMANCE, /* on performance cores alone */
+    LAYOUT_EFFICIENCY,  /* on all efficiency cores too */
+    LAYOUT_SIBLINGS,    /* on SMT siblings too */
+    LAYOUT_PACKED,      /* one die after another */
+    LAYOUT_SPREAD,      /* over all dies in turn */
+    LAYOUT_ALL_SOCKETS,
+    LAYOUT_COUNT,
+};
+
+struct candidate {
+    int threads; /* 0 for auto */
+    enum layout_kind layout;
+};
+
+struct candidates {
+    struct candidate list[CANDIDATE_LIMIT];
+    int count;
+};
+
+/* What the machine offers. */
+struct choices {
+    int most_threads;
+    int advised_threads;
+    /* For each layout, the most threads that it has CPUs for; 0 if it is no different here. */
+    int room[LAYOUT_COUNT];
+    struct cpulist workers[LAYOUT_COUNT]; /* empty where no LIST is needed */
+};
+
+/* `most_threads` is what the engine asks for, or 0 if that is unknown. */
+void candidates_survey(struct choices *choices, const struct machine *machine,
+                       const struct plan *plan, int most_threads);
+/* The layouts other than the plan's, given the best count so far. */
+struct candidates candidates_layouts(const struct choices *choices, int best_threads);
+
+const char *candidates_layout_name(enum layout_kind layout);
+/* The variables for a candidate, or for no placement if it is NULL: NAME=VALUE words, then NULL.
+ * Good until the next call. */
+const char *const *candidates_settings(const struct choices *choices,
+                                       const struct candidate *candidate);

@@ -1,0 +1,127 @@
+#include "shim/ctl/measure/search.h"
+
+#include <math.h>
+
+enum { MOST_RUNS = 3, CONTENDERS = 3 };
+/* An entrant that is this far behind after one run is run no more. */
+#define DROP_MARGIN 0.08
+/* Plain `placectl run` follows a changing machine, so anything else has to be clearly faster. */
+#define PREFERENCE 0.015
+
+double search_speed(const struct entrant *entrant) {
+    return entrant->runs ? exp(entrant->log_sum / entrant->runs) : 0;
+}
+
+static void run_once(struct search *search, struct entrant *entrant) {
+    double speed = search->stopped ? -1 : search->run(&entrant->candidate, STAGE_SEARCH);
+    search->stopped = speed < 0;
+    if (speed >= 0) {
+        entrant->runs++;
+        entrant->log_sum += log(speed);
+    }
+}
+
+/* False if it has been tried before. */
+static bool try_new(struct search *search, struct candidate candidate) {
+    for (int i = 0; i < search->count; i++)
+        if (search->entrants[i].candidate.threads == candidate.threads &&
+            search->entrants[i].candidate.layout == candidate.layout)
+            return false;
+    if (search->count == CANDIDATE_LIMIT || search->stopped)
+        return false;
+    search->entrants[search->count].candidate = candidate;
+    run_once(search, &search->entrants[search->count++]);
+    return true;
+}
+
+/* The fastest one that is slower than `below`; with `counts_only`, among the fixed counts. */
+static struct entrant *find_fastest(struct search *search, double below, bool counts_only) {
+    struct entrant *fastest = NULL;
+    for (struct entrant *it = search->entrants; it < search->entrants + search->count; it++) {
+        bool is_count = it->candidate.threads && it->candidate.layout == LAYOUT_PLAN;
+        if ((is_count || !counts_only) && search_speed(it) < below &&
+            (!fastest || search_speed(it) > search_speed(fastest)))
+            fastest = it;
+    }
+    return fastest;
+}
+
+/* Runs the leading entrants once more, if they are close. False if there was none to run. */
+static bool repeat_contenders(struct search *search) {
+    struct entrant *contenders[CONTENDERS];
+    int count = 0;
+    double lead = search_speed(find_fastest(search, INFINITY, false));
+    for (struct entrant *it = NULL; count < CONTENDERS;) {
+        it = find_fastest(search, it ? search_speed(it) : INFINITY, false);
+        if (!it || !it->runs || search_speed(it) < lead * (1 - DROP_MARGIN / sqrt(it->runs)))
+            break;
+        contenders[count++] = it;
+    }
+    bool ran = false;
+    for (int i = 0; i < count && count > 1; i++) {
+        if (contenders[i]->runs < MOST_RUNS && !search->stopped) {
+            run_once(search, contenders[i]);
+            ran = true;
+        }
+    }
+    return ran;
+}
+
+/* Tries the counts halfway from the best one to the tried ones on either side. False if those gaps
+ * are too small to matter. */
+static bool bisect_counts(struct search *search) {
+    const struct entrant *best = find_fastest(search, INFINITY, true);
+    if (!best)
+        return false;
+    int count = best->candidate.threads, below = 0, above = search->choices->most_threads + 1;
+    for (const struct entrant *it = search->entrants; it < search->entrants + search->count; it++) {
+        int other = it->candidate.layout == LAYOUT_PLAN ? it->candidate.threads : 0;
+        below = other < count && other > below ? other : below;
+        above = other > count && other < above ? other : above;
+    }
+    int gap = 1 + count / 40;
+    bool tried = count - below > gap && try_new(search, (struct candidate){(below + count) / 2, 0});
+    return (above - count > gap && try_new(search, (struct candidate){(count + above) / 2, 0})) ||
+           tried;
+}
+
+void search_find(struct search *search) {
+    const struct choices *choices = search->choices;
+    try_new(search, (struct candidate){0, LAYOUT_PLAN});
+    if (choices->advised_threads <= choices->most_threads)
+        try_new(search, (struct candidate){choices->advised_threads, LAYOUT_PLAN});
+    for (int quarters = 1; quarters <= 4; quarters++)
+        try_new(search,
+                (struct candidate){(choices->most_threads * quarters + 3) / 4, LAYOUT_PLAN});
+    while (bisect_counts(search))
+        repeat_contenders(search);
+
+    struct candidates layouts =
+        candidates_layouts(choices, find_fastest(search, INFINITY, false)->candidate.threads);
+    for (int i = 0; i < layouts.count; i++)
+        try_new(search, layouts.list[i]);
+    while (repeat_contenders(search))
+        continue;
+
+    const struct entrant *plain = search->entrants, *best = find_fastest(search, INFINITY, false);
+    search->best =
+        (search_speed(best) > search_speed(plain) * (1 + PREFERENCE) ? best : plain)->candidate;
+}
+
+void search_confirm(struct search *search) {
+    double figures[CONFIRM_ROUND_LIMIT][ARM_COUNT];
+    for (int round = 0; round < CONFIRM_ROUND_LIMIT; round++) {
+        for (int turn = 0; turn < ARM_COUNT; turn++) {
+            int arm = (round + turn) % ARM_COUNT;
+            figures[round][arm] = search->run(arm == ARM_ON ? &search->best : NULL, STAGE_CONFIRM);
+            if (figures[round][arm] <= 0)
+                return;
+        }
+        search->rounds = round + 1;
+        if (search->rounds >= 2)
+            search->result = stats_compare(figures, search->rounds, false, 1);
+        /* Each further look at the result would be another chance of a false claim. */
+        if (search->rounds == CONFIRM_ROUNDS && !stats_is_inconclusive(&search->result))
+            return;
+    }
+}

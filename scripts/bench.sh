@@ -7,7 +7,8 @@ source "$(dirname "$0")/common.sh"
 for word; do
     case $word in
     llama | gomp | visitor) need_engine llama ;;
-    ollama | pytorch | whisper | onnx) need_engine "$word" ;;
+    ollama | pytorch | whisper | onnx | vulkan) need_engine "$word" ;;
+    opencl) need_packages pocl-opencl-icd ocl-icd-opencl-dev ;;
     esac
     case $word in llama | gomp | visitor | ollama | pytorch) need_model ;; esac
 done

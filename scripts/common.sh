@@ -112,6 +112,10 @@ need_model() {
 need_engine() {
     case $1 in
     llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
+    vulkan)
+        need_packages mesa-vulkan-drivers libvulkan-dev
+        need_engine llama # the CPU build has the Vulkan backend too
+        ;;
     ollama) OLLAMA_PREFIX=${OLLAMA_PREFIX:-$(conda_prefix ollama 'ollama=*=cpu*')} ;;
     pytorch) PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy)} ;;
     whisper)

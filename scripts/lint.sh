@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages clang-format clang-tidy shellcheck python3-venv git
+need_packages clang-format clang-tidy shellcheck python3-venv git libvulkan-dev ocl-icd-opencl-dev
 build_all plan
 if [ ! -x "$CACHE/ruff/bin/ruff" ]; then
     echo "Installing ruff into $CACHE/ruff" >&2

@@ -47,7 +47,7 @@ def use_two_cores():
 
 
 def environment(extra):
-    outside = ("PLACE_", "LD_PRELOAD", "CUDA_VISIBLE", "HIP_VISIBLE", "ROCR_VISIBLE")
+    outside = ("PLACE_", "LD_PRELOAD", "CUDA_VISIBLE", "HIP_VISIBLE", "ROCR_VISIBLE", "ZE_AFF")
     clean = {k: v for k, v in os.environ.items() if not k.startswith(outside)}
     return clean | {k: str(v) for k, v in (extra or {}).items()}
 

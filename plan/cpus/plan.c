@@ -68,9 +68,17 @@ static void find_usable(struct plan *plan, const struct machine *machine,
     add_own_list(plan, machine, &settings->workers);
     add_own_list(plan, machine, &settings->aux);
     check_nodes(plan, machine, settings);
-    plan->gpu = share_gpu(machine, settings->replica);
+    plan->gpu = machine->gpu_unused ? NULL : share_gpu(machine, settings->replica);
+    if (machine->gpu_misnamed && !machine->gpu_unused)
+        warn(plan,
+             "CUDA_VISIBLE_DEVICES or a like variable names no GPU that can be identified, so "
+             "the host's core is chosen without regard to one");
+    if (plan->gpu && cpuset_empty(&plan->gpu->near) && machine->node_count > 1)
+        warn(plan,
+             "the GPU's NUMA node is unknown, so the host may be far from it; PLACE_HOST_CPUS "
+             "can choose its core");
     cpuset_clear(&plan->interrupt_cores);
-    for (int i = 0; i < machine->visible_count; i++) {
+    for (int i = 0; plan->gpu && i < machine->visible_count; i++) {
         const struct gpu *gpu = &machine->gpus[machine->visible[i]];
         machine_add_core(machine, &plan->interrupt_cores, gpu->interrupt_cpu);
     }

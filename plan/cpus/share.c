@@ -33,13 +33,13 @@ static int list_cores(struct cpulist *cores, const struct machine *machine,
     return cores->count;
 }
 
-/* How many of the first `cards` go to players before `player` when they are dealt in turn. */
-static int dealt_before(int cards, int player, int players) {
-    int rest = cards % players;
-    return cards / players * player + (rest < player ? rest : player);
+/* Of `cores` cores that are given to `replicas` in turn, how many go to those before `index`. */
+static int given_before(int cores, int index, int replicas) {
+    int rest = cores % replicas;
+    return cores / replicas * index + (rest < index ? rest : index);
 }
 
-/* Each class is cut into runs of neighbours, so that every replica gets its part of the
+/* Each class is cut into runs of adjacent cores, so that every replica gets its part of the
  * fast cores. */
 static void cut(struct cpuset *share, const struct machine *machine, struct cpulist *cores,
                 struct replica part) {
@@ -50,9 +50,9 @@ static void cut(struct cpuset *share, const struct machine *machine, struct cpul
         while (end < cores->count && machine->cpus[cores->cpus[end]].class == class)
             end++;
         int from =
-            dealt_before(end, part.index, part.count) - dealt_before(start, part.index, part.count);
-        int to = dealt_before(end, part.index + 1, part.count) -
-                 dealt_before(start, part.index + 1, part.count);
+            given_before(end, part.index, part.count) - given_before(start, part.index, part.count);
+        int to = given_before(end, part.index + 1, part.count) -
+                 given_before(start, part.index + 1, part.count);
         for (int i = start + from; i < start + to; i++)
             machine_add_core(machine, share, cores->cpus[i]);
     }
@@ -60,11 +60,11 @@ static void cut(struct cpuset *share, const struct machine *machine, struct cpul
 }
 
 /* Whether the launcher seems to have given each replica GPUs of its own. Such a replica cannot know
- * where the others are, so it reckons with every GPU, and leaves room for all the replicas. */
+ * where the others are, so it allows for every GPU, and leaves room for all the replicas. */
 static bool sees_a_part(const struct machine *machine, int replicas) {
     int of_vendor = 0;
     for (int i = 0; i < machine->gpu_count; i++)
-        of_vendor += machine->gpus[i].amd == machine->gpus[machine->visible[0]].amd;
+        of_vendor += machine->gpus[i].vendor == machine->gpus[machine->visible[0]].vendor;
     return machine->visible_count < replicas && machine->visible_count < of_vendor;
 }
 
@@ -82,7 +82,7 @@ static struct replica among_neighbours(const struct machine *machine, const stru
     return part;
 }
 
-/* Whether the GPUs' neighbourhoods are large enough, and any two are either the same or apart. */
+/* Whether each GPU has enough CPUs near it, and any two such sets are equal or disjoint. */
 static bool all_fit_near_gpus(const struct machine *machine, struct replica replica,
                               struct cpulist *cores, struct cpuset *scratch) {
     if (!machine->visible_count)
@@ -91,7 +91,7 @@ static bool all_fit_near_gpus(const struct machine *machine, struct replica repl
     const struct gpu *own = share_gpu(machine, replica);
     for (int i = 0; i < (all ? machine->gpu_count : machine->visible_count); i++) {
         const struct gpu *gpu = &machine->gpus[all ? i : machine->visible[i]];
-        if (gpu->amd != own->amd)
+        if (gpu->vendor != own->vendor)
             continue;
         if (list_cores(cores, machine, &gpu->near, scratch) <
             among_neighbours(machine, &gpu->near, replica).count)

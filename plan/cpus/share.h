@@ -1,5 +1,5 @@
 /* Divides a machine's cores among the replicas that run on it. Each replica works out its own
- * share, and the shares are disjoint because all of them reckon alike. */
+ * share, and the shares are disjoint because all of them compute them the same way. */
 #pragma once
 
 #include "plan/machine/machine.h"

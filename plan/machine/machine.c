@@ -1,6 +1,7 @@
 #include "plan/machine/machine.h"
 
 #include "plan/base/procfs.h"
+#include "plan/machine/gpus.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -81,7 +82,11 @@ int machine_read(struct machine *machine, struct source *source, const struct se
     topology_read(machine, source);
     classes_read(machine, source);
     machine->quota = quota_read(source, NULL);
-    gpus_read(machine, source, settings);
+    gpus_read(machine, source);
+    if (machine->gpu_count) {
+        gpus_find_visible(machine, source, settings);
+        gpus_find_used(machine, source, settings);
+    }
     gpu_interrupts_read(machine, source);
     return 0;
 }
@@ -125,4 +130,9 @@ bool machine_same_core(const struct machine *machine, int a, int b) {
 const char *machine_class_name(enum cpu_class class) {
     static const char *const names[CLASS_COUNT] = {"performance", "efficiency", "lowpower"};
     return names[class];
+}
+
+const char *machine_vendor_name(enum gpu_vendor vendor) {
+    static const char *const names[VENDOR_COUNT] = {"NVIDIA", "AMD", "Intel"};
+    return names[vendor];
 }

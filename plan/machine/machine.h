@@ -22,9 +22,12 @@ struct cpu {
     int64_t rank; /* within the class: higher is better */
 };
 
+enum gpu_vendor { VENDOR_NVIDIA, VENDOR_AMD, VENDOR_INTEL, VENDOR_COUNT };
+
 struct gpu {
-    char address[24];
-    bool amd;
+    char address[GPU_ADDRESS_SIZE];
+    enum gpu_vendor vendor;
+    bool integrated;
     int interrupt_cpu;
     struct cpuset near; /* empty if unknown */
 };
@@ -41,6 +44,8 @@ struct machine {
     int node_count;
     int gpu_count, visible_count;
     int visible[GPU_LIMIT]; /* indexes into gpus, in the order that the engine sees them */
+    bool gpu_unused;        /* the running engine has opened none */
+    bool gpu_misnamed;      /* a variable names no GPU that can be found */
     struct gpu gpus[GPU_LIMIT];
     struct cpuset scratch[2]; /* for the readers, which may run on a 16 KiB stack */
     struct cpu cpus[CPU_LIMIT];
@@ -64,11 +69,11 @@ void machine_cores_of(const struct machine *machine, const struct cpuset *cpus,
 int machine_core_count(const struct machine *machine);
 bool machine_same_core(const struct machine *machine, int a, int b);
 const char *machine_class_name(enum cpu_class class);
+const char *machine_vendor_name(enum gpu_vendor vendor);
 
 /* The steps of machine_read, in its order. */
 void topology_read(struct machine *machine, struct source *source);
 void classes_read(struct machine *machine, struct source *source);
 /* Adds to `throttlings`, if given, how often the quotas have been enforced. */
 int64_t quota_read(struct source *source, int64_t *throttlings);
-void gpus_read(struct machine *machine, struct source *source, const struct settings *settings);
 void gpu_interrupts_read(struct machine *machine, struct source *source);

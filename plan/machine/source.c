@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 static int refuse(struct text *fault, int error, const char *cause) {
     text_add(fault, "%s", cause);
@@ -129,6 +130,25 @@ bool source_mask(struct source *source, struct cpuset *set, const char *format, 
     char *value;
     READ_INTO(value, source, format);
     return settle(set, value && cpuset_parse_mask(set, value));
+}
+
+const char *source_link(struct source *source, const char *folder, const char *name) {
+    struct text path = TEXT(source->path);
+    text_add(&path, "%s/%s", folder, name);
+    ssize_t length =
+        source->root < 0 ? -1 : readlinkat(source->root, source->path, source->value, FILE_LIMIT);
+    source->value[length > 0 ? length : 0] = '\0';
+    return length > 0 ? source->value : NULL;
+}
+
+bool source_may_open(struct source *source, const char *path) {
+    bool may = source->root < 0 ? source_read(source, CAPTURED_DEVICES "%s", path) != NULL
+                                : !faccessat(source->root, path, R_OK | W_OK, 0);
+    struct text captured = TEXT(source->path);
+    text_add(&captured, CAPTURED_DEVICES "%s", path);
+    if (may && source->witness)
+        source->witness(source->path, "", source->context);
+    return may;
 }
 
 static void list_captured(const struct capture *capture, const char *folder, files_visit *visit,

@@ -13,11 +13,14 @@ enum {
 
 #define CPU_DIR "sys/devices/system/cpu"
 #define NODE_DIR "sys/devices/system/node"
+/* A capture's paths begin with sys/ or proc/, so it has dev/ under this. */
+#define CAPTURED_DEVICES "proc/self/root/"
 #define PCI_DIR "sys/bus/pci/devices"
 
 struct source {
     bool live;
     pid_t process;   /* whose cgroup and open files count; 0 for the caller */
+    bool is_engine;  /* the process's open files tell which GPU it uses */
     bool no_listing; /* folders must not be listed, and count as empty */
     int shortage;    /* -errno if a file was not read for want of descriptors or memory */
     int root;        /* -1 for a capture */
@@ -44,6 +47,10 @@ int64_t source_number(struct source *source, const char *format, ...) PRINTF_LIK
 /* The CPUs of a LIST file, or of a mask file. False, with an empty set, if it names none. */
 bool source_cpus(struct source *source, struct cpuset *set, const char *format, ...) PRINTF_LIKE(3);
 bool source_mask(struct source *source, struct cpuset *set, const char *format, ...) PRINTF_LIKE(3);
+/* Where a symbolic link leads, or NULL. Good until the next read. A capture has no links. */
+const char *source_link(struct source *source, const char *folder, const char *name);
+/* Whether a file may be opened to read and write. A capture lists those that may. */
+bool source_may_open(struct source *source, const char *path);
 /* Visits the names in a folder, in no set order. The visitor may read files. */
 void source_list(struct source *source, const char *folder, files_visit *visit, void *context);
 /* The N of each `prefix`N in a folder. False if some N is past CPU_LIMIT. */

@@ -197,7 +197,7 @@ static char *unquote(char *raw) {
 /* A copy, since the program may overwrite its environment. NULL if it is too long. */
 static char *keep(struct settings *settings, const char *raw) {
     size_t length = raw ? strnlen(raw, SETTING_LIMIT) : SETTING_LIMIT;
-    if (length == SETTING_LIMIT)
+    if (length == SETTING_LIMIT || settings->stored + length >= sizeof settings->store)
         return NULL;
     char *value = memcpy(settings->store + settings->stored, raw, length + 1);
     settings->stored += length + 1;
@@ -243,6 +243,16 @@ bool settings_present(char *const *environment) {
     return *environment;
 }
 
+void settings_read_gpu(struct settings *settings, char *const *environment) {
+    struct gpu_variables *gpu = &settings->gpu;
+    gpu->cuda = keep(settings, text_variable(environment, "CUDA_VISIBLE_DEVICES"));
+    gpu->hip = keep(settings, text_variable(environment, "HIP_VISIBLE_DEVICES"));
+    gpu->rocr = keep(settings, text_variable(environment, "ROCR_VISIBLE_DEVICES"));
+    gpu->level_zero = keep(settings, text_variable(environment, "ZE_AFFINITY_MASK"));
+    if (gpu->level_zero && !*gpu->level_zero)
+        gpu->level_zero = NULL; /* to Level Zero, empty means all */
+}
+
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
                   settings_complain *complain) {
     settings->aux.mode = settings->host.mode = settings->workers.mode = unset;
@@ -260,9 +270,7 @@ int settings_read(struct settings *settings, char *const *environment, enum mode
     for (char *const *entry = environment; *entry; entry++)
         complaints += text_starts(*entry, "PLACE_") && !check_name(*entry, complain);
 
-    settings->cuda_devices = keep(settings, text_variable(environment, "CUDA_VISIBLE_DEVICES"));
-    settings->hip_devices = keep(settings, text_variable(environment, "HIP_VISIBLE_DEVICES"));
-    settings->rocr_devices = keep(settings, text_variable(environment, "ROCR_VISIBLE_DEVICES"));
+    settings_read_gpu(settings, environment);
     return complaints;
 }
 

@@ -8,6 +8,7 @@
 enum {
     SETTING_LIMIT = 4096, /* bytes in a value, its terminator included */
     SWEEP_MS_DEFAULT = 100,
+    GPU_ADDRESS_SIZE = 24,
 };
 
 enum mode { MODE_OFF, MODE_AUTO, MODE_GIVEN };
@@ -20,6 +21,13 @@ struct cpus_setting {
     struct cpulist order;
 };
 
+/* What says which GPU the engine uses. */
+struct gpu_variables {
+    /* The runtimes' own variables. NULL when unset, since empty means "no GPU". */
+    const char *cuda, *hip, *rocr, *level_zero;
+    char address[GPU_ADDRESS_SIZE]; /* on the PCI bus, as the driver answered; else empty */
+};
+
 struct settings {
     enum mode count_mode, replica_mode, threads_mode;
     int worker_count, threads, sweep_ms;
@@ -29,12 +37,11 @@ struct settings {
     struct cpuset nodes;
     /* Empty when unset. */
     const char *process, *log_file, *sysroot;
-    /* The GPU runtimes' own variables. NULL when unset, since empty means "no GPU". */
-    const char *cuda_devices, *hip_devices, *rocr_devices;
+    struct gpu_variables gpu;
     struct rules rules;
     struct cpus_setting aux, host, workers;
     size_t stored;
-    char store[20 * SETTING_LIMIT];
+    char store[22 * SETTING_LIMIT];
 };
 
 /* Gets one line, which names the variable and the cause, for each wrong setting. */
@@ -45,6 +52,8 @@ bool settings_present(char *const *environment);
  * mode `unset`. Returns the number of complaints. */
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
                   settings_complain *complain);
+/* Reads the GPU variables again, which a program may set after it has started. */
+void settings_read_gpu(struct settings *settings, char *const *environment);
 /* Turns off each LIST that has no CPU in `allowed`, and returns their number. `complain` may be
  * NULL. */
 int settings_fit(struct settings *settings, const struct cpuset *allowed,

@@ -5,7 +5,11 @@
 // clang-format off
 static const char *const gpu_libraries[] = {
     "libcuda.so*", "libcudart[.-]*", "libnvidia-*", "libcupti*", "libnccl*",
-    "librccl*", "libamdhip64*", "libhsa-runtime*", NULL};
+    "librccl*", "libamdhip64*", "libhsa-runtime*", "libamdocl*", "amdvlk*",
+    "libvulkan_*", "libGLX_nvidia*", "libgallium*", "libmali*",
+    "libpocl*", "lib*OpenCL*", "libigdrcl*", "libze_*", NULL};
+static const char *const gpu_loaders[] = {
+    "libvulkan.so*", "libOpenCL.so*", "libze_loader*", NULL};
 static const char *const allocators[] = {
     "libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
 static const char *const openmp[] = {
@@ -24,7 +28,7 @@ static const char *const resizable[] = {
 static const char *const engine_names[] = {
     "ollama", "llama-*", "llamafile*", "whisper-*", NULL};
 static const char *const driver_thread_names[] = {
-    "cuda-EvtHandlr", "cuda[0-9]*", NULL};
+    "cuda-EvtHandlr", "cuda[0-9]*", "llvmpipe-*", "*:disk$[0-9]*", "[[]vk*", NULL};
 // clang-format on
 
 static bool is_among(const char *name, const char *const *globs) {
@@ -51,6 +55,10 @@ bool libraries_is_openmp(const char *file_name) {
 
 bool libraries_is_gpu(const char *file_name) {
     return is_among(file_name, gpu_libraries);
+}
+
+bool libraries_is_gpu_loader(const char *file_name) {
+    return is_among(file_name, gpu_loaders);
 }
 
 bool libraries_is_resizable(const char *file_name) {

@@ -9,6 +9,8 @@ enum origin libraries_origin_by_thread_name(const char *name);
 bool libraries_is_openmp(const char *file_name);
 /* A GPU's driver or runtime. */
 bool libraries_is_gpu(const char *file_name);
+/* A library that passes GPU calls on to the vendors' drivers. */
+bool libraries_is_gpu_loader(const char *file_name);
 /* A runtime whose thread count PLACE_THREADS can set. */
 bool libraries_is_resizable(const char *file_name);
 /* A program that has such a runtime, for where its libraries cannot be seen. */

@@ -1,5 +1,6 @@
 #include "shim/base/objects.h"
 
+#include "plan/base/text.h"
 #include "shim/base/kernel.h"
 
 #include <dlfcn.h>
@@ -110,6 +111,34 @@ bool objects_is_ours(const void *address) {
     struct object object, ours;
     return objects_find(&object, (uintptr_t)address) && objects_find(&ours, (uintptr_t)&walkers) &&
            object.base == ours.base;
+}
+
+static int visit_data(struct dl_phdr_info *info, size_t size, void *address) {
+    (void)size;
+    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++)
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_X) &&
+            (uintptr_t)address - (info->dlpi_addr + part->p_vaddr) < part->p_memsz)
+            return 1;
+    return 0;
+}
+
+bool objects_is_code(const void *address) {
+    return !walk(visit_data, (void *)address);
+}
+
+static int visit_file_name(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct object *sought = context;
+    if (strcmp(text_basename(info->dlpi_name), sought->path) != 0)
+        return 0;
+    *sought = describe(info);
+    return 1;
+}
+
+const void *objects_by_file_name(const char *name) {
+    struct object sought = {.path = text_basename(name)};
+    return walk(visit_file_name, &sought) ? (const void *)sought.low : NULL;
 }
 
 /* The loader rounds both ends of the segment down to a page. */

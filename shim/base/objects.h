@@ -13,6 +13,10 @@ struct object {
 
 bool objects_find(struct object *object, uintptr_t address);
 bool objects_is_ours(const void *address);
+/* False for an object's data. Code that was generated at run time lies in no object. */
+bool objects_is_code(const void *address);
+/* An address in the first object that was loaded from a file of this base name, or NULL. */
+const void *objects_by_file_name(const char *name);
 /* Whether the loader made this address read-only after relocating it. */
 bool objects_is_relro(const void *address);
 /* The definitions that a reference to `name`, at `version` if given, could bind to in the objects

@@ -1,4 +1,5 @@
 #include "plan/base/procfs.h"
+#include "plan/machine/gpus.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/survey.h"
 
@@ -67,13 +68,24 @@ static void add_interrupts(const char *path, const char *value) {
     free(copy);
 }
 
+/* The rest of NVIDIA's description has the GPU's UUID. */
+static void add_minor(const char *path, const char *information) {
+    char *copy = cli_format("%s", information), *minor = procfs_field(copy, "Device Minor");
+    char *kept = minor ? cli_format("Device Minor: %s", minor) : NULL;
+    add_entry(path, kept ? kept : "");
+    free(kept);
+    free(copy);
+}
+
 /* Only what is known to be harmless is kept. The mask and the quota are added from
  * their results. */
 static void witness(const char *path, const char *value, void *unused) {
     (void)unused;
     if (!strcmp(path, "proc/interrupts"))
         add_interrupts(path, value);
-    else if (text_starts(path, "proc/driver/"))
+    else if (text_starts(path, NVIDIA_DIR))
+        add_minor(path, value);
+    else if (text_starts(path, CAPTURED_DEVICES))
         add_entry(path, "");
     else if (text_starts(path, "sys/devices/") || text_starts(path, "sys/bus/") ||
              text_starts(path, "proc/irq/"))
@@ -92,6 +104,22 @@ static void add_results(const struct machine *machine) {
     text_add(&text, "%lld 1000", (long long)machine->quota);
     if (machine->quota)
         add_entry("sys/fs/cgroup/cpu.max", buffer);
+}
+
+/* Their order and PCI addresses, whichever vendor the plan took, and not their serial numbers. */
+static void add_kfd_nodes(struct survey *survey) {
+    static struct cpuset nodes;
+    source_numbered(&survey->source, &nodes, KFD_DIR, "");
+    cpuset_each (node, &nodes) {
+        char buffer[100], *path = cli_format(KFD_DIR "/%d/properties", node);
+        char *lines = source_read(&survey->source, "%s", path);
+        struct text kept = TEXT(buffer);
+        for (const char *line; (line = text_split(&lines, '\n'));)
+            if (text_starts(line, "location_id ") || text_starts(line, "domain "))
+                text_add(&kept, "%s%s", kept.length ? "\n" : "", line);
+        add_entry(path, buffer);
+        free(path);
+    }
 }
 
 static bool is_other_device(const struct machine *machine, const struct entry *entry) {
@@ -142,10 +170,11 @@ static int run(int argc, char **argv) {
     cli_no_more_arguments(argc, argv);
     struct settings *settings = cli_settings();
     /* The capture has to serve for any choice of GPUs. */
-    settings->cuda_devices = settings->hip_devices = settings->rocr_devices = NULL;
+    settings->gpu = (struct gpu_variables){0};
     struct survey *survey = survey_open(settings, sysroot);
     survey->source.witness = witness;
     survey_read(survey);
+    add_kfd_nodes(survey);
     add_results(&survey->machine);
     if (output && !freopen(output, "w", stdout))
         cli_fail(EXIT_FAILURE, "cannot write %s: %m", cli_safe(output));

@@ -1,6 +1,6 @@
 #include "shim/gpu/routes.h"
 
-#include "shim/base/log.h"
+#include "plan/base/text.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
 #include "shim/gpu/table.h"
@@ -8,15 +8,13 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-enum { EXTRA_ROUTES = 256, DEFINITION_LIMIT = 8, LOOKUP_LIMIT = 4 };
+enum { EXTRA_ROUTES = 256, DEFINITION_LIMIT = 8 };
 
 static const struct entry {
     const char *name, *version;
 } entries[] = {
-#define PLAIN(name) {#name, NULL},
 #define VERSIONED(name, version) {#name, #version},
-    GPU_ENTRIES(PLAIN, VERSIONED)
-#undef PLAIN
+    GPU_EXPORTED(VERSIONED)
 #undef VERSIONED
 };
 
@@ -49,7 +47,7 @@ void routes_report_next_launch(void) {
     launch_counter = NULL;
 }
 
-/* "Not initialised", for CUDA's runtime, CUDA's driver and HIP alike. */
+/* "Not initialised", for CUDA's runtime and HIP alike. */
 static int no_runtime(void) {
     return 3;
 }
@@ -77,12 +75,13 @@ void *routes_open_scope(void *caller) {
                : NULL;
 }
 
-/* Only the loader knows which objects are global: those come first, then the caller's own needs. */
-void *routes_definition(const char *name, const char *version, void *caller) {
+/* The definition of `name` that `caller` would have been bound to without us, or NULL. */
+static void *find_definition(const char *name, const char *version, void *caller) {
     void *found[DEFINITION_LIMIT];
     int count = objects_definitions(name, version, found, DEFINITION_LIMIT);
     if (!count || (count == 1 && found[0]))
         return count ? found[0] : NULL;
+    /* Only the loader knows which objects are global: those come first, then the caller's needs. */
     void *address = ask_loader(RTLD_NEXT, name, version, found, count), *scope;
     if (!address && (scope = routes_open_scope(caller))) {
         address = ask_loader(scope, name, version, found, count);
@@ -131,7 +130,7 @@ static void *find_target(struct route *first, void *caller) {
             return route->target;
     } while ((route = route->next));
     const struct entry *entry = &entries[first - first_routes];
-    void *target = routes_definition(entry->name, entry->version, caller);
+    void *target = find_definition(entry->name, entry->version, caller);
     if (target)
         add_route(first, target, caller);
     return target;
@@ -149,51 +148,8 @@ void *routes_resolve(struct route *first, void *caller) {
     return target ? target : (void *)no_runtime;
 }
 
-static struct route lookup_routes[LOOKUP_LIMIT];
-
-int routes_look_up(routes_lookup *real, const char *name, void **address, int version,
-                   uint64_t flags, void *status) {
-    int result = real ? real(name, address, version, flags, status) : no_runtime();
-    if (!result && name && address && routes_know(name))
-        *address = routes_wrap(name, *address);
-    return result;
-}
-
-#define LOOKUP(index)                                                                              \
-    static int lookup_##index(const char *name, void **address, int version, uint64_t flags,       \
-                              void *status) {                                                      \
-        return routes_look_up((routes_lookup *)lookup_routes[index].target, name, address,         \
-                              version, flags, status);                                             \
-    }
-LOOKUP(0)
-LOOKUP(1)
-LOOKUP(2)
-LOOKUP(3)
-static routes_lookup *const lookups[LOOKUP_LIMIT] = {lookup_0, lookup_1, lookup_2, lookup_3};
-
-/* Not strcmp, which a sanitizer that is still starting intercepts. */
-BARE static bool same(const char *a, const char *b) {
-    while (*a && *a == *b)
-        a++, b++;
-    return *a == *b;
-}
-
-BARE static bool is_lookup(const char *name) {
-    return same(name, "cuGetProcAddress") || same(name, "cuGetProcAddress_v2") ||
-           same(name, "hipGetProcAddress");
-}
-
-BARE bool routes_know(const char *name) {
-    if (*name != 'c' && *name != 'h' && *name != '_')
-        return false;
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        if (same(name, entries[i].name))
-            return true;
-    return is_lookup(name);
-}
-
 /* Keyed on the pointer, since one name is asked for once for each kind of stream. */
-static int route_to(void *real, struct route *routes, int count) {
+int routes_find(struct route *routes, int count, void *real) {
     for (int i = 0; i < count; i++)
         if (routes[i].target == real)
             return i;
@@ -203,22 +159,16 @@ static int route_to(void *real, struct route *routes, int count) {
     return -1;
 }
 
-void *routes_wrap(const char *name, void *real) {
-    if (!real || !on_first_launch || objects_is_ours(real))
-        return real;
-    bool lookup = is_lookup(name);
-    int index = lookup ? route_to(real, lookup_routes, LOOKUP_LIMIT)
-                       : route_to(real, pointer_routes, POINTER_THUNKS);
-    if (index < 0) {
-        log_warn_once("too many GPU entry points; launches through further ones are not seen");
-        return real;
-    }
-    log_debug("watching %s", name);
-    return lookup ? (void *)lookups[index]
-                  : (void *)(pointer_thunks + (size_t)index * POINTER_THUNK_SIZE);
+void *routes_thunk_to(void *real) {
+    int index = routes_find(pointer_routes, POINTER_THUNKS, real);
+    return index < 0 ? NULL : (void *)(pointer_thunks + (size_t)index * POINTER_THUNK_SIZE);
 }
 
-static void prune(struct route *routes, size_t count) {
+bool routes_are_watched(void) {
+    return on_first_launch;
+}
+
+void routes_prune_array(struct route *routes, size_t count) {
     struct object object;
     for (struct route *route = routes; route < routes + count; route++) {
         if (!route->high ||
@@ -231,7 +181,6 @@ static void prune(struct route *routes, size_t count) {
 }
 
 void routes_prune(void) {
-    prune(first_routes, COUNT_OF(first_routes));
-    prune(extra_routes, EXTRA_ROUTES);
-    prune(lookup_routes, LOOKUP_LIMIT);
+    routes_prune_array(first_routes, COUNT_OF(first_routes));
+    routes_prune_array(extra_routes, EXTRA_ROUTES);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* thunks.S knows this layout. */
@@ -26,22 +27,16 @@ void routes_report_next_launch(void);
 
 /* A thunk's slow path: finds the target for `caller`, and tells of a thread's first launch. */
 void *routes_resolve(struct route *first, void *caller);
-/* The definition of `name` that `caller` would have been bound to without us, or NULL. */
-void *routes_definition(const char *name, const char *version, void *caller);
 /* A handle, to be closed, for the library that `caller` is in and those that it needs; or NULL. */
 void *routes_open_scope(void *caller);
 
-/* What to hand out in place of `real`, which a look-up of `name` found. */
-void *routes_wrap(const char *name, void *real);
-/* Whether routes_wrap has anything to do for this name. */
-bool routes_know(const char *name);
-/* cuGetProcAddress has four arguments before CUDA 12 and five since. Passing on a fifth that is not
- * there does no harm. */
-typedef int routes_lookup(const char *name, void **address, int version, uint64_t flags,
-                          void *status);
-/* Calls `real`, and wraps what it found. */
-int routes_look_up(routes_lookup *real, const char *name, void **address, int version,
-                   uint64_t flags, void *status);
+/* False in an inert process. */
+bool routes_are_watched(void);
+/* A thunk that counts a launch and jumps to `real`, or NULL if none is left. */
+void *routes_thunk_to(void *real);
+/* The index of the route to `real`, which is added if need be; -1 if there is no room. */
+int routes_find(struct route *routes, int count, void *real);
 
 /* Drops the routes from and to objects that are gone. */
 void routes_prune(void);
+void routes_prune_array(struct route *routes, size_t count);

@@ -25,12 +25,6 @@
     .set route_index, route_index + 1
 .endm
 
-.macro plain name
-begin \name
-    next_thunk
-end \name
-.endm
-
 .macro versioned name, version
 begin versioned_thunk_\()\name\()_\version
     next_thunk
@@ -38,9 +32,8 @@ end versioned_thunk_\()\name\()_\version
     .symver versioned_thunk_\()\name\()_\version, \name@\version
 .endm
 
-#define PLAIN(name) plain name;
 #define VERSIONED(name, version) versioned name, version;
-GPU_ENTRIES(PLAIN, VERSIONED)
+GPU_EXPORTED(VERSIONED)
 
     .hidden pointer_thunks
 begin pointer_thunks

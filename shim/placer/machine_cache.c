@@ -22,6 +22,7 @@ int machine_cache_fill(struct machine_cache *cache, const struct settings *setti
     if (error)
         return error;
     source->process = cache->process;
+    source->is_engine = true;
     /* That setting exists for seccomp filters that kill on getdents64. */
     source->no_listing = !settings->sweep_ms;
     error = machine_read(&cache->machine, source, settings, &cache->allowed, &fault);

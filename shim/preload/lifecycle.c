@@ -1,6 +1,7 @@
 #include "shim/preload/lifecycle.h"
 
 #include "shim/base/kernel.h"
+#include "shim/gpu/device.h"
 #include "shim/gpu/routes.h"
 #include "shim/preload/own_thread.h"
 #include "shim/preload/self.h"
@@ -11,6 +12,8 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { GATE_CLOSED, GATE_WAITING, GATE_OPEN };
 
@@ -126,9 +129,23 @@ void thread_create_failed(const struct creation *creation) {
     state_leave();
 }
 
+/* By its first launch the engine has chosen its GPU, which it may have done after it was loaded. */
+static void learn_gpu(const char address[GPU_ADDRESS_SIZE]) {
+    settings_read_gpu(&settings, environ ? environ : (char *[]){NULL});
+    memcpy(settings.gpu.address, address, GPU_ADDRESS_SIZE);
+    if (!placer.cache || placer.cache->machine.gpu_count)
+        allowed_invalidate_plan(&placer.allowed);
+}
+
 void thread_first_launch(void) {
+    char address[GPU_ADDRESS_SIZE] = "";
+    bool first_in_process = !atomic_exchange(&state.has_launched, true);
+    if (first_in_process)
+        device_find_address(address, sizeof address);
     if (!state_enter())
         return;
+    if (first_in_process)
+        learn_gpu(address);
     struct record *self = self_record();
     if (self) {
         routes_count_launches_in(&self->launches);

@@ -7,6 +7,7 @@
 #include "shim/gpu/routes.h"
 #include "shim/preload/engine_affinity.h"
 #include "shim/preload/lifecycle.h"
+#include "shim/preload/opened.h"
 #include "shim/preload/own_thread.h"
 #include "shim/preload/self.h"
 #include "shim/preload/sites.h"
@@ -43,6 +44,7 @@ static bool restart(void) {
     bool runtime_reads_masks = placer.runtime_reads_masks;
     state_reset_lock();
     state.starts_begun = state.starts_done = 0;
+    state.has_launched = false;
     own_thread_forget();
     sizing_forget();
     sites_forget();
@@ -167,6 +169,6 @@ __attribute__((constructor)) static void construct(void) {
     if (placer.assume_engine)
         placer_place(&placer);
     state_leave();
-    runtimes_attach_linked();
+    opened_attach_program();
     own_thread_adjust();
 }

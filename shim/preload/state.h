@@ -44,6 +44,7 @@ struct state {
     _Atomic bool constructed; /* our constructor has run, so a thread may be started */
     pid_t pid;
     bool is_launcher; /* the process starts ranks, and divides the machine among them */
+    _Atomic bool has_launched;
     _Atomic uint64_t starts_begun;
     uint64_t starts_done;
 };

@@ -78,12 +78,12 @@ void ggml_prune(void) {
 }
 
 static bool uses_openmp(struct importer object) {
-    return imports_has(object, "GOMP_parallel") || imports_has(object, "__kmpc_fork_call");
+    return got_has(object, "GOMP_parallel") || got_has(object, "__kmpc_fork_call");
 }
 
 /* Needs the object's symbol table, so a stripped one runs untouched. */
 static void attach_static(struct importer object) {
-    if (!imports_has(object, "omp_get_num_threads") || !uses_openmp(object))
+    if (!got_has(object, "omp_get_num_threads") || !uses_openmp(object))
         return;
     const char *path = *object.map->l_name ? object.map->l_name : "/proc/self/exe";
     struct symbol compute = symbols_by_name(path, "ggml_graph_compute");
@@ -95,7 +95,7 @@ static void attach_static(struct importer object) {
 }
 
 static bool defines(struct importer object, const char *name) {
-    return imports_definer(object.scope, name).map == object.map;
+    return got_definer(object.scope, name).map == object.map;
 }
 
 /* One familiar name is no proof of ggml, nor of the arguments that we expect. */
@@ -106,11 +106,11 @@ static bool is_known_ggml(struct importer object) {
 }
 
 void ggml_attach(struct importer opened) {
-    struct importer blas = imports_definer(opened.scope, "ggml_backend_blas_set_n_threads");
+    struct importer blas = got_definer(opened.scope, "ggml_backend_blas_set_n_threads");
     if (blas.map)
         imports_intercept(blas, "ggml_backend_blas_set_n_threads", before_blas_count);
 
-    struct importer cpu = imports_definer(opened.scope, "ggml_graph_plan");
+    struct importer cpu = got_definer(opened.scope, "ggml_graph_plan");
     if (!cpu.map) {
         attach_static(opened);
     } else if (is_known_ggml(cpu)) {

@@ -29,9 +29,9 @@ static void before_getenv(struct import_call *call) {
 }
 
 void onnxruntime_attach(struct importer opened) {
-    struct importer runtime = imports_definer(opened.scope, "OrtGetApiBase");
+    struct importer runtime = got_definer(opened.scope, "OrtGetApiBase");
     if (!runtime.map)
-        runtime = imports_definer(opened.scope, "PyInit_onnxruntime_pybind11_state");
+        runtime = got_definer(opened.scope, "PyInit_onnxruntime_pybind11_state");
     if (runtime.map)
         imports_intercept(runtime, "getenv", before_getenv);
 }

@@ -156,7 +156,7 @@ static void before_set_count(struct import_call *call) {
 }
 
 void pytorch_attach(struct importer opened) {
-    struct importer bindings = imports_definer(opened.scope, "THPVariableClass");
+    struct importer bindings = got_definer(opened.scope, "THPVariableClass");
     if (!bindings.map || api.set_count)
         return;
     api.set_count = (void (*)(int))real_lookup(opened.scope, SET_COUNT, NULL);
@@ -166,8 +166,8 @@ void pytorch_attach(struct importer opened) {
     api.dict_item =
         (void *(*)(void *, const char *))real_lookup(RTLD_DEFAULT, "PyDict_GetItemString", NULL);
     /* A build without OpenMP has a pool that cannot be resized. */
-    struct importer operators = imports_definer(opened.scope, SET_COUNT);
-    if (!operators.map || !imports_has(operators, "omp_set_num_threads") || !api.get_count ||
+    struct importer operators = got_definer(opened.scope, SET_COUNT);
+    if (!operators.map || !got_has(operators, "omp_set_num_threads") || !api.get_count ||
         !api.python_is_running || !api.modules || !api.dict_item)
         return;
     imports_intercept(bindings, "PyThreadState_DeleteCurrent", before_thread_state_is_deleted);

@@ -4,10 +4,8 @@
 
 #include "shim/teams/imports.h"
 
-/* Looks in the program and the libraries that it is linked to. */
-void runtimes_attach_linked(void);
-/* Looks in a library that the program has opened, and those that it needs. Changes dlerror. */
-void runtimes_attach_opened(void *handle);
+/* Looks in the program or an opened library, and those that it needs. Changes dlerror. */
+void runtimes_attach(struct importer opened);
 /* After a dlclose that unloaded something. */
 void runtimes_prune(void);
 /* In a forked child. */

@@ -25,7 +25,7 @@ USUAL = [
 ]
 USUAL += [overhead.launch, overhead.create, overhead.start, overhead.idle, overhead.planning]
 ENGINES = [crowded.llama, crowded.gomp, crowded.ollama, crowded.pytorch, crowded.whisper]
-ENGINES += [crowded.onnx, crowded.visitor]
+ENGINES += [crowded.onnx, crowded.visitor, gpu.vulkan, gpu.opencl]
 SECTIONS = {section.__name__: section for section in USUAL + ENGINES}
 
 parser = argparse.ArgumentParser(

@@ -1,11 +1,17 @@
-"""How fast engines run on a real GPU, with the library and without it."""
+"""How fast engines run on a GPU or a software driver, with the library and without it."""
 
+import contextlib
+import os
 import shutil
+import signal
 import sys
+from functools import partial
 
-from arms import CPUS, command_against_nothing
-from rounds import median, report
-from support import BUILD, ROOT, run
+import rounds
+import servers
+from arms import CPUS, command_against_nothing, report_against_nothing
+from rounds import interleave, median, report
+from support import BUILD, PLACECTL, ROOT, run
 
 
 def gpu():
@@ -24,3 +30,30 @@ def gpu():
             (sys.executable, ROOT / "tests/gpu/torch_decode.py"),
             {"decode": 0.97},
         )
+
+
+def vulkan():
+    """llama-server on the first Vulkan device, against no preload."""
+
+    def decode(server):
+        os.killpg(server.pid, signal.SIGCONT)
+        tokens, seconds = server.decode(12)
+        os.killpg(server.pid, signal.SIGSTOP)
+        return {"decode": tokens / seconds}
+
+    with contextlib.ExitStack() as stack:
+        starts = {"none": (), "auto": (PLACECTL, "run", "--"), "again": ()}
+        arms = {
+            name: partial(decode, stack.enter_context(servers.llama_vulkan(None, before)))
+            for name, before in starts.items()
+        }
+        interleave(arms, 1)
+        report_against_nothing("Vulkan", interleave(arms, 3 * rounds.ROUNDS), {"decode": 0.97})
+
+
+def opencl():
+    """A small OpenCL program on the first device, against no preload."""
+    engine = BUILD / "opencl-engine"
+    source = ROOT / "tests/gpu/opencl_engine.c"
+    run(["cc", "-O2", "-pthread", f"-I{ROOT}", "-o", engine, source, "-lOpenCL"])
+    command_against_nothing("OpenCL", (engine, 200), {"decode": 0.97})

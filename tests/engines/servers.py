@@ -90,6 +90,12 @@ def llama_gomp(threads=None, before=(), env=None):
     return llama(threads, before, {"LD_PRELOAD": gnu, "MKL_THREADING_LAYER": "GNU"} | (env or {}))
 
 
+def llama_vulkan(threads=None, before=(), env=None):
+    """With every layer on the first Vulkan device, which may be Mesa's software driver."""
+    own = {"GGML_VK_VISIBLE_DEVICES": 0, "LLAMA_ARG_N_GPU_LAYERS": 99}
+    return llama(threads, before, own | (env or {}))
+
+
 class Ollama:
     def __init__(self, pid, port, threads):
         self.pid, self.port, self.turns = pid, port, itertools.cycle("ABCDEFG")

@@ -12,7 +12,7 @@ static void check_plan(struct source *source, size_t size) {
     struct text text = TEXT(buffer);
     memset(&machine, 0, sizeof machine);
     settings.replica = (struct replica){0, (int)(size % 3)};
-    settings.cuda_devices = size % 5 ? NULL : "1,GPU-a";
+    settings.gpu.cuda = size % 5 ? NULL : "1,GPU-a";
     if (machine_read(&machine, source, &settings, NULL, &text))
         return;
     rank_read(&machine, source);

@@ -7,6 +7,7 @@
 
 #pragma weak cudaLaunchKernel
 #pragma weak hipLaunchKernel
+#pragma weak cuLaunchKernel
 
 static void *open_plugin(const char *name, int scope) {
     void *plugin = dlopen(built(name), RTLD_NOW | scope);
@@ -22,7 +23,7 @@ CASE(probes_find_no_gpu_where_there_is_none, AUX) {
     static const char *const names[] = {"cudaLaunchKernel", "cuLaunchKernel", "cuGetProcAddress_v2",
                                         "hipLaunchKernel"};
     void *scopes[] = {RTLD_DEFAULT, RTLD_NEXT, dlopen(NULL, RTLD_NOW)};
-    EXPECT(!cudaLaunchKernel && !hipLaunchKernel);
+    EXPECT(!cudaLaunchKernel && !hipLaunchKernel && !cuLaunchKernel);
     for (int i = 0; i < 12; i++)
         EXPECT(!dlsym(scopes[i % 3], names[i / 3]) && dlerror());
 }
@@ -30,6 +31,30 @@ CASE(probes_find_no_gpu_where_there_is_none, AUX) {
 CASE(local_runtime_is_found, "PLACE_HOST_CPUS={B}") {
     EXPECT(launch_in(open_plugin("libplugin-a.so", RTLD_LOCAL)) == BY_RUNTIME);
     EXPECT_KEEPS(getpid(), B, 0);
+}
+
+CASE(driver_that_a_local_library_calls_by_name_is_found, "PLACE_HOST_CPUS={B}") {
+    EXPECT(launch_in(dlopen(built("libplugin-driver.so"), RTLD_LAZY)) == BY_DRIVER);
+    EXPECT_KEEPS(getpid(), B, 0);
+}
+
+static void use_variables(void) {
+    struct gpu_job job = {0};
+    void *loader = open_plugin("libvariables.so", RTLD_GLOBAL);
+    int (*launch)(const char *, void *) =
+        (int (*)(const char *, void *))dlsym(loader, "variables_launch");
+    EXPECT(!launch(built("stand-in/libcuda.so.1"), &job) && job.served_by == BY_DRIVER);
+    EXPECT(*(void **)dlsym(loader, "cuLaunchKernel") == &job);
+    EXPECT(*(void **)dlsym(RTLD_DEFAULT, "vkQueueSubmit") == &job);
+}
+
+CASE(variables_with_the_names_of_launch_functions, "PLACE_HOST_CPUS={B}") {
+    use_variables();
+    EXPECT_KEEPS(getpid(), B, 0);
+}
+
+CASE(such_variables_under_an_inert_library, "") {
+    use_variables();
 }
 
 CASE(each_library_keeps_its_own_runtime, AUX) {

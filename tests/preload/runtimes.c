@@ -70,7 +70,7 @@ CASE(pinned_pool_is_kept, TWO_THREADS) {
 CASE(off_gives_the_count_back, TWO_THREADS) {
     void *ggml = open_ggml("libggml-cpu.so", RTLD_NOW);
     uint64_t sum = compute(ggml, 4, NULL).sum;
-    EXPECT(strstr(control("status"), "team\tggml\t4\t2\tunder PLACE_THREADS=2\n"));
+    EXPECT(strstr(control("status"), "team\tggml\t4\t2\tunder PLACE_THREADS=2\t"));
     control("off");
     EXPECT(threads_for(ggml, 4) == 4 && compute(ggml, 4, NULL).sum == sum);
     EXPECT(strstr(control("on"), "team\tggml\t4\t4\t") && threads_for(ggml, 4) == 2);
@@ -78,7 +78,7 @@ CASE(off_gives_the_count_back, TWO_THREADS) {
 
 CASE(team_is_shown_when_it_is_not_resized, AUX) {
     EXPECT(threads_for(open_ggml("libggml-cpu.so", RTLD_NOW), 2) == 2);
-    EXPECT(strstr(control("status"), "team\tggml\t2\t2\tPLACE_THREADS is off\n"));
+    EXPECT(strstr(control("status"), "team\tggml\t2\t2\tPLACE_THREADS is off\t"));
 }
 
 CASE(wrong_count, "PLACE_THREADS=0", .says = "PLACE_THREADS=0: expected off, auto or a number") {

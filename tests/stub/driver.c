@@ -2,6 +2,8 @@
 #include "tests/stub/work.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <threads.h>
@@ -39,6 +41,15 @@ int cuInit(unsigned flags) {
     while (!tids[0] || !tids[1])
         work_sleep(100);
     return 0;
+}
+
+int cuCtxGetDevice(int *device) {
+    *device = 0;
+    return !getenv("STAND_IN_GPU");
+}
+
+int cuDeviceGetPCIBusId(char *address, int size, int device) {
+    return device || snprintf(address, (size_t)size, "%s", getenv("STAND_IN_GPU")) < 0;
 }
 
 int cuStandInThread(int index) {

@@ -33,6 +33,9 @@ typedef int runtime_launch(struct gpu_job *job, struct dim3 grid, struct dim3 bl
 /* Starts the driver's two threads: one with pthread_create, one without. */
 int cuInit(unsigned flags);
 int cuStandInThread(int index);
+/* The thread has a context if STAND_IN_GPU holds a PCI address. */
+int cuCtxGetDevice(int *device);
+int cuDeviceGetPCIBusId(char *address, int size, int device);
 driver_launch cuLaunchKernel, cuLaunchKernel_ptsz;
 graph_launch cuGraphLaunch, cudaGraphLaunch, hipGraphLaunch;
 get_proc_address cuGetProcAddress_v2;

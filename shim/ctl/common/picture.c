@@ -144,8 +144,8 @@ static void draw_summary(const struct survey *survey, int cores) {
         printf("replica %d/%d, with %d CPUs\n", plan->replica.index, plan->replica.count,
                cpuset_count(&plan->usable));
     if (plan->gpu) {
-        int column =
-            printf("%s GPU %s", plan->gpu->amd ? "AMD" : "NVIDIA", cli_safe(plan->gpu->address));
+        int column = printf("%s GPU %s", machine_vendor_name(plan->gpu->vendor),
+                            cli_safe(plan->gpu->address));
         if (plan->gpu->interrupt_cpu >= 0)
             column += printf(", interrupts on CPU %d", plan->gpu->interrupt_cpu);
         if (!cpuset_empty(&plan->gpu->near))

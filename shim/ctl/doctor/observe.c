@@ -1,6 +1,7 @@
 #include "shim/ctl/doctor/observe.h"
 
 #include "plan/base/clock.h"
+#include "plan/machine/gpus.h"
 #include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/engine.h"
@@ -108,6 +109,19 @@ static void read_memory(struct engine_symptoms *engine, struct survey *survey) {
         read_node_memory(engine);
 }
 
+/* Only a GPU that its open files show, since a guess must not become a finding. */
+static void find_gpu(struct engine_symptoms *engine, struct survey *survey) {
+    static struct machine machine;
+    if (!survey->machine.gpu_count)
+        return;
+    machine = survey->machine;
+    machine.visible_count = 0;
+    survey->source.is_engine = true;
+    gpus_find_used(&machine, &survey->source, survey->settings);
+    if (machine.visible_count)
+        engine->gpu = &survey->machine.gpus[machine.visible[0]];
+}
+
 static void identify(struct engine_symptoms *engine) {
     struct engine placed;
     engine->placed = engine_ask(&placed, engine->pid, "state");
@@ -181,6 +195,7 @@ void observe(struct machine_symptoms *system, struct engine_symptoms *engines, s
         }
         identify(engine);
         read_memory(engine, survey);
+        find_gpu(engine, survey);
     }
     free(samples);
 }

@@ -1,0 +1,33 @@
+/* Reads and rewrites an object's global offset table, through which it calls other objects.
+ *
+ * An exported hook would catch every use of a name: a probe for it in a process that lacks the
+ * library, and a variable of that name too. A slot is one object's alone, and holds the very
+ * definition that the loader bound, which matters when several copies of a library are loaded.
+ * Call without the lock: these call the loader. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+/* An object that is fully loaded and cannot be unloaded meanwhile, with a handle that dlsym can
+ * find its imports by. */
+struct importer {
+    const struct link_map *map;
+    void *scope;
+};
+
+/* The object that defines `name` in the scope of a handle; its `map` is NULL if none does. */
+struct importer got_definer(void *scope, const char *name);
+/* The `index`-th library that the object needs. False after the last; its `map` may be NULL. */
+bool got_needed(struct importer importer, int index, struct importer *needed);
+bool got_has(struct importer importer, const char *name);
+
+struct got_rewrite {
+    bool (*wants)(const char *name, const void *context);
+    /* What to put in place of `target`. `target` itself counts as done, and NULL as a refusal. */
+    void *(*replace)(const char *name, void *target, const void *context);
+    const void *context;
+    bool imports_only; /* leave alone the names that the object defines itself */
+};
+/* Rewrites the slots of functions. False if there was none that is safe to rewrite. */
+bool got_rewrite(struct importer importer, const struct got_rewrite *rewrite);

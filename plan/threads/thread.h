@@ -35,10 +35,10 @@ enum mask_kind {
 
 /* What has been learned of the threads of one call site, and so is assumed of the next. */
 struct site_history {
-    enum origin origin;
     const char *count_option; /* how the user sets the number of such threads; may be NULL */
-    bool unrelated;           /* it stands for threads with nothing in common, and learns nothing */
-    bool may_hold_pool;       /* unrelated, but for want of call sites the workers are among them */
+    enum origin origin;
+    bool unrelated;     /* it stands for threads with nothing in common, and learns nothing */
+    bool may_hold_pool; /* unrelated, but for want of call sites the workers are among them */
     bool starts_workers;
     int live, peak; /* threads now, and the most at one time */
     struct weight weight;

@@ -45,7 +45,8 @@ static char *file_path(char path[LOG_PATH_SIZE]) {
         else
             text_add(&text, "%c", *at);
     }
-    *path = text.cut ? 0 : *path;
+    if (text.cut)
+        *path = '\0';
     return path;
 }
 

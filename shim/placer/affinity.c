@@ -74,15 +74,14 @@ bool affinity_started(struct affinities *all, struct record *record,
 
     /* If we moved either thread meanwhile, the mask just read says nothing about the engine. */
     bool moved_meanwhile = found && found->kernel.changes;
+    bool inherited = moved_meanwhile || start->creator_changes != creator->kernel.changes ||
+                     cpuset_equal(applied, &creator->kernel.applied_mask);
     if (moved_meanwhile && (start->attributes_have_mask || found->thread.affinity.chosen)) {
         start_with_choice(all, record, original_of(found));
-    } else if (start->attributes_have_mask) {
-        start_with_choice(all, record, applied);
-    } else if (moved_meanwhile || start->creator_changes != creator->kernel.changes ||
-               cpuset_equal(applied, &creator->kernel.applied_mask)) {
+    } else if (inherited && !start->attributes_have_mask) {
         start_with_inherited(record, creator, original_of(creator));
-    } else if (affinity_is_intact(all, creator)) {
-        start_with_choice(all, record, applied); /* another library's hook has set it */
+    } else if (start->attributes_have_mask || affinity_is_intact(all, creator)) {
+        start_with_choice(all, record, applied); /* or another library's hook has set it */
     } else if (creator->kernel.suspended) {
         /* The engine is setting the creator's mask, and has not reported that yet. */
         start_with_inherited(record, creator, applied);

@@ -67,8 +67,10 @@ static void resize(void) {
         self.asked = self.count == last_set ? last_set_in_place_of : self.count;
     }
     struct team team = wanted_team();
-    if (team.now != self.count && !compiles && (compiles = has_compiler()))
+    if (team.now != self.count && !compiles && has_compiler()) {
+        compiles = true;
         team = wanted_team();
+    }
     /* A compiled graph runs operators in between its own loops, which must not lose threads. */
     bool allowed = !compiles || first || team.now > self.count;
     if (team.now != self.count && allowed && !in_operators) {

@@ -31,7 +31,7 @@ from support import (
 
 A, B = use_two_cores()
 NOBODY = 65534
-COMMANDS = "doctor run attach tune ab status set on off trace plan capture".split()
+COMMANDS = "doctor run attach tune ab status set on off trace plan capture"
 needs_root = unittest.skipIf(os.geteuid(), "needs root")
 
 
@@ -120,8 +120,9 @@ class StatusTest(unittest.TestCase):
             eventually(lambda: "=dog" in ctl("status", cat.pid, status=1).stderr)
 
     def test_bash_completes_commands_and_options(self):
-        script = '. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _placectl "$1"; echo "${COMPREPLY[*]}"'
-        for words, expected in (([""], " ".join(COMMANDS)), (["tune", "--b"], "--budget")):
+        script = '. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1));'
+        script += '_placectl "$1"; echo "${COMPREPLY[*]}"'
+        for words, expected in (([""], COMMANDS), (["tune", "--b"], "--budget")):
             command = ["bash", "-c", script, ROOT / "scripts/completions/placectl.bash", PLACECTL]
             self.assertEqual(run([*command, *words]).stdout.strip(), expected)
 
@@ -157,7 +158,7 @@ class StatusTest(unittest.TestCase):
                     self.assertIn(cause, ctl(*command, pid, *tail, status=status).stderr)
 
     def test_help_and_wrong_flags(self):
-        for command in COMMANDS:
+        for command in COMMANDS.split():
             text = ctl(command, "--help").stdout
             self.assertIn("Examples:", text)
             self.assertLessEqual(max(map(len, text.splitlines())), 80)

@@ -15,9 +15,13 @@ class LlvmTest(Resizing, Diagnosis, unittest.TestCase):
             busy = busy_threads(first.pid) + busy_threads(second.pid)
             return sorted(map(mask_of, busy))
 
-        with self.serve(2, RUN) as first, self.serve(2, RUN) as second:
-            with decoding(first, self.TOKENS), decoding(second, self.TOKENS):
-                eventually(lambda: pins() == [[A], [B]])
+        with (
+            self.serve(2, RUN) as first,
+            self.serve(2, RUN) as second,
+            decoding(first, self.TOKENS),
+            decoding(second, self.TOKENS),
+        ):
+            eventually(lambda: pins() == [[A], [B]])
 
 
 class GnuTest(Resizing, unittest.TestCase):

@@ -47,8 +47,9 @@ CASE(pin_of_a_thread_that_gets_no_cpu_is_dropped, "PLACE_HOST_CPUS={A}") {
 /* The other engine is stopped, so only its claim can keep this one away from its CPU. */
 CASE(claimed_core_is_left_alone_until_its_engine_is_killed, "PLACE_HOST_CPUS=auto") {
     pid_t other = fork();
-    while (!other)
-        launch();
+    if (!other)
+        for (;;)
+            launch();
     mask_t theirs = await_pin(other);
     kill(other, SIGSTOP);
     struct actor *host = start_host(BUSY);

@@ -46,7 +46,8 @@ static void *compute_part(void *argument) {
 }
 
 OPAQUE struct plan ggml_graph_plan(const struct graph *graph, int threads, void *pool) {
-    return (struct plan){.threads = graph && threads > 0 ? threads : 4, .pool = pool};
+    (void)graph;
+    return (struct plan){.threads = threads > 0 ? threads : 4, .pool = pool};
 }
 
 OPAQUE void ggml_graph_compute(struct graph *graph, const struct plan *plan) {

@@ -127,6 +127,7 @@ void thread_table_print(const struct engine *engine, bool fold) {
     puts(cli_colour("0"));
     for (size_t i = 0; i < count; i++)
         print_row(engine, &rows[i], widths);
-    puts(any_moved ? "* set by libplace" : "libplace has changed no thread's CPUs at present.");
+    puts(any_moved ? "* set by libplace"
+                   : "Every thread has the CPUs that it would have without libplace.");
     free(rows);
 }

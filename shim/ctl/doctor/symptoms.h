@@ -25,13 +25,13 @@ enum count_control {
 struct engine_symptoms {
     pid_t pid;
     char name[THREAD_NAME_SIZE];
-    const char *command; /* that restarts it, quoted for a shell */
     bool placed;
     enum count_control count_control;
+    int busy_threads;    /* that wanted a CPU while it was at work */
+    const char *command; /* that restarts it, quoted for a shell */
 
     double load;              /* of the whole process */
     double runnable;          /* its busy threads that wanted a CPU, on average */
-    int busy_threads;         /* the same, while it was at work */
     struct cpuset cpus;       /* that those may use */
     double on_cpu[CPU_LIMIT]; /* how many of them were on each CPU, on average */
 

@@ -99,7 +99,7 @@ static double run_once(const struct candidate *candidate, enum stage stage) {
         tune.unplaced_seconds = trial.seconds;
     else if (!ended)
         tune.shortest = fmin(tune.shortest, trial.seconds);
-    return figure && tune.result.lower_is_better ? 1 / figure : figure;
+    return figure > 0 && tune.result.lower_is_better ? 1 / figure : figure;
 }
 
 static void take_option(int option) {

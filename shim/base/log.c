@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,9 +51,11 @@ static char *file_path(char path[LOG_PATH_SIZE]) {
     return path;
 }
 
-/* Our thread borrows the program's stderr for each line; keeping it would hold a pipe open. */
+/* Our thread borrows the program's stderr for each line; keeping it would hold a pipe open.
+ * A seccomp filter may kill on pidfd_getfd, as systemd's @system-service does. */
 static int borrow_stderr(void) {
-    long process = KERNEL(CALL_PIDFD_OPEN, kernel_pid());
+    bool filtered = KERNEL(SYS_prctl, PR_GET_SECCOMP);
+    long process = filtered ? -1 : KERNEL(CALL_PIDFD_OPEN, kernel_pid());
     long fd = process < 0 ? -1 : KERNEL(CALL_PIDFD_GETFD, process, STDERR_FILENO);
     if (process >= 0)
         files_close((int)process);

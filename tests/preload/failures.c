@@ -45,7 +45,7 @@ CASE(old_kernel_without_close_range, AUX, .says = "no spare CPU") {
     char byte;
     EXPECT(!pipe(pipes));
     forbid(CALL_CLOSE_RANGE, SECCOMP_RET_ERRNO | ENOSYS);
-    forbid(CALL_PIDFD_GETFD, SECCOMP_RET_ERRNO | ENOSYS);
+    forbid(CALL_PIDFD_GETFD, SECCOMP_RET_KILL_PROCESS); /* as systemd's filters do */
     set_mask(0, A);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
     EXPECT(!close(pipes[1]) && !read(pipes[0], &byte, 1));

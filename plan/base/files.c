@@ -36,8 +36,8 @@ ssize_t files_read(int folder, const char *path, char *buffer, size_t size) {
     int fd = files_open(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return -errno;
-    /* Not blocking was for the open alone: a pipe's writer may be slow. A terminal stays as it is,
-     * and so fails to be read. */
+    /* O_NONBLOCK was only for the open: a pipe's writer may be slow, so block on the read. A
+     * terminal keeps the flag, so that reading it fails instead of hanging. */
     if (lseek(fd, 0, SEEK_CUR) < 0 && !isatty(fd))
         fcntl(fd, F_SETFL, 0);
     ssize_t length = read_all(fd, buffer, size);

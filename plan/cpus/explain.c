@@ -30,16 +30,16 @@ static bool core_meets(const struct machine *machine, int cpu, const struct cpus
 
 static const char *explain_idle(const struct plan *plan, const struct machine *machine,
                                 const struct settings *settings, int cpu) {
-    static const char *const vacancies[] = {
-        [VACANT_UNLISTED] = "its core has no worker",
-        [VACANT_PACKAGE] = "outside the host's package",
-        [VACANT_NODE] = "its node is not in PLACE_NODES",
-        [VACANT_HALF] = "only half of the efficiency cores get workers",
-        [VACANT_LOWPOWER] = "a low-power core, too slow for a worker",
-        [VACANT_INTERRUPTS] = "its core serves the GPU's interrupts",
-        [VACANT_LAST] = "the last core, kept free for helpers",
-        [VACANT_QUOTA] = "the cgroup's CPU quota allows no more workers",
-        [VACANT_COUNT] = "past PLACE_WORKER_COUNT",
+    static const char *const reasons[] = {
+        [UNUSED_UNLISTED] = "its core has no worker",
+        [UNUSED_PACKAGE] = "outside the host's package",
+        [UNUSED_NODE] = "its node is not in PLACE_NODES",
+        [UNUSED_HALF] = "only half of the efficiency cores get workers",
+        [UNUSED_LOWPOWER] = "a low-power core, too slow for a worker",
+        [UNUSED_INTERRUPTS] = "its core serves the GPU's interrupts",
+        [UNUSED_LAST] = "the last core, kept free for helpers",
+        [UNUSED_QUOTA] = "the cgroup's CPU quota allows no more workers",
+        [UNUSED_COUNT] = "past PLACE_WORKER_COUNT",
     };
     bool spare = cpuset_has(&plan->spare, cpu);
     if (!cpuset_has(&plan->usable, cpu))
@@ -56,7 +56,7 @@ static const char *explain_idle(const struct plan *plan, const struct machine *m
         return "not in PLACE_AUX_CPUS";
     if (core_meets(machine, cpu, &plan->host_set))
         return "SMT sibling of the host";
-    return vacancies[plan->vacancy[machine->cpus[cpu].core]];
+    return reasons[plan->unused_reason[machine->cpus[cpu].core]];
 }
 
 void plan_explain(struct text *why, const struct plan *plan, const struct machine *machine,

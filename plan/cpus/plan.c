@@ -19,7 +19,7 @@ static void warn(struct plan *plan, const char *warning) {
         plan->warnings[plan->warning_count++] = warning;
 }
 
-/* A list that the user wrote for this very replica counts over the share that we would give it. */
+/* A list that the user wrote for this very replica extends the share that we would give it. */
 static void add_own_list(struct plan *plan, const struct machine *machine,
                          const struct cpus_setting *setting) {
     cpuset_each (cpu, &machine->allowed)
@@ -101,7 +101,7 @@ static int by_rank(const struct machine *machine, int a, int b) {
 }
 
 /* Lower is better; the higher bits weigh more. */
-static unsigned host_demerit(const struct draft *draft, int cpu) {
+static unsigned host_penalty(const struct draft *draft, int cpu) {
     const struct settings *settings = draft->settings;
     const struct plan *plan = draft->plan;
     bool for_helpers = settings->aux.mode == MODE_GIVEN && cpuset_has(&settings->aux.set, cpu);
@@ -122,8 +122,8 @@ static int best_host(const struct draft *draft) {
     int best = plan->cores.count ? plan->cores.cpus[0] : cpuset_next(&plan->usable, 0);
     for (int i = 1; i < plan->cores.count; i++) {
         int cpu = plan->cores.cpus[i];
-        unsigned demerit = host_demerit(draft, cpu), lowest = host_demerit(draft, best);
-        if (demerit < lowest || (demerit == lowest && by_rank(draft->machine, cpu, best) < 0))
+        unsigned penalty = host_penalty(draft, cpu), lowest = host_penalty(draft, best);
+        if (penalty < lowest || (penalty == lowest && by_rank(draft->machine, cpu, best) < 0))
             best = cpu;
     }
     return best;
@@ -156,7 +156,7 @@ static void choose_hosts(struct draft *draft) {
     draft->host = plan->hosts.cpus[0];
 }
 
-static unsigned worker_demerit(const struct draft *draft, int cpu) {
+static unsigned worker_penalty(const struct draft *draft, int cpu) {
     const struct cpu *it = &draft->machine->cpus[cpu], *host = &draft->machine->cpus[draft->host];
     return (unsigned)(it->class == CLASS_LOWPOWER) << 5 | (unsigned)is_remote(draft, cpu) << 4 |
            (unsigned)(it->domain != host->domain) << 3 | (unsigned)it->class << 1 |
@@ -166,22 +166,22 @@ static unsigned worker_demerit(const struct draft *draft, int cpu) {
 static int by_worker_order(const void *left, const void *right, const void *context) {
     const struct draft *draft = context;
     int a = *(const uint16_t *)left, b = *(const uint16_t *)right;
-    int order = (int)worker_demerit(draft, a) - (int)worker_demerit(draft, b);
+    int order = (int)worker_penalty(draft, a) - (int)worker_penalty(draft, b);
     return order ? order : by_rank(draft->machine, a, b);
 }
 
 /* Whether a core may have a worker at all, and if not, why. */
-static bool suits_worker(const struct draft *draft, int cpu, enum vacancy *why) {
+static bool suits_worker(const struct draft *draft, int cpu, enum unused_reason *why) {
     const struct cpu *it = &draft->machine->cpus[cpu];
     const struct cpus_setting *aux = &draft->settings->aux;
     if (it->class == CLASS_LOWPOWER)
-        *why = VACANT_LOWPOWER;
+        *why = UNUSED_LOWPOWER;
     else if (is_remote(draft, cpu))
-        *why = nodes_mode_of(draft) == NODES_AUTO ? VACANT_PACKAGE : VACANT_NODE;
+        *why = nodes_mode_of(draft) == NODES_AUTO ? UNUSED_PACKAGE : UNUSED_NODE;
     else if (draft->plan->cores.count > 4 && cpuset_has(&draft->plan->interrupt_cores, cpu))
-        *why = VACANT_INTERRUPTS;
+        *why = UNUSED_INTERRUPTS;
     else if (aux->mode == MODE_GIVEN && cpuset_has(&aux->set, cpu))
-        *why = VACANT_UNLISTED;
+        *why = UNUSED_UNLISTED;
     else
         return true;
     return false;
@@ -200,10 +200,10 @@ static int efficiency_allowance(const struct draft *draft) {
     return counts[CLASS_EFFICIENCY] / (all ? 1 : 2);
 }
 
-static void trim_workers(const struct draft *draft, int64_t count, enum vacancy why) {
+static void trim_workers(const struct draft *draft, int64_t count, enum unused_reason why) {
     struct plan *plan = draft->plan;
     while (plan->workers.count > count && plan->workers.count > 0)
-        plan->vacancy[draft->machine->cpus[plan->workers.cpus[--plan->workers.count]].core] =
+        plan->unused_reason[draft->machine->cpus[plan->workers.cpus[--plan->workers.count]].core] =
             (unsigned char)why;
 }
 
@@ -236,19 +236,19 @@ static void advise_workers(const struct draft *draft) {
     plan->workers.count = 0;
     for (int i = 0, efficiency = efficiency_allowance(draft); i < plan->cores.count; i++) {
         int cpu = plan->cores.cpus[i];
-        enum vacancy why = VACANT_HALF;
+        enum unused_reason why = UNUSED_HALF;
         if (!cpuset_has(&plan->taken, cpu) && suits_worker(draft, cpu, &why) &&
             (machine->cpus[cpu].class == CLASS_PERFORMANCE || efficiency-- > 0))
             cpulist_add(&plan->workers, cpu);
-        plan->vacancy[machine->cpus[cpu].core] = (unsigned char)why;
+        plan->unused_reason[machine->cpus[cpu].core] = (unsigned char)why;
     }
     if (machine->quota) {
         int threads = plan_quota_threads(machine->quota, draft->settings->replica);
-        trim_workers(draft, threads - plan->hosts.count, VACANT_QUOTA);
+        trim_workers(draft, threads - plan->hosts.count, UNUSED_QUOTA);
     }
     find_spare(draft);
     if (plan->cores.count > 8 && cpuset_empty(&plan->spare))
-        trim_workers(draft, plan->workers.count - 1, VACANT_LAST);
+        trim_workers(draft, plan->workers.count - 1, UNUSED_LAST);
     plan->advised_workers = plan->workers.count;
 }
 
@@ -271,12 +271,12 @@ static void choose_workers(const struct draft *draft) {
     advise_workers(draft);
     if (settings->workers.mode == MODE_GIVEN) {
         plan->workers.count = 0;
-        memset(plan->vacancy, VACANT_UNLISTED, sizeof plan->vacancy);
+        memset(plan->unused_reason, UNUSED_UNLISTED, sizeof plan->unused_reason);
         follow_list(&plan->workers, &settings->workers, plan, &plan->host_set);
     }
     if (settings->count_mode != MODE_GIVEN)
         return;
-    trim_workers(draft, settings->worker_count, VACANT_COUNT);
+    trim_workers(draft, settings->worker_count, UNUSED_COUNT);
     if (settings->workers.mode != MODE_GIVEN)
         add_workers(draft, settings->worker_count);
     if (plan->workers.count < settings->worker_count)
@@ -294,13 +294,14 @@ void plan_make(struct plan *plan, const struct machine *machine, const struct se
     plan->leaves_socket_idle = false;
     for (int i = 0; i < plan->cores.count; i++) {
         int cpu = plan->cores.cpus[i];
-        plan->leaves_socket_idle |= plan->vacancy[machine->cpus[cpu].core] == VACANT_PACKAGE &&
-                                    !cpuset_has(&plan->worker_set, cpu);
+        plan->leaves_socket_idle |=
+            plan->unused_reason[machine->cpus[cpu].core] == UNUSED_PACKAGE &&
+            !cpuset_has(&plan->worker_set, cpu);
     }
     if (machine->cores_guessed)
         warn(plan, "the topology files are missing or garbled; each CPU is taken for a core, and "
                    "auto pins no thread");
-    else if (machine->doubts)
+    else if (machine->bad_files)
         warn(plan, "some topology files are missing or garbled; CPUs whose core is unknown are "
                    "left unused");
 }

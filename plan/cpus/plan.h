@@ -7,16 +7,16 @@
 enum { PLAN_WARNING_LIMIT = 6 };
 
 /* Why a core has no worker. */
-enum vacancy {
-    VACANT_UNLISTED,
-    VACANT_PACKAGE,
-    VACANT_NODE,
-    VACANT_HALF,
-    VACANT_LOWPOWER,
-    VACANT_INTERRUPTS,
-    VACANT_LAST,
-    VACANT_QUOTA,
-    VACANT_COUNT,
+enum unused_reason {
+    UNUSED_UNLISTED,
+    UNUSED_PACKAGE,
+    UNUSED_NODE,
+    UNUSED_HALF,
+    UNUSED_LOWPOWER,
+    UNUSED_INTERRUPTS,
+    UNUSED_LAST,
+    UNUSED_QUOTA,
+    UNUSED_COUNT,
 };
 
 struct plan {
@@ -33,7 +33,7 @@ struct plan {
     struct cpulist hosts, workers;
     struct cpulist cores; /* a CPU of each usable core, in the order in which to fill them */
     struct cpuset taken;  /* scratch */
-    unsigned char vacancy[CPU_LIMIT]; /* by core */
+    unsigned char unused_reason[CPU_LIMIT]; /* by core */
 };
 
 /* The warning that PLACE_REPLICA cannot be followed, for callers that treat it as an error. */

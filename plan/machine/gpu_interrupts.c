@@ -70,7 +70,8 @@ static void weigh_row(struct vectors *vectors, const struct interrupts *table,
     }
 }
 
-/* The present affinity counts over the counters, which add up everything since boot. */
+/* The IRQ's present affinity takes precedence over the counters, which add up everything since
+ * boot. */
 static int serving_cpu(struct machine *machine, struct source *source,
                        const struct vectors *vectors) {
     static const char *const files[] = {"effective_affinity_list", "smp_affinity_list"};

@@ -64,7 +64,7 @@ static void list_in_pci_order(struct machine *machine, enum gpu_vendor vendor) {
 
 typedef bool gpu_test(struct source *source, const struct gpu *gpu);
 
-/* If none passes, the test says nothing. */
+/* If no GPU passes the test, all are kept. */
 static void keep_if(struct machine *machine, struct source *source, gpu_test *test) {
     int kept = 0;
     for (int i = 0; i < machine->visible_count; i++)

@@ -38,7 +38,7 @@ struct machine {
     bool cores_guessed;    /* no CPU has topology files, so each counts as a core */
     bool has_little_cores; /* ARM's, which count as low-power */
     bool ranked;           /* rank_read has run */
-    int doubts;            /* files that were missing or made no sense, where that matters */
+    int bad_files;         /* files that were missing or made no sense, where that matters */
     int64_t quota;         /* the smallest cgroup quota in thousandths of a CPU; 0 if none */
     const char *rank_source[CLASS_COUNT]; /* NULL where the cores are equal */
     int node_count;

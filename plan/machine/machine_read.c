@@ -64,7 +64,7 @@ static const char *read_allowed(struct machine *machine, struct source *source,
     struct cpuset *listed = &machine->scratch[0];
     machine->allowed = machine->online;
     if (!(mask && source->live) && read_status_mask(source, listed, "self"))
-        machine->doubts += !cpuset_narrow(&machine->allowed, listed);
+        machine->bad_files += !cpuset_narrow(&machine->allowed, listed);
     if (mask && !cpuset_narrow(&machine->allowed, mask))
         return "this process may use none of its online CPUs";
     return NULL;

@@ -71,8 +71,8 @@ static char *read_path(struct source *source, size_t limit) {
     if (length < 0)
         return NULL;
     char *value = text_trim(source->value);
-    if (source->witness)
-        source->witness(source->path, value, source->context);
+    if (source->on_read)
+        source->on_read(source->path, value, source->context);
     return value;
 }
 
@@ -146,8 +146,8 @@ bool source_may_open(struct source *source, const char *path) {
                                 : !faccessat(source->root, path, R_OK | W_OK, 0);
     struct text captured = TEXT(source->path);
     text_add(&captured, CAPTURED_DEVICES "%s", path);
-    if (may && source->witness)
-        source->witness(source->path, "", source->context);
+    if (may && source->on_read)
+        source->on_read(source->path, "", source->context);
     return may;
 }
 

@@ -28,7 +28,7 @@ struct source {
     struct capture capture;
     char *value, path[PATH_LIMIT]; /* of the latest read */
     /* If set, sees every file that was read. */
-    void (*witness)(const char *path, const char *value, void *context);
+    void (*on_read)(const char *path, const char *value, void *context);
     void *context;
 };
 

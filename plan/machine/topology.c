@@ -39,14 +39,15 @@ static void read_cores(struct machine *machine, struct source *source) {
     cpuset_each (cpu, &machine->online) {
         machine->cpus[cpu].core_known = read_siblings(source, siblings, cpu);
         if (!machine->cpus[cpu].core_known) {
-            machine->doubts += cpuset_has(&machine->allowed, cpu);
+            machine->bad_files += cpuset_has(&machine->allowed, cpu);
             continue;
         }
         cpuset_and(siblings, &machine->online);
         cpuset_each (other, siblings)
             join_cores(machine->cpus, cpu, other);
     }
-    /* In a sandbox such as gVisor, one thread would be far slower than a wrong guess. */
+    /* With no topology at all, as in gVisor, count each CPU as a core. Otherwise the plan would
+     * have no workers. */
     machine->cores_guessed = true;
     cpuset_each (cpu, &machine->online)
         machine->cores_guessed &= !machine->cpus[cpu].core_known;

@@ -112,7 +112,14 @@ static void show_mode(struct text *text, enum mode mode, int number) {
     text_add(text, mode == MODE_GIVEN ? "%d" : mode == MODE_AUTO ? "auto" : "off", number);
 }
 
-static void show_cpus(struct text *text, const struct cpus_setting *setting) {
+/* Of a list for each replica only this one's is known, which is repeated to reach its place. */
+static void show_cpus(struct text *text, const struct cpus_setting *setting,
+                      struct replica replica) {
+    for (int i = 0; setting->mode == MODE_GIVEN && setting->per_replica && i <= replica.index;
+         i++) {
+        cpulist_format(text, &setting->order);
+        text_add(text, "|");
+    }
     if (setting->mode == MODE_GIVEN)
         cpulist_format(text, &setting->order);
     else
@@ -120,15 +127,15 @@ static void show_cpus(struct text *text, const struct cpus_setting *setting) {
 }
 
 static void show_aux(struct text *text, const struct settings *settings) {
-    show_cpus(text, &settings->aux);
+    show_cpus(text, &settings->aux, settings->replica);
 }
 
 static void show_host(struct text *text, const struct settings *settings) {
-    show_cpus(text, &settings->host);
+    show_cpus(text, &settings->host, settings->replica);
 }
 
 static void show_workers(struct text *text, const struct settings *settings) {
-    show_cpus(text, &settings->workers);
+    show_cpus(text, &settings->workers, settings->replica);
 }
 
 static void show_nodes(struct text *text, const struct settings *settings) {
@@ -295,12 +302,12 @@ int settings_fit(struct settings *settings, const struct cpuset *allowed,
     return complaints + !fit(&settings->workers, "PLACE_WORKER_CPUS", allowed, complain);
 }
 
-bool settings_place(const struct settings *settings) {
+bool settings_any_cpus_on(const struct settings *settings) {
     return settings->aux.mode || settings->host.mode || settings->workers.mode;
 }
 
-bool settings_act(const struct settings *settings) {
-    return settings_place(settings) || settings->threads_mode;
+bool settings_any_on(const struct settings *settings) {
+    return settings_any_cpus_on(settings) || settings->threads_mode;
 }
 
 bool settings_change(struct settings *settings, char *assignment, struct text *fault) {

@@ -59,9 +59,9 @@ void settings_read_gpu(struct settings *settings, char *const *environment);
 int settings_fit(struct settings *settings, const struct cpuset *allowed,
                  settings_complain *complain);
 /* Whether any of the three _CPUS variables is on. */
-bool settings_place(const struct settings *settings);
+bool settings_any_cpus_on(const struct settings *settings);
 /* Whether one of those is, or PLACE_THREADS. */
-bool settings_act(const struct settings *settings);
+bool settings_any_on(const struct settings *settings);
 
 /* Follows NAME=VALUE, which it cuts up, for a setting that can change in a running engine. On a
  * fault, `settings` is not to be used. */

@@ -38,7 +38,7 @@ static bool may_move(const struct thread *thread) {
 
 static bool should_pin(const struct layout *layout, const struct thread *thread) {
     enum mode mode = setting_for(layout, thread)->mode;
-    /* A thread that finds no CPU to itself among all of them would not find one by a pin. */
+    /* A thread that already waits while unpinned would wait when pinned too. */
     bool crowded = thread->decided.previous_cpu < 0 && thread->affinity.pin < 0 &&
                    starvation_waits_long(thread->history.sample);
     bool by_auto = layout->auto_pins == PIN_ALL ||

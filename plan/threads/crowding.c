@@ -3,9 +3,9 @@
 enum {
     /* Crowded windows before a cut. All but the first are short, so a neighbour's burst of an
      * eighth of a second changes nothing. */
-    PATIENCE = 5,
+    WINDOWS_BEFORE_CUT = 5,
     /* After a change of size, the first window still shows the old size. */
-    SHORT_PATIENCE = 2,
+    WINDOWS_AFTER_RESIZE = 2,
 };
 #define GROWTH_DELAY (190 * NS_PER_MS)
 #define TRIAL (1000 * NS_PER_MS)
@@ -81,7 +81,7 @@ static int later_cut(const struct crowding *crowding, const struct crowding_wind
     return higher(1, window->threads - higher(part, crowding->cuts > 1));
 }
 
-static int count_rivals(const struct crowding_window *window) {
+static int count_neighbour_threads(const struct crowding_window *window) {
     return excess_threads(window) + window->cpus / count_teams(window) - window->threads;
 }
 
@@ -89,11 +89,13 @@ static void shrink(struct crowding *crowding, const struct crowding_window *wind
     bool in_trial = crowding->trial_left > 0;
     crowding->room_for = 0;
     /* Neighbours that yield are engines too, and get the time to make their own cuts. */
-    if (window->engines == 1 && count_rivals(window) < crowding->rivals * 0.9) {
-        crowding->follows = false;
+    if (window->engines == 1 &&
+        count_neighbour_threads(window) < crowding->neighbour_threads * 0.9) {
+        crowding->just_cut = false;
         crowding->cuts = 0;
     }
-    if (++crowding->crowded_windows < (in_trial || crowding->follows ? SHORT_PATIENCE : PATIENCE))
+    if (++crowding->crowded_windows <
+        (in_trial || crowding->just_cut ? WINDOWS_AFTER_RESIZE : WINDOWS_BEFORE_CUT))
         return;
     crowding->crowded_windows = 0;
     crowding->trial_left = 0;
@@ -103,8 +105,8 @@ static void shrink(struct crowding *crowding, const struct crowding_window *wind
         return;
     }
     crowding->budget = crowding->cuts ? later_cut(crowding, window) : crowding_first_cut(window);
-    crowding->rivals = count_rivals(window);
-    crowding->follows = crowding->budget < window->threads && window->engines == 1;
+    crowding->neighbour_threads = count_neighbour_threads(window);
+    crowding->just_cut = crowding->budget < window->threads && window->engines == 1;
     crowding->cuts++;
 }
 
@@ -161,7 +163,7 @@ void crowding_observe(struct crowding *crowding, const struct crowding_window *w
     }
     crowding->crowded_windows -= crowding->crowded_windows > 0;
     crowding->cuts = 0;
-    crowding->follows = false;
+    crowding->just_cut = false;
     if (crowding->trial_left > 0 && (crowding->trial_left -= window->span) <= 0)
         crowding->failed_trials = 0;
     if (crowding->budget)
@@ -169,5 +171,5 @@ void crowding_observe(struct crowding *crowding, const struct crowding_window *w
 }
 
 bool crowding_is_urgent(const struct crowding *crowding) {
-    return crowding->crowded_windows || crowding->follows || crowding->trial_left > TRIAL / 2;
+    return crowding->crowded_windows || crowding->just_cut || crowding->trial_left > TRIAL / 2;
 }

@@ -29,9 +29,9 @@ struct crowding {
     int engines; /* in the last window */
 
     int crowded_windows;
-    int cuts;     /* since the team last had room */
-    int rivals;   /* the neighbours' runnable threads at the last cut */
-    bool follows; /* the last cut lowered the budget, so the next may come soon */
+    int cuts;              /* since the team last had room */
+    int neighbour_threads; /* the neighbours' runnable threads at the last cut */
+    bool just_cut;         /* the last cut lowered the budget, so the next may come soon */
 
     int64_t room_for, delay;
     int least_room;

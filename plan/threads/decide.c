@@ -53,7 +53,7 @@ void decide(struct decision *decision, const struct situation *situation, struct
         layout->auto_pins = PIN_NONE;
     assign_cpus(layout, threads);
     /* With every variable off, switching placement on means PLACE_AUX_CPUS=auto. */
-    decision->aux_on = settings->aux.mode || !settings_place(settings);
+    decision->aux_on = settings->aux.mode || !settings_any_cpus_on(settings);
     decision->context = masks_context(layout, threads, decision->aux_on, protect);
 }
 

@@ -32,7 +32,7 @@ static int higher(int a, int b) {
     return a > b ? a : b;
 }
 
-/* A group of threads that was sized to the machine is slower for the lack of any one CPU. */
+/* A pool with a thread for each CPU slows down if even one CPU is taken from it. */
 static enum mask_kind kind_for_heavy(const struct mask_context *context,
                                      const struct thread *thread) {
     /* No sweep has counted a new thread, but those that its site has started with it are busy. */

@@ -89,7 +89,7 @@ static int64_t longest_launching(struct thread *threads) {
 
 /* The first thread to launch is a host at once. Any other has to keep launching nearly as long as
  * the host has, which tells a second GPU's host from a thread that launches only for prompts. */
-static void promote_launchers(struct thread *threads) {
+static void promote_launching_threads(struct thread *threads) {
     int64_t longest = longest_launching(threads);
     threads_each (thread, threads) {
         const struct history *history = &thread->history;
@@ -106,7 +106,7 @@ static void promote_launchers(struct thread *threads) {
 }
 
 /* A host that has stopped launching keeps its role until another host has taken over. */
-static void demote_launchers(struct thread *threads) {
+static void demote_launching_threads(struct thread *threads) {
     bool taken_over = false;
     threads_each (thread, threads)
         taken_over |= has_role(thread, ROLE_HOST) && thread->history.launching;
@@ -232,8 +232,8 @@ bool roles_decide(struct thread *threads) {
     threads_each (thread, threads)
         roles_assign(thread);
     promote_pool_creators(threads);
-    promote_launchers(threads);
-    demote_launchers(threads);
+    promote_launching_threads(threads);
+    demote_launching_threads(threads);
     count_computing(threads);
     find_workers_by_behaviour(threads);
 

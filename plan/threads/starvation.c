@@ -1,6 +1,6 @@
 #include "plan/threads/starvation.h"
 
-#define PATIENCE (60 * NS_PER_MS)
+#define WAIT_BEFORE_DROP (60 * NS_PER_MS)
 #define FIRST_PAUSE (700 * NS_PER_MS)
 #define FORGET_DROPS_AFTER (60000 * NS_PER_MS)
 
@@ -30,7 +30,7 @@ void starvation_observe(struct starvation *starvation, struct sample sample, boo
     starvation->bad_samples = long_wait && pinned ? starvation->bad_samples + 1 : 0;
     starvation->waiting_for = starvation->bad_samples ? starvation->waiting_for + sample.span : 0;
     if ((pinned && waits_needlessly(sample)) ||
-        (starvation->bad_samples >= 2 && starvation->waiting_for >= PATIENCE))
+        (starvation->bad_samples >= 2 && starvation->waiting_for >= WAIT_BEFORE_DROP))
         *starvation = (struct starvation){.dropped = true, .drops = starvation->drops + 1};
     else if (starvation->dropped && starvation->well_for >= pause_needed(starvation, seed))
         *starvation = (struct starvation){.drops = starvation->drops};
@@ -39,5 +39,5 @@ void starvation_observe(struct starvation *starvation, struct sample sample, boo
 }
 
 bool starvation_is_urgent(const struct starvation *starvation, bool pinned) {
-    return pinned && (starvation->pinned_for < PATIENCE / 2 || starvation->bad_samples);
+    return pinned && (starvation->pinned_for < WAIT_BEFORE_DROP / 2 || starvation->bad_samples);
 }

@@ -74,18 +74,19 @@ struct team_facts team_size_decide(struct team_size *size, struct cpuset *cpus,
     threads_each (thread, threads)
         size->pinned_by_engine |= thread->decided.role != ROLE_HELPER && thread->affinity.pin >= 0;
 
-    size->lasting = TEAM_NO_LIMIT;
+    size->without_neighbours = TEAM_NO_LIMIT;
     if (situation->mode == MODE_AUTO && !has_widened_itself(situation->allowed, threads))
-        size->lasting =
+        size->without_neighbours =
             team_limit_find(cpus, situation->machine, situation->plan, situation->settings);
     else
         size->crowding = (struct crowding){0};
     if (situation->mode == MODE_GIVEN)
-        size->lasting = (struct team_limit){situation->settings->threads, TEAM_SETTING, 0};
+        size->without_neighbours =
+            (struct team_limit){situation->settings->threads, TEAM_SETTING, 0};
     int budget = size->crowding.budget;
-    size->live = budget && budget < size->lasting.threads
+    size->live = budget && budget < size->without_neighbours.threads
                      ? (struct team_limit){budget, TEAM_NEIGHBOURS, 0}
-                     : size->lasting;
+                     : size->without_neighbours;
 
     struct team_facts facts = {.size = situation->live_size};
     /* Other engines keep to their own cores, which other programs do not. */
@@ -95,6 +96,6 @@ struct team_facts team_size_decide(struct team_size *size, struct cpuset *cpus,
     if (size->crowded_for >= ADVISE_AFTER)
         facts.exceeded = (struct team_limit){size->count_to_advise, TEAM_NEIGHBOURS, 0};
     else if (!facts.size)
-        facts.exceeded = size->lasting;
+        facts.exceeded = size->without_neighbours;
     return facts;
 }

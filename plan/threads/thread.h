@@ -1,4 +1,4 @@
-/* What is known of an engine's threads, and what has been decided for each. docs/roles.md defines
+/* What is known of an engine's threads, and what has been decided for each. README.md defines
  * the terms. Each part of the record has one writer, which its comment names. */
 #pragma once
 
@@ -38,7 +38,7 @@ struct site_history {
     const char *count_option; /* how the user sets the number of such threads; may be NULL */
     enum origin origin;
     bool unrelated;     /* it stands for threads with nothing in common, and learns nothing */
-    bool may_hold_pool; /* unrelated, but for want of call sites the workers are among them */
+    bool may_hold_pool; /* its threads may be workers, since attach sees no call sites */
     bool starts_workers;
     int live, peak; /* threads now, and the most at one time */
     struct weight weight;

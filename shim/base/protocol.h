@@ -8,8 +8,10 @@
  *   state    ENABLED ENGINE CHANGES
  *   team     RUNTIME ASKED NOW WHY LIVE
  *   setting  NAME=VALUE
- *   thread   TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET CREATOR_PATH CREATOR_OFFSET
- * MOVED error    MESSAGE end
+ *   thread   TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET
+ *            CREATOR_PATH CREATOR_OFFSET MOVED
+ *   error    MESSAGE
+ *   end
  *
  * CHANGES counts the masks set and the teams shrunk so far. Tids are those of the engine's pid
  * namespace. LOAD and WAIT are thousandths of the last sweep. */

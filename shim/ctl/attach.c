@@ -176,7 +176,7 @@ static int run(int argc, char **argv) {
     while (cli_option(argc, argv, options, false) != -1)
         continue;
     struct settings *settings = cli_settings();
-    if (!settings->sweep_ms || !settings_place(settings))
+    if (!settings->sweep_ms || !settings_any_cpus_on(settings))
         cli_fail(EXIT_USAGE, "attach needs a sweep, and one of the _CPUS variables on");
     pid_t pid = target_find(argv[optind++], TARGET_ANY);
     cli_no_more_arguments(argc, argv);

@@ -79,7 +79,7 @@ static void add_minor(const char *path, const char *information) {
 
 /* Only what is known to be harmless is kept. The mask and the quota are added from
  * their results. */
-static void witness(const char *path, const char *value, void *unused) {
+static void on_read(const char *path, const char *value, void *unused) {
     (void)unused;
     if (!strcmp(path, "proc/interrupts"))
         add_interrupts(path, value);
@@ -172,7 +172,7 @@ static int run(int argc, char **argv) {
     /* The capture has to serve for any choice of GPUs. */
     settings->gpu = (struct gpu_variables){0};
     struct survey *survey = survey_open(settings, sysroot);
-    survey->source.witness = witness;
+    survey->source.on_read = on_read;
     survey_read(survey);
     add_kfd_nodes(survey);
     add_results(&survey->machine);

@@ -52,7 +52,8 @@ static void follow_taskset(struct allowed_cpus *allowed, struct affinities *all,
     set_cpus(allowed, table, &allowed->limit);
     /* `taskset -a` changes nothing for a thread to which we had already applied this very mask. */
     records_each (record, &table->awake)
-        if (record->kernel.moved && cpuset_equal(&record->kernel.applied_mask, &allowed->limit))
+        if (allowed->probe && record->kernel.moved &&
+            cpuset_equal(&record->kernel.applied_mask, &allowed->limit))
             affinity_allowed_changed(all, record, &allowed->before);
 }
 

@@ -1,8 +1,8 @@
 /* The CPUs that the process may use, as taskset, cpusets and hotplug change them from outside.
  *
  * A changed mask alone does not say which of these it was. The kernel clips any mask to the cpuset
- * and the online CPUs, so a thread of ours inside the process can find out by setting its own: the
- * probe. Without one, every change is taken for taskset. */
+ * and the online CPUs, so our own thread, called the probe here, finds out by setting its mask and
+ * reading it back. Without that thread, every change is treated as taskset. */
 #pragma once
 
 #include "shim/placer/affinity.h"

@@ -9,7 +9,7 @@
 bool placer_init(struct placer *placer, const struct placer_options *options) {
     const struct settings *settings = options->settings;
     placer->options = *options;
-    placer->enabled = settings_act(settings);
+    placer->enabled = settings_any_on(settings);
     placer->process =
         (struct process){.pid = options->pid, .is_self = options->pid == kernel_pid(), .tasks = -1};
     placer->usage.process = placer->process.is_self ? 0 : options->pid;
@@ -47,7 +47,7 @@ static void run_decide(struct placer *placer) {
                                   .plan = cache ? &cache->plan : NULL,
                                   .placement_on =
                                       placer->enabled && !placer->failed &&
-                                      (settings_place(settings) || !settings->threads_mode),
+                                      (settings_any_cpus_on(settings) || !settings->threads_mode),
                                   .assume_engine = placer->assume_engine,
                                   .measures_waits = placer->measures_waits,
                                   .runtime_reads_masks = placer->runtime_reads_masks,
@@ -184,7 +184,7 @@ struct record *placer_add_found(struct placer *placer, pid_t tid) {
     if (!record)
         return NULL;
     table_insert(table, record, tid, NULL, NULL);
-    record->last = (struct readings){.at = record->added_at, .run = run, .wait = -1};
+    record->last = (struct thread_totals){.at = record->added_at, .run = run, .wait = -1};
     struct record *likely_creator = affinity_found(&placer->affinities, record, table);
     if (likely_creator && likely_creator->thread.affinity.pin >= 0)
         likely_creator->thread.seen.started_threads = true;

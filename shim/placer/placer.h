@@ -1,6 +1,6 @@
 /* Places the threads of one process, which may be the caller's own or another. It has no globals.
  *
- * Everything takes one way: an event or a sweep updates the records, decide() turns them into
+ * There is one path: an event or a sweep updates the records, decide() turns them into
  * wanted masks, and affinity.c applies those. Call with the lock held. Functions that may release
  * it, to read files, say so. */
 #pragma once
@@ -34,7 +34,7 @@ struct placer {
     /* Written by the sweep. */
     bool measures_waits;
     struct cpuset foreign_cores;
-    int64_t ended_run; /* the unsampled CPU time of the threads that have ended since the last */
+    int64_t ended_run; /* CPU time, not yet sampled, of threads that ended since the last sweep */
 
     struct process process;
     struct table table;

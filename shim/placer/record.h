@@ -26,7 +26,7 @@ struct site {
 };
 
 /* The totals at the last sweep. Written by sample.c. */
-struct readings {
+struct thread_totals {
     int64_t at, run;
     int64_t wait;       /* -1 until it has been read */
     int64_t start_time; /* in clock ticks since boot; 0 until it has been read */
@@ -62,7 +62,7 @@ struct record {
     int64_t added_at;
     char name[THREAD_NAME_SIZE];
 
-    struct readings last;
+    struct thread_totals last;
     const char *logged_reason; /* written by report.c */
     struct kernel_affinity kernel;
     struct thread thread;

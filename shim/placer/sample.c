@@ -18,7 +18,7 @@ void sample_prepare(struct reading *reading, struct record *record, bool needs_n
 }
 
 void sample_read(struct reading *reading, const struct process *process, bool thorough) {
-    struct readings *totals = &reading->totals;
+    struct thread_totals *totals = &reading->totals;
     int64_t run = process_run_time(process, reading->tid), now = clock_now();
     int64_t span = now - totals->at;
     reading->used = run < totals->run ? 0 : run - totals->run;
@@ -46,7 +46,7 @@ void sample_read(struct reading *reading, const struct process *process, bool th
 
 bool sample_finish(struct sample *sample, const struct reading *reading) {
     struct record *record = reading->record;
-    struct readings last = record->last, *now = &record->last;
+    struct thread_totals last = record->last, *now = &record->last;
     *now = reading->totals;
     if (now->run < last.run ||
         (!record->reports_exit && last.start_time && last.start_time != now->start_time))

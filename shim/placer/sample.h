@@ -10,7 +10,7 @@ struct reading {
     uint64_t id;
     pid_t tid;
     bool reports_exit, wants_stat, pinned_by_us;
-    struct readings totals;
+    struct thread_totals totals;
 
     int64_t used; /* CPU time since the last sample */
     bool nearly_idle, has_stat;

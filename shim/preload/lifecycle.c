@@ -43,8 +43,8 @@ bool thread_create_begin(struct creation *creation, const struct call *call) {
     }
     if (!local.reserved)
         return false;
-    *creation = (struct creation){call, own_record_of(local.reserved), local.self->kernel.changes,
-                                  clock_now()};
+    *creation = (struct creation){call, preload_record_of(local.reserved),
+                                  local.self->kernel.changes, clock_now()};
     local.reserved = NULL;
     creation->child->routine = call->start;
     creation->child->argument = call->argument;
@@ -54,7 +54,7 @@ bool thread_create_begin(struct creation *creation, const struct call *call) {
 
 /* False if the creator is held up for a second, as by a signal handler that waits for this thread.
  */
-static bool wait_at_gate(struct own_record *self) {
+static bool wait_at_gate(struct preload_record *self) {
     static const struct timespec timeout = {.tv_sec = 1};
     uint32_t closed = GATE_CLOSED;
     atomic_compare_exchange_strong(&self->gate, &closed, GATE_WAITING);
@@ -67,7 +67,7 @@ static bool wait_at_gate(struct own_record *self) {
 }
 
 /* By the time of the wake the record may serve another thread, which checks and sleeps again. */
-static void open_gate(struct own_record *child) {
+static void open_gate(struct preload_record *child) {
     if (atomic_exchange(&child->gate, GATE_OPEN) == GATE_WAITING)
         KERNEL(SYS_futex, &child->gate, FUTEX_WAKE_PRIVATE, 1);
 }
@@ -75,7 +75,7 @@ static void open_gate(struct own_record *child) {
 /* A sanitizer in front of us has not set this thread up yet, so nothing that it intercepts may be
  * called here. */
 void *thread_trampoline(void *child) {
-    struct own_record *self = child;
+    struct preload_record *self = child;
     void *(*routine)(void *) = self->routine, *argument = self->argument;
     if (wait_at_gate(self) && self->record.reports_exit)
         self_bind(&self->record);
@@ -84,7 +84,7 @@ void *thread_trampoline(void *child) {
 
 static void add_child(const struct creation *creation, pthread_t handle,
                       const pthread_attr_t *attributes) {
-    struct own_record *child = creation->child;
+    struct preload_record *child = creation->child;
     struct site *site = sites_identify(creation->call);
     struct thread_start start = {.tid = kernel_tid_of(handle),
                                  .creator = local.self,
@@ -188,7 +188,7 @@ void thread_exit(void *record) {
         return;
     int64_t life = clock_now() - self->added_at, run = kernel_own_time(life);
     /* The file costs as much as the thread's start, and one that ran throughout has not waited. */
-    bool may_have_waited = own_record_of(self)->reads_own_wait && life - run > 2 * NS_PER_MS;
+    bool may_have_waited = preload_record_of(self)->reads_own_wait && life - run > 2 * NS_PER_MS;
     int64_t wait = may_have_waited ? read_own_wait() : 0;
 
     state_lock();

@@ -12,7 +12,7 @@
 /* One call of pthread_create. */
 struct creation {
     const struct call *call;
-    struct own_record *child;
+    struct preload_record *child;
     unsigned creator_changes;
     int64_t began;
 };

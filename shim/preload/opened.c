@@ -22,7 +22,10 @@ void opened_attach(void *handle) {
     int saved_errno = errno;
     struct importer opened = {.scope = handle};
     attaching = true;
-    if (!dlinfo(handle, RTLD_DI_LINKMAP, &opened.map)) {
+    /* The segments of an object that dlmopen put into another namespace cannot be listed. */
+    Lmid_t space;
+    if (!dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE &&
+        !dlinfo(handle, RTLD_DI_LINKMAP, &opened.map)) {
         runtimes_attach(opened);
         callers_attach(opened);
     }

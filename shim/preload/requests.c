@@ -84,10 +84,10 @@ static void change_settings(char *assignments, struct text *fault) {
     if (!changed) {
         text_add(fault, "out of memory");
     } else if (follow_assignments(memcpy(changed, &settings, size), assignments, fault)) {
-        bool acted = settings_act(&settings);
+        bool acted = settings_any_on(&settings);
         memcpy(&settings, changed, size);
         placer_replan(&placer);
-        if (settings_act(&settings) != acted)
+        if (settings_any_on(&settings) != acted)
             placer_switch(&placer, !acted);
     }
     mem_free(changed, sizeof *changed);

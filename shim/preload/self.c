@@ -21,7 +21,7 @@ void self_bind(struct record *record) {
 
 static bool has_handle(struct record *record, pthread_t handle) {
     return record && record->thread.id && record->reports_exit &&
-           pthread_equal(own_record_of(record)->handle, handle);
+           pthread_equal(preload_record_of(record)->handle, handle);
 }
 
 /* Newest first: a creator mostly pins the thread that it has just started. */
@@ -65,7 +65,7 @@ static struct record *find_or_add_self(void) {
     if (!record || record->reports_exit || record->last.run > kernel_thread_time(tid))
         record = placer_add_found(&placer, tid);
     if (record) {
-        own_record_of(record)->handle = pthread_self();
+        preload_record_of(record)->handle = pthread_self();
         table_expect_exit_report(&placer.table, record);
         placer_note_memory_nodes(record, read_memory_nodes());
         self_bind(record);

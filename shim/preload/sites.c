@@ -37,10 +37,10 @@ void sites_forget(void) {
     site_count = 0;
 }
 
-static void locate(struct location *location, struct place place) {
+static void locate(struct location *location, struct code_address address) {
     struct text path = TEXT(location->path);
-    text_add(&path, "%s", *place.path ? place.path : state_executable());
-    location->offset = place.offset;
+    text_add(&path, "%s", *address.path ? address.path : state_executable());
+    location->offset = address.offset;
 }
 
 /* In a form that PLACE_RULES takes as it stands: no comma, and nothing special to a glob or a

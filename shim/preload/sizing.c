@@ -51,7 +51,7 @@ void sizing_update(void) {
                                        .live_size = sizing.team.live ? sizing.team.now : 0};
     placer.team = team_size_decide(size, &placer.usage.cpus, &situation, placer.table.awake.first);
     placer.team_wants_usage = size->crowding.budget;
-    team_set_limits((struct team_limits){size->live.threads, size->lasting.threads,
+    team_set_limits((struct team_limits){size->live.threads, size->without_neighbours.threads,
                                          cache ? machine_core_count(&cache->machine) : 0,
                                          size->pinned_by_engine});
 }
@@ -85,7 +85,7 @@ static bool is_news(const struct team *team, struct team_limit limit) {
 }
 
 static void log_size(const struct team *team) {
-    struct team_limit limit = team->live ? sizing.size.live : sizing.size.lasting;
+    struct team_limit limit = team->live ? sizing.size.live : sizing.size.without_neighbours;
     if (!is_news(team, limit))
         return;
     char buffer[300];

@@ -65,9 +65,9 @@ static void look_into_state(struct unwinding *unwinding, void *state) {
      * function pointer or a std::function in the type could be anything. */
     bool lambda = strstr(name, "Ul") || strstr(name, "$_");
     if (lambda && !strstr(name, "PF") && !strstr(name, "St8function"))
-        unwinding->stack->telling = 0;
+        unwinding->stack->identity_depth = 0;
     else if (strstr(name, "Async"))
-        unwinding->wanted = unwinding->stack->telling = STACK_DEPTH;
+        unwinding->wanted = unwinding->stack->identity_depth = STACK_DEPTH;
 }
 
 uintptr_t stack_hint(const struct call *call) {
@@ -79,14 +79,15 @@ uintptr_t stack_hint(const struct call *call) {
 BARE bool stack_repeats(const struct stack *earlier, const struct call *call) {
     if (earlier->top != call->frame || earlier->code != code_of(call))
         return false;
-    for (int i = 0; i < earlier->telling; i++)
+    for (int i = 0; i < earlier->identity_depth; i++)
         if (!earlier->slots[i] || *earlier->slots[i] != earlier->frames[i])
             return false;
     return true;
 }
 
 uint64_t stack_take(struct stack *stack, const struct call *call) {
-    *stack = (struct stack){.top = call->frame, .code = code_of(call), .telling = USUAL_DEPTH};
+    *stack =
+        (struct stack){.top = call->frame, .code = code_of(call), .identity_depth = USUAL_DEPTH};
     struct unwinding unwinding = {
         .stack = stack, .caller = (uintptr_t)call->caller, .wanted = USUAL_DEPTH};
     if (is_std_thread(call))
@@ -96,24 +97,26 @@ uint64_t stack_take(struct stack *stack, const struct call *call) {
     objects_end_walk();
     if (!stack->depth)
         stack->frames[stack->depth++] = unwinding.caller;
-    stack->telling = stack->telling < stack->depth ? stack->telling : stack->depth;
+    stack->identity_depth =
+        stack->identity_depth < stack->depth ? stack->identity_depth : stack->depth;
     uint64_t hash = text_hash(TEXT_HASH_START, &stack->code, sizeof stack->code);
-    return text_hash(hash, stack->frames, (size_t)stack->telling * sizeof *stack->frames);
+    return text_hash(hash, stack->frames, (size_t)stack->identity_depth * sizeof *stack->frames);
 }
 
 static bool is_libstdcxx(const char *path) {
     return text_glob("libstdc++[.-]*", text_basename(path));
 }
 
-static struct place place_of(uintptr_t address) {
+static struct code_address code_address_of(uintptr_t address) {
     struct object object;
     /* Code that was generated at run time has no address that lasts. */
-    return objects_find(&object, address) ? (struct place){object.path, address - object.base}
-                                          : (struct place){"?", 0};
+    return objects_find(&object, address)
+               ? (struct code_address){object.path, address - object.base}
+               : (struct code_address){"?", 0};
 }
 
 bool stack_learn(void *(*start)(void *)) {
-    if (start == std_routine || !is_libstdcxx(place_of((uintptr_t)start).path))
+    if (start == std_routine || !is_libstdcxx(code_address_of((uintptr_t)start).path))
         return false;
     std_routine = start;
     return true;
@@ -123,19 +126,19 @@ void stack_forget(void) {
     std_routine = NULL;
 }
 
-static uint64_t add_place(uint64_t hash, struct place place) {
-    const char *file = text_basename(place.path);
-    return text_hash(text_hash(hash, file, strlen(file)), &place.offset, sizeof place.offset);
+static uint64_t add_address(uint64_t hash, struct code_address address) {
+    const char *file = text_basename(address.path);
+    return text_hash(text_hash(hash, file, strlen(file)), &address.offset, sizeof address.offset);
 }
 
 struct stack_identity stack_identify(const struct stack *stack) {
-    struct stack_identity identity = {.code = place_of(stack->code)};
-    identity.key = add_place(TEXT_HASH_START, identity.code);
+    struct stack_identity identity = {.code = code_address_of(stack->code)};
+    identity.key = add_address(TEXT_HASH_START, identity.code);
     for (int i = 0; i < stack->depth; i++) {
         /* A return address may lie just past its function's end. */
-        struct place frame = place_of(stack->frames[i] - 1);
-        if (i < stack->telling)
-            identity.key = add_place(identity.key, frame);
+        struct code_address frame = code_address_of(stack->frames[i] - 1);
+        if (i < stack->identity_depth)
+            identity.key = add_address(identity.key, frame);
         if (!identity.creator.path || is_libstdcxx(identity.creator.path))
             identity.creator = frame;
     }

@@ -13,18 +13,18 @@ struct stack {
     uintptr_t frames[STACK_DEPTH];
     const uintptr_t *slots[STACK_DEPTH]; /* where each was kept; NULL if that was not found */
     int depth;
-    int telling; /* how many of the frames belong to the identity */
+    int identity_depth; /* how many of the frames belong to the identity */
 };
 
 /* An address as its object was linked. The program's path is empty. */
-struct place {
+struct code_address {
     const char *path;
     uint64_t offset;
 };
 
 struct stack_identity {
     uint64_t key; /* the same in every run */
-    struct place code, creator;
+    struct code_address code, creator;
 };
 
 /* A call of pthread_create. */

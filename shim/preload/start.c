@@ -22,7 +22,7 @@
 static bool init_placer(void) {
     state.pid = kernel_pid();
     return placer_init(&placer, &(struct placer_options){state.pid, &settings, NULL,
-                                                         sizeof(struct own_record), state_lock,
+                                                         sizeof(struct preload_record), state_lock,
                                                          state_unlock});
 }
 
@@ -93,7 +93,7 @@ static void check_settings(void) {
                  cache && *settings.sysroot ? &cache->machine.allowed : &placer.allowed.cpus,
                  log_complain);
     machine_cache_free(cache);
-    placer.enabled = settings_act(&settings);
+    placer.enabled = settings_any_on(&settings);
 }
 
 /* In a forked child, these may be the first of our code to run. */

@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 /* A thread's record, with what is needed to start the thread. */
-struct own_record {
+struct preload_record {
     struct record record;
     pthread_t handle;
     void *(*routine)(void *);
@@ -20,8 +20,8 @@ struct own_record {
     bool reads_own_wait;  /* as it ends, since it may end before any sweep */
 };
 
-static inline struct own_record *own_record_of(struct record *record) {
-    return (struct own_record *)record;
+static inline struct preload_record *preload_record_of(struct record *record) {
+    return (struct preload_record *)record;
 }
 
 /* Initial-exec, so that reaching it never allocates. */

@@ -29,20 +29,22 @@ static atomic_bool compiles;
 /* A new thread starts with the count that was set last. If we set it, this is what it replaced. */
 static atomic_int last_set, last_set_in_place_of;
 
+/* Operators call back into Python, which runs further operators. Only the outermost of all these
+ * counts. Its two ends lie in one frame, and the calls in between at least this much deeper. */
+enum { NESTED_BYTES = 512 };
+
 /* OpenMP and MKL keep the count for each calling thread. */
 static _Thread_local struct {
     int asked, count;
-    int told;                /* by torch.get_num_threads, while we had lowered the count; else 0 */
-    int64_t computed, began; /* time in operators, until it reaches COMPUTING */
-    /* Operators call back into Python, which runs further operators. A bit for each level that is a
-     * callback, the innermost lowest. */
-    uint64_t callbacks;
-    int depth;
-    bool in_operator, has_reported;
+    int told, told_in_place_of; /* by torch.get_num_threads, while we had lowered the count */
+    int64_t computed, began;    /* time in operators, until it reaches COMPUTING */
+    enum { IN_PYTHON, IN_OPERATOR, IN_CALLBACK } outermost;
+    uintptr_t outermost_frame;
+    bool has_reported;
 } self;
 
 void pytorch_forget(void) {
-    in_operators = self.in_operator;
+    in_operators = self.outermost == IN_OPERATOR;
     self.computed = self.told = 0;
 }
 
@@ -87,62 +89,56 @@ static void resize(void) {
     }
 }
 
-static void enter_level(bool callback) {
-    self.callbacks = self.callbacks << 1 | callback;
-    self.depth++;
-}
-
-static void leave_level(void) {
-    self.callbacks >>= 1;
-    self.depth -= self.depth > 0;
+/* `call` lies on the caller's stack. */
+static bool is_nested(const struct import_call *call) {
+    return (uintptr_t)call + NESTED_BYTES < self.outermost_frame;
 }
 
 static void before_lock_is_taken_for_callback(struct import_call *call) {
-    (void)call;
-    enter_level(true);
+    if (self.outermost == IN_PYTHON) {
+        self.outermost = IN_CALLBACK;
+        self.outermost_frame = (uintptr_t)call;
+    }
 }
 
-/* A callback on a thread that Python did not know ends this way, and not by releasing the lock. */
-static void before_thread_state_is_deleted(struct import_call *call) {
-    (void)call;
-    if (self.callbacks & 1)
-        leave_level();
+/* A callback ends by releasing the lock or, on a thread that Python did not know, by deleting the
+ * thread's state. */
+static void before_callback_may_end(struct import_call *call) {
+    if (self.outermost == IN_CALLBACK && !is_nested(call))
+        self.outermost = IN_PYTHON;
 }
 
 static void before_lock_is_released(struct import_call *call) {
-    (void)call;
-    if (self.callbacks & 1) {
-        leave_level();
+    /* Tensors are also freed while Python exits, when its modules can no longer be asked for. */
+    if (self.outermost != IN_PYTHON || !api.python_is_running()) {
+        before_callback_may_end(call);
         return;
     }
-    enter_level(false);
-    /* Tensors are also freed while Python exits, when its modules can no longer be asked for. */
-    if (self.depth > 1 || !api.python_is_running())
-        return;
     if (self.computed >= COMPUTING)
         team_count_call();
     resize();
     if (self.computed < COMPUTING)
         self.began = clock_now();
-    self.in_operator = true;
+    self.outermost = IN_OPERATOR;
+    self.outermost_frame = (uintptr_t)call;
     in_operators++;
 }
 
 static void before_lock_is_taken_back(struct import_call *call) {
-    (void)call;
-    leave_level();
-    if (self.depth || !self.in_operator)
+    if (self.outermost != IN_OPERATOR || is_nested(call))
         return;
     if (self.computed < COMPUTING)
         self.computed += clock_now() - self.began;
     in_operators--;
-    self.in_operator = false;
+    self.outermost = IN_PYTHON;
 }
 
 static void before_get_count(struct import_call *call) {
     (void)call;
-    if (self.count < self.asked)
+    if (self.count < self.asked) {
         self.told = self.count;
+        self.told_in_place_of = self.asked;
+    }
 }
 
 /* A program that saves the count and later restores it must not make ours its own. */
@@ -150,11 +146,9 @@ static void before_set_count(struct import_call *call) {
     int count = (int)call->arguments[0];
     if (count < 1)
         return;
-    if (count != self.told)
-        self.asked = count;
-    self.count = count;
+    self.asked = count == self.told ? self.told_in_place_of : count;
     last_set_in_place_of = self.asked;
-    last_set = count;
+    last_set = self.count = count;
 }
 
 void pytorch_attach(struct importer opened) {
@@ -172,7 +166,7 @@ void pytorch_attach(struct importer opened) {
     if (!operators.map || !got_has(operators, "omp_set_num_threads") || !api.get_count ||
         !api.python_is_running || !api.modules || !api.dict_item)
         return;
-    imports_intercept(bindings, "PyThreadState_DeleteCurrent", before_thread_state_is_deleted);
+    imports_intercept(bindings, "PyThreadState_DeleteCurrent", before_callback_may_end);
     /* The hook that resizes comes last, and only if all the others are in place. */
     if (imports_intercept(bindings, SET_COUNT, before_set_count) &&
         imports_intercept(bindings, GET_COUNT, before_get_count) &&

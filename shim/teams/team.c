@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 static const struct team_observer *observer;
-static atomic_int live_limit, lasting_limit; /* 0 until they are known */
+static atomic_int live_limit, limit_without_neighbours; /* 0 until they are known */
 static atomic_int machine_cores;
 static atomic_bool pinned;
 static _Atomic uint64_t last_report;
@@ -17,7 +17,7 @@ void team_start(const struct team_observer *given) {
 }
 
 void team_forget(void) {
-    live_limit = lasting_limit = 0;
+    live_limit = limit_without_neighbours = 0;
     last_report = 0;
     has_called = false;
     calls = NULL;
@@ -26,7 +26,7 @@ void team_forget(void) {
 void team_set_limits(struct team_limits limits) {
     pinned = limits.pinned;
     machine_cores = limits.machine_cores;
-    lasting_limit = limits.lasting;
+    limit_without_neighbours = limits.without_neighbours;
     live_limit = limits.live;
 }
 
@@ -47,7 +47,7 @@ void team_count_call(void) {
 void team_fit(struct team *team) {
     if (!live_limit)
         observer->need_limits();
-    int limit = team->live ? live_limit : lasting_limit;
+    int limit = team->live ? live_limit : limit_without_neighbours;
     team->now = limit && limit < team->asked ? limit : team->asked;
 }
 

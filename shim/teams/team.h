@@ -21,10 +21,10 @@ struct team_observer {
 };
 
 struct team_limits {
-    int live;          /* for a runtime that can follow every change */
-    int lasting;       /* for one that cannot: neighbours are not counted */
-    int machine_cores; /* 0 if there is no limit, so that the machine was not read */
-    bool pinned;       /* the engine has pinned threads of its team */
+    int live;               /* for a runtime that can follow every change */
+    int without_neighbours; /* for one that cannot: neighbours are not counted */
+    int machine_cores;      /* 0 if there is no limit, so that the machine was not read */
+    bool pinned;            /* the engine has pinned threads of its team */
 };
 
 void team_start(const struct team_observer *observer);

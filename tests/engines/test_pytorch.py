@@ -44,6 +44,7 @@ os.wait()
     def test_saved_and_restored_count_stays_the_programs(self):
         code = f"""
 saved = torch.get_num_threads()
+torch.set_num_threads(5)
 torch.set_num_threads(saved)
 for _ in range(200):
     x @ x
@@ -87,7 +88,7 @@ for _ in range(200):
     x @ x
 def hook(gradient):
     os.system("{RUN[0]} off %d" % os.getpid())
-    x @ x
+    x @ x @ x
 def later_hook(gradient):
     print(torch.get_num_threads())
 first = torch.ones(4, requires_grad=True)

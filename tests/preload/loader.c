@@ -34,8 +34,13 @@ CASE(local_runtime_is_found, "PLACE_HOST_CPUS={B}") {
 }
 
 CASE(driver_that_a_local_library_calls_by_name_is_found, "PLACE_HOST_CPUS={B}") {
-    EXPECT(launch_in(dlopen(built("libplugin-driver.so"), RTLD_LAZY)) == BY_DRIVER);
+    EXPECT(launch_in(open_plugin("libplugin-driver.so", RTLD_LOCAL)) == BY_DRIVER);
     EXPECT_KEEPS(getpid(), B, 0);
+}
+
+CASE(library_in_another_namespace_is_left_alone, AUX) {
+    void *plugin = dlmopen(LM_ID_NEWLM, built("libplugin-driver.so"), RTLD_NOW);
+    EXPECT(plugin && launch_in(plugin) == BY_DRIVER);
 }
 
 static void use_variables(void) {

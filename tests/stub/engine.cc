@@ -165,36 +165,36 @@ struct {
     std::condition_variable changed;
     long job = 0, units = 0, busy = 0;
     uint64_t sum = 0;
-} crew;
+} prefill_pool;
 
-void run_crew_member(size_t index) {
+void run_prefill_member(size_t index) {
     patch();
     enlist("prefill");
     for (long seen = 0;; seen++) {
-        std::unique_lock<std::mutex> guard(crew.lock);
-        crew.changed.wait(guard, [seen] { return crew.job > seen; });
+        std::unique_lock<std::mutex> guard(prefill_pool.lock);
+        prefill_pool.changed.wait(guard, [seen] { return prefill_pool.job > seen; });
         guard.unlock();
-        const uint64_t result = work_compute(index, crew.units);
+        const uint64_t result = work_compute(index, prefill_pool.units);
         guard.lock();
-        crew.sum += result;
-        crew.busy--;
-        crew.changed.notify_all();
+        prefill_pool.sum += result;
+        prefill_pool.busy--;
+        prefill_pool.changed.notify_all();
     }
 }
 
-uint64_t give_crew(long units) {
-    std::unique_lock<std::mutex> guard(crew.lock);
-    crew.job++;
-    crew.units = units;
-    crew.busy = static_cast<long>(cpus.size());
-    crew.changed.notify_all();
-    crew.changed.wait(guard, [] { return !crew.busy; });
-    return crew.sum;
+uint64_t give_pool(long units) {
+    std::unique_lock<std::mutex> guard(prefill_pool.lock);
+    prefill_pool.job++;
+    prefill_pool.units = units;
+    prefill_pool.busy = static_cast<long>(cpus.size());
+    prefill_pool.changed.notify_all();
+    prefill_pool.changed.wait(guard, [] { return !prefill_pool.busy; });
+    return prefill_pool.sum;
 }
 
 uint64_t prefill() {
     if (options.prefill == "long")
-        return give_crew(options.prefill_ms * 1000);
+        return give_pool(options.prefill_ms * 1000);
     uint64_t sum = 0;
     for (long layer = 0; layer < options.prefill_ms / prefill_layer_ms; layer++) {
         std::vector<std::future<uint64_t>> parts;
@@ -301,10 +301,10 @@ void start_threads() {
     if (host_cpu >= 0)
         confine(0, {host_cpu});
     start_helpers();
-    const size_t crew_size = options.prefill == "long" ? cpus.size() : 0;
-    for (size_t i = 0; i < crew_size; i++)
-        std::thread(run_crew_member, i).detach();
-    await_roster(1 + options.pool + options.helpers + options.sleepers + crew_size +
+    const size_t prefill_size = options.prefill == "long" ? cpus.size() : 0;
+    for (size_t i = 0; i < prefill_size; i++)
+        std::thread(run_prefill_member, i).detach();
+    await_roster(1 + options.pool + options.helpers + options.sleepers + prefill_size +
                  (options.route == "none" ? 0 : 2));
 }
 
@@ -316,7 +316,7 @@ void run_host() {
     if (options.forever || !options.serve.empty())
         return stay_up();
     if (options.prefill == "long")
-        give_crew(100); // a first, tiny prompt: the crew has woken, and looks light
+        give_pool(100); // a first, tiny prompt: the threads have woken, and look light
     work_sleep(options.idle_ms * 1000);
     uint64_t state = 1;
     if (options.prefill != "none") {

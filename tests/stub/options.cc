@@ -15,7 +15,7 @@ static const char usage[] = R"(Usage: stub-engine [OPTION]...
   --helpers N       light helpers (3)
   --sleepers N      threads that never wake (0)
   --layer-threads   start a short-lived light thread for each token
-  --prefill KIND    none; short: new threads for each layer; long: a waiting crew
+  --prefill KIND    none; short: new threads for each layer; long: waiting threads
   --prefill-ms N    about how long each prefill thread computes (1000)
   --idle-ms N       wait before the prefill (0)
   --patch           move all helpers to the spare CPUs, as a source patch would

@@ -6,13 +6,13 @@
 
 enum { SEEDS = 400, GRID_ROUNDS = 9 };
 
-static struct choices choices;
+static struct search_space space;
 static uint64_t seed;
 static int peak, runs;
 
 /* It rises with the count, and falls past the peak. The engine asks for all CPUs. */
 static double true_speed(const struct candidate *candidate) {
-    double threads = candidate && candidate->threads ? candidate->threads : choices.most_threads;
+    double threads = candidate && candidate->threads ? candidate->threads : space.most_threads;
     return !peak ? 1 : threads <= peak ? pow(threads / peak, 0.8) : pow(peak / threads, 0.7);
 }
 
@@ -27,10 +27,10 @@ static double run_made_up(const struct candidate *candidate, enum stage stage) {
 
 static struct search *tune(int cpus, int number) {
     static struct search search;
-    choices.most_threads = choices.room[LAYOUT_UNPINNED] = cpus;
-    choices.advised_threads = cpus - 1;
+    space.most_threads = space.room[LAYOUT_UNPINNED] = cpus;
+    space.advised_threads = cpus - 1;
     seed = (uint64_t)number;
-    search = (struct search){.choices = &choices, .run = run_made_up};
+    search = (struct search){.space = &space, .run = run_made_up};
     search_find(&search);
     search_confirm(&search);
     return &search;

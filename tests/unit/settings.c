@@ -25,7 +25,7 @@ START_TEST(wrong_value_is_named_and_off) {
     ck_assert_int_eq(READ(wrong[_i]), 1);
     ck_assert(!strncmp(complaint, wrong[_i], strcspn(wrong[_i], "=")) &&
               !strchr(complaint, '\033'));
-    ck_assert(!settings_place(&settings) && !settings.count_mode && !settings.rules.count &&
+    ck_assert(!settings_any_cpus_on(&settings) && !settings.count_mode && !settings.rules.count &&
               !settings.replica.count);
     ck_assert(settings.sweep_ms == 100 && settings.log == LOG_WARN);
 }

@@ -54,8 +54,8 @@ const char *client_fault(void) {
     return fault;
 }
 
-/* A socket belongs to the network namespace that it was made in, which for a container
- * takes root. */
+/* A socket belongs to the network namespace that it was made in. Entering a container's needs root.
+ */
 static int make_socket(pid_t pid) {
     char *path = cli_format("/proc/%d/ns/net", pid);
     bool apart = tasks_namespace(pid, "net") != tasks_namespace(0, "net");
@@ -78,7 +78,8 @@ static bool connect_to(int fd, const struct task *main) {
     struct timeval patience = {.tv_sec = PATIENCE_S};
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    /* One that may not be inspected, or whose main thread has ended, is tried as a neighbour. */
+    /* One that may not be inspected, or whose main thread has ended, is assumed to be in our pid
+     * namespace. */
     int64_t pid_namespace = tasks_namespace(main->tid, "pid");
     struct sockaddr_un address;
     socklen_t size = protocol_address(

@@ -77,7 +77,7 @@ static const struct settings *check_settings(void) {
     return settings;
 }
 
-/* The library goes by the same three names. */
+/* Matches PLACE_PROCESS as the library does: by the command's name, or its resolved path. */
 static bool is_chosen(const char *glob, const char *command, const char *path) {
     char *program = realpath(path, NULL);
     bool chosen =

@@ -56,13 +56,31 @@ bool processes_descends(const struct processes *all, pid_t pid, pid_t ancestor) 
     return entry && entry->stat.parent == ancestor;
 }
 
-double processes_load(const struct processes *before, const struct process_entry *now,
-                      double seconds, bool with_children) {
+static struct task_stat find_earlier(const struct processes *before,
+                                     const struct process_entry *now) {
     const struct process_entry *old = processes_find(before, now->pid);
-    int64_t ticks = now->stat.ticks + with_children * now->stat.children_ticks;
-    if (old && old->stat.started == now->stat.started)
-        ticks -= old->stat.ticks + with_children * old->stat.children_ticks;
+    return old && old->stat.started == now->stat.started ? old->stat : (struct task_stat){0};
+}
+
+static double to_load(int64_t ticks, double seconds) {
     return (double)ticks / (double)sysconf(_SC_CLK_TCK) / seconds;
+}
+
+double processes_load(const struct processes *before, const struct process_entry *now,
+                      double seconds) {
+    return to_load(now->stat.ticks - find_earlier(before, now).ticks, seconds);
+}
+
+/* The kernel adds a child's whole time at its end, also what it had used before. */
+double processes_children_load(const struct processes *before, const struct processes *after,
+                               const struct process_entry *now, double seconds) {
+    int64_t ticks = now->stat.children_ticks - find_earlier(before, now).children_ticks;
+    for (size_t i = 0; i < before->count && ticks > 0; i++) {
+        const struct process_entry *child = &before->entries[i];
+        if (!processes_find(after, child->pid) && processes_descends(before, child->pid, now->pid))
+            ticks -= child->stat.ticks + child->stat.children_ticks;
+    }
+    return to_load(ticks > 0 ? ticks : 0, seconds);
 }
 
 char **processes_words(pid_t pid, const char *file) {

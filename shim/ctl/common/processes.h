@@ -22,7 +22,10 @@ const struct process_entry *processes_find(const struct processes *all, pid_t pi
 bool processes_descends(const struct processes *all, pid_t pid, pid_t ancestor);
 /* The CPU time, in CPUs, that a process used over `seconds` since the listing `before`. */
 double processes_load(const struct processes *before, const struct process_entry *now,
-                      double seconds, bool with_children);
+                      double seconds);
+/* The same for the children that it has waited for between the two listings. */
+double processes_children_load(const struct processes *before, const struct processes *after,
+                               const struct process_entry *now, double seconds);
 
 /* The words of its "cmdline" or its "environ", then NULL. Good until the next call. */
 char **processes_words(pid_t pid, const char *file);

@@ -19,7 +19,7 @@ struct process_quota quota_of(pid_t pid) {
     if (source_open(&source, "", &fault))
         return quota;
     source.process = pid;
-    source.witness = note_file;
+    source.on_read = note_file;
     source.context = &quota;
     quota.thousandths = quota_read(&source, &quota.throttlings);
     source_close(&source);

@@ -35,7 +35,7 @@ static enum sign find_sign(const struct lookup *lookup, const struct process_ent
     engine_free(&engine);
     if (placed || lookup->kind == TARGET_PLACED)
         return placed ? SIGN_PLACED : SIGN_NONE;
-    if (processes_load(&lookup->before, process, LOOK_SECONDS, false) > 0.2)
+    if (processes_load(&lookup->before, process, LOOK_SECONDS) > 0.2)
         return SIGN_BUSY;
     return processes_maps(process->pid, is_engine_library) ? SIGN_LIBRARY : SIGN_NONE;
 }

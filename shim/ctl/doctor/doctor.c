@@ -29,9 +29,15 @@ static struct findings findings;
 
 static void find_engines(void) {
     struct processes all = processes_list();
-    for (size_t i = 0; i < all.count && engine_count < ENGINE_LIMIT; i++)
-        if (target_looks_like_engine(all.entries[i].pid, all.entries[i].stat.name))
-            engines[engine_count++].pid = all.entries[i].pid;
+    for (size_t i = 0; i < all.count; i++) {
+        if (!target_looks_like_engine(all.entries[i].pid, all.entries[i].stat.name))
+            continue;
+        if (engine_count == ENGINE_LIMIT) {
+            cli_warn("looking at the first %d engines only; give a PID for another", ENGINE_LIMIT);
+            break;
+        }
+        engines[engine_count++].pid = all.entries[i].pid;
+    }
     free(all.entries);
 }
 

@@ -68,7 +68,9 @@ static void find_neighbour(struct engine_symptoms *engine, const struct totals *
     static struct task task;
     for (size_t i = 0; i < after->processes.count; i++) {
         const struct process_entry *other = &after->processes.entries[i];
-        double load = processes_load(&before->processes, other, seconds, true);
+        double load =
+            processes_load(&before->processes, other, seconds) +
+            processes_children_load(&before->processes, &after->processes, other, seconds);
         if (other->pid == engine->pid || load <= engine->neighbour.load ||
             !tasks_read(&task, other->pid, other->pid) || !cpuset_meets(&task.cpus, &engine->cpus))
             continue;
@@ -143,7 +145,7 @@ static bool sum_up_engine(struct engine_symptoms *engine, const struct machine_s
     if (!from || !to || from->stat.started != to->stat.started)
         return false;
     memcpy(engine->name, to->stat.name, THREAD_NAME_SIZE);
-    engine->load = processes_load(&before->processes, to, system->seconds, false);
+    engine->load = processes_load(&before->processes, to, system->seconds);
     engine->major_faults = to->stat.major_faults - from->stat.major_faults;
     double own_load =
         (double)(after->own_time - before->own_time) / CLOCKS_PER_SEC / system->seconds;

@@ -42,14 +42,14 @@ static bool has_several_dies(const struct machine *machine, const struct plan *p
     return false;
 }
 
-void candidates_survey(struct choices *choices, const struct machine *machine,
+void candidates_survey(struct search_space *space, const struct machine *machine,
                        const struct plan *plan, int most_threads) {
-    memset(choices, 0, sizeof *choices);
+    memset(space, 0, sizeof *space);
     int cpus = cpuset_count(&plan->usable);
-    choices->most_threads = most_threads && most_threads < cpus ? most_threads : cpus;
-    choices->advised_threads = plan->workers.count + 1;
+    space->most_threads = most_threads && most_threads < cpus ? most_threads : cpus;
+    space->advised_threads = plan->workers.count + 1;
 
-    struct cpulist *lists = choices->workers;
+    struct cpulist *lists = space->workers;
     list_cores(&lists[LAYOUT_EFFICIENCY], machine, plan, CLASS_EFFICIENCY);
     list_cores(&lists[LAYOUT_PERFORMANCE], machine, plan, CLASS_PERFORMANCE);
     if (lists[LAYOUT_EFFICIENCY].count == lists[LAYOUT_PERFORMANCE].count)
@@ -62,29 +62,28 @@ void candidates_survey(struct choices *choices, const struct machine *machine,
     }
     for (int layout = 0; layout < LAYOUT_COUNT; layout++)
         if (lists[layout].count && !is_same_list(&lists[layout], &plan->workers))
-            choices->room[layout] = lists[layout].count + 1;
-    choices->room[LAYOUT_UNPINNED] = cpus > 1 ? cpus : 0;
-    choices->room[LAYOUT_ALL_SOCKETS] = plan->leaves_socket_idle ? plan->cores.count : 0;
+            space->room[layout] = lists[layout].count + 1;
+    space->room[LAYOUT_UNPINNED] = cpus > 1 ? cpus : 0;
+    space->room[LAYOUT_ALL_SOCKETS] = plan->leaves_socket_idle ? plan->cores.count : 0;
 }
 
-static void add(struct candidates *all, const struct choices *choices, enum layout_kind layout,
+static void add(struct candidates *all, const struct search_space *space, enum layout_kind layout,
                 int threads) {
-    threads = threads < choices->most_threads ? threads : choices->most_threads;
+    threads = threads < space->most_threads ? threads : space->most_threads;
     all->list[all->count++] = (struct candidate){threads, layout};
 }
 
-struct candidates candidates_layouts(const struct choices *choices, int best_threads) {
+struct candidates candidates_layouts(const struct search_space *space, int best_threads) {
     struct candidates all = {0};
     for (enum layout_kind layout = LAYOUT_UNPINNED; layout < LAYOUT_COUNT; layout++) {
-        int room = choices->room[layout];
+        int room = space->room[layout];
         bool reorders = layout == LAYOUT_PACKED || layout == LAYOUT_SPREAD;
         if (room && layout == LAYOUT_UNPINNED)
-            add(&all, choices, layout, best_threads);
+            add(&all, space, layout, best_threads);
         else if (room && reorders) /* the order matters only while some cores stay empty */
-            add(&all, choices, layout,
-                best_threads && best_threads < room ? best_threads : room / 2);
+            add(&all, space, layout, best_threads && best_threads < room ? best_threads : room / 2);
         else if (room)
-            add(&all, choices, layout, room);
+            add(&all, space, layout, room);
     }
     return all;
 }
@@ -101,7 +100,7 @@ const char *candidates_layout_name(enum layout_kind layout) {
     return names[layout];
 }
 
-const char *const *candidates_settings(const struct choices *choices,
+const char *const *candidates_settings(const struct search_space *space,
                                        const struct candidate *candidate) {
     static char threads_buffer[32], workers_buffer[CPUSET_TEXT_SIZE];
     static const char *words[] = {threads_buffer, NULL, NULL, workers_buffer, NULL, NULL};
@@ -115,13 +114,13 @@ const char *const *candidates_settings(const struct choices *choices,
     words[1] = candidate ? "PLACE_AUX_CPUS=auto" : "PLACE_AUX_CPUS=off";
     words[2] = pins ? "PLACE_HOST_CPUS=auto" : "PLACE_HOST_CPUS=off";
     text_add(&workers, "PLACE_WORKER_CPUS=");
-    if (pins && choices->workers[candidate->layout].count)
-        cpulist_format(&workers, &choices->workers[candidate->layout]);
+    if (pins && space->workers[candidate->layout].count)
+        cpulist_format(&workers, &space->workers[candidate->layout]);
     else
         text_add(&workers, pins ? "auto" : "off");
     bool all_sockets = candidate && candidate->layout == LAYOUT_ALL_SOCKETS;
-    words[4] = all_sockets                         ? "PLACE_NODES=all"
-               : choices->room[LAYOUT_ALL_SOCKETS] ? "PLACE_NODES=auto"
-                                                   : NULL;
+    words[4] = all_sockets                       ? "PLACE_NODES=all"
+               : space->room[LAYOUT_ALL_SOCKETS] ? "PLACE_NODES=auto"
+                                                 : NULL;
     return words;
 }

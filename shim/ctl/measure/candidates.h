@@ -29,7 +29,7 @@ struct candidates {
 };
 
 /* What the machine offers. */
-struct choices {
+struct search_space {
     int most_threads;
     int advised_threads;
     /* For each layout, the most threads that it has CPUs for; 0 if it is no different here. */
@@ -38,13 +38,13 @@ struct choices {
 };
 
 /* `most_threads` is what the engine asks for, or 0 if that is unknown. */
-void candidates_survey(struct choices *choices, const struct machine *machine,
+void candidates_survey(struct search_space *space, const struct machine *machine,
                        const struct plan *plan, int most_threads);
 /* The layouts other than the plan's, given the best count so far. */
-struct candidates candidates_layouts(const struct choices *choices, int best_threads);
+struct candidates candidates_layouts(const struct search_space *space, int best_threads);
 
 const char *candidates_layout_name(enum layout_kind layout);
 /* The variables for a candidate, or for no placement if it is NULL: NAME=VALUE words, then NULL.
  * Good until the next call. */
-const char *const *candidates_settings(const struct choices *choices,
+const char *const *candidates_settings(const struct search_space *space,
                                        const struct candidate *candidate);

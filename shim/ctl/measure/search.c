@@ -3,41 +3,41 @@
 #include <math.h>
 
 enum { MOST_RUNS = 3, CONTENDERS = 3 };
-/* An entrant that is this far behind after one run is run no more. */
+/* A candidate that is this far behind after one run is run no more. */
 #define DROP_MARGIN 0.08
 /* Plain `placectl run` follows a changing machine, so anything else has to be clearly faster. */
 #define PREFERENCE 0.015
 
-double search_speed(const struct entrant *entrant) {
-    return entrant->runs ? exp(entrant->log_sum / entrant->runs) : 0;
+double search_speed(const struct tried_candidate *tried) {
+    return tried->runs ? exp(tried->log_sum / tried->runs) : 0;
 }
 
-static void run_once(struct search *search, struct entrant *entrant) {
-    double speed = search->stopped ? -1 : search->run(&entrant->candidate, STAGE_SEARCH);
+static void run_once(struct search *search, struct tried_candidate *tried) {
+    double speed = search->stopped ? -1 : search->run(&tried->candidate, STAGE_SEARCH);
     search->stopped = speed < 0;
     if (speed >= 0) {
-        entrant->runs++;
-        entrant->log_sum += log(speed);
+        tried->runs++;
+        tried->log_sum += log(speed);
     }
 }
 
 /* False if it has been tried before. */
 static bool try_new(struct search *search, struct candidate candidate) {
     for (int i = 0; i < search->count; i++)
-        if (search->entrants[i].candidate.threads == candidate.threads &&
-            search->entrants[i].candidate.layout == candidate.layout)
+        if (search->tried[i].candidate.threads == candidate.threads &&
+            search->tried[i].candidate.layout == candidate.layout)
             return false;
     if (search->count == CANDIDATE_LIMIT || search->stopped)
         return false;
-    search->entrants[search->count].candidate = candidate;
-    run_once(search, &search->entrants[search->count++]);
+    search->tried[search->count].candidate = candidate;
+    run_once(search, &search->tried[search->count++]);
     return true;
 }
 
 /* The fastest one that is slower than `below`; with `counts_only`, among the fixed counts. */
-static struct entrant *find_fastest(struct search *search, double below, bool counts_only) {
-    struct entrant *fastest = NULL;
-    for (struct entrant *it = search->entrants; it < search->entrants + search->count; it++) {
+static struct tried_candidate *find_fastest(struct search *search, double below, bool counts_only) {
+    struct tried_candidate *fastest = NULL;
+    for (struct tried_candidate *it = search->tried; it < search->tried + search->count; it++) {
         bool is_count = it->candidate.threads && it->candidate.layout == LAYOUT_PLAN;
         if ((is_count || !counts_only) && search_speed(it) < below &&
             (!fastest || search_speed(it) > search_speed(fastest)))
@@ -46,12 +46,12 @@ static struct entrant *find_fastest(struct search *search, double below, bool co
     return fastest;
 }
 
-/* Runs the leading entrants once more, if they are close. False if there was none to run. */
+/* Runs the leading candidates once more, if they are close. False if there was none to run. */
 static bool repeat_contenders(struct search *search) {
-    struct entrant *contenders[CONTENDERS];
+    struct tried_candidate *contenders[CONTENDERS];
     int count = 0;
     double lead = search_speed(find_fastest(search, INFINITY, false));
-    for (struct entrant *it = NULL; count < CONTENDERS;) {
+    for (struct tried_candidate *it = NULL; count < CONTENDERS;) {
         it = find_fastest(search, it ? search_speed(it) : INFINITY, false);
         if (!it || !it->runs || search_speed(it) < lead * (1 - DROP_MARGIN / sqrt(it->runs)))
             break;
@@ -70,11 +70,12 @@ static bool repeat_contenders(struct search *search) {
 /* Tries the counts halfway from the best one to the tried ones on either side. False if those gaps
  * are too small to matter. */
 static bool bisect_counts(struct search *search) {
-    const struct entrant *best = find_fastest(search, INFINITY, true);
+    const struct tried_candidate *best = find_fastest(search, INFINITY, true);
     if (!best)
         return false;
-    int count = best->candidate.threads, below = 0, above = search->choices->most_threads + 1;
-    for (const struct entrant *it = search->entrants; it < search->entrants + search->count; it++) {
+    int count = best->candidate.threads, below = 0, above = search->space->most_threads + 1;
+    for (const struct tried_candidate *it = search->tried; it < search->tried + search->count;
+         it++) {
         int other = it->candidate.layout == LAYOUT_PLAN ? it->candidate.threads : 0;
         below = other < count && other > below ? other : below;
         above = other > count && other < above ? other : above;
@@ -86,24 +87,24 @@ static bool bisect_counts(struct search *search) {
 }
 
 void search_find(struct search *search) {
-    const struct choices *choices = search->choices;
+    const struct search_space *space = search->space;
     try_new(search, (struct candidate){0, LAYOUT_PLAN});
-    if (choices->advised_threads <= choices->most_threads)
-        try_new(search, (struct candidate){choices->advised_threads, LAYOUT_PLAN});
+    if (space->advised_threads <= space->most_threads)
+        try_new(search, (struct candidate){space->advised_threads, LAYOUT_PLAN});
     for (int quarters = 1; quarters <= 4; quarters++)
-        try_new(search,
-                (struct candidate){(choices->most_threads * quarters + 3) / 4, LAYOUT_PLAN});
+        try_new(search, (struct candidate){(space->most_threads * quarters + 3) / 4, LAYOUT_PLAN});
     while (bisect_counts(search))
         repeat_contenders(search);
 
     struct candidates layouts =
-        candidates_layouts(choices, find_fastest(search, INFINITY, false)->candidate.threads);
+        candidates_layouts(space, find_fastest(search, INFINITY, false)->candidate.threads);
     for (int i = 0; i < layouts.count; i++)
         try_new(search, layouts.list[i]);
     while (repeat_contenders(search))
         continue;
 
-    const struct entrant *plain = search->entrants, *best = find_fastest(search, INFINITY, false);
+    const struct tried_candidate *plain = search->tried,
+                                 *best = find_fastest(search, INFINITY, false);
     search->best =
         (search_speed(best) > search_speed(plain) * (1 + PREFERENCE) ? best : plain)->candidate;
 }

@@ -12,17 +12,17 @@ enum stage { STAGE_SEARCH, STAGE_CONFIRM };
  * was given up as too slow, and negative if the stage has to end. */
 typedef double search_runner(const struct candidate *candidate, enum stage stage);
 
-struct entrant {
+struct tried_candidate {
     struct candidate candidate;
     int runs;
     double log_sum; /* of its speeds; -INFINITY once a run has been given up */
 };
 
 struct search {
-    const struct choices *choices;
+    const struct search_space *space;
     search_runner *run;
 
-    struct entrant entrants[CANDIDATE_LIMIT];
+    struct tried_candidate tried[CANDIDATE_LIMIT];
     int count;
     bool stopped;
     struct candidate best;
@@ -30,9 +30,9 @@ struct search {
     struct comparison result;
 };
 
-/* For a search that is zeroed but for `choices` and `run`. Sets `best`. */
+/* For a search that is zeroed but for `space` and `run`. Sets `best`. */
 void search_find(struct search *search);
 /* Compares `best` with no placement in fresh runs, since the search's own favour the lucky. */
 void search_confirm(struct search *search);
 /* The geometric mean of its speeds. */
-double search_speed(const struct entrant *entrant);
+double search_speed(const struct tried_candidate *tried);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 static struct {
-    const struct choices *choices;
+    const struct search_space *space;
     char **command;
     pid_t pid;
     struct engine as_found;
@@ -40,8 +40,8 @@ static void survey_live_engine(struct survey *survey) {
     survey_read_within(survey, &cpus);
 }
 
-void subject_open(struct choices *choices, char **command, pid_t pid) {
-    subject.choices = choices;
+void subject_open(struct search_space *space, char **command, pid_t pid) {
+    subject.space = space;
     subject.command = command;
     subject.pid = pid;
     if (!pid)
@@ -63,7 +63,7 @@ void subject_open(struct choices *choices, char **command, pid_t pid) {
     }
     survey_plan(survey);
     const struct engine_team *team = &subject.as_found.team;
-    candidates_survey(choices, &survey->machine, &survey->plan, team->live ? team->asked : 0);
+    candidates_survey(space, &survey->machine, &survey->plan, team->live ? team->asked : 0);
 }
 
 static void prepare_environment(void) {
@@ -71,8 +71,7 @@ static void prepare_environment(void) {
         preload_remove_variables();
         return;
     }
-    for (const char *const *word = candidates_settings(subject.choices, subject.next); *word;
-         word++)
+    for (const char *const *word = candidates_settings(subject.space, subject.next); *word; word++)
         putenv((char *)*word);
     preload_add_library();
 }
@@ -80,7 +79,7 @@ static void prepare_environment(void) {
 static void change_live_engine(const struct candidate *candidate) {
     struct engine engine = {0};
     if (candidate &&
-        !engine_set(&engine, subject.pid, candidates_settings(subject.choices, candidate)))
+        !engine_set(&engine, subject.pid, candidates_settings(subject.space, candidate)))
         cli_fail(EXIT_FAILURE, "%s", client_fault());
     engine_free(&engine);
     engine_switch(subject.pid, candidate);

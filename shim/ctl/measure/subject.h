@@ -6,7 +6,7 @@
 #include "shim/ctl/measure/trial.h"
 
 /* `pid` is 0 for restarts. A live engine gets its settings back when placectl exits. */
-void subject_open(struct choices *choices, char **command, pid_t pid);
+void subject_open(struct search_space *space, char **command, pid_t pid);
 /* Runs the command once under a candidate, or with no placement if that is NULL. */
 struct trial subject_run(const struct candidate *candidate, int64_t deadline);
 /* Leaves a live engine with these settings. */

@@ -142,8 +142,8 @@ static void conclude(struct tune_result *result, const struct search *search) {
     result->comparison = search->result;
     result->best =
         result->confirmed && search->result.verdict == VERDICT_SLOWER ? NULL : &search->best;
-    for (const struct entrant *it = search->entrants;
-         !result->confirmed && it < search->entrants + search->count; it++)
+    for (const struct tried_candidate *it = search->tried;
+         !result->confirmed && it < search->tried + search->count; it++)
         if (it->candidate.threads == search->best.threads &&
             it->candidate.layout == search->best.layout)
             result->comparison = (struct comparison){search_speed(it) / tune.unplaced_speed, 0,
@@ -156,7 +156,7 @@ static void keep_result(const struct tune_result *result) {
     if (options.keep)
         subject_keep(result->best);
     if (options.profile)
-        profile_save(options.profile, candidates_settings(result->search->choices, result->best),
+        profile_save(options.profile, candidates_settings(result->search->space, result->best),
                      subject_command(), tune_summarise(result));
     if (options.profile && !options.json)
         printf("Saved. Start the engine with: placectl run --profile %s -- ...\n",
@@ -164,18 +164,18 @@ static void keep_result(const struct tune_result *result) {
 }
 
 static int run(int argc, char **argv) {
-    static struct choices choices;
-    static struct search search = {.choices = &choices, .run = run_once};
+    static struct search_space space;
+    static struct search search = {.space = &space, .run = run_once};
     char **command = read_options(argc, argv);
     tune.end = clock_now() + options.budget;
     tune.result.figure_name = options.metric.pattern ? options.metric.pattern : "seconds";
     tune.result.lower_is_better = options.metric.lower_is_better || !options.metric.pattern;
     trial_catch_signals();
-    subject_open(&choices, command, options.pid);
+    subject_open(&space, command, options.pid);
 
     tune.unplaced_speed = run_once(NULL, STAGE_SEARCH); /* also the warm-up */
     search_find(&search);
-    if (tune.unplaced_speed <= 0 || !search.entrants->runs)
+    if (tune.unplaced_speed <= 0 || !search.tried->runs)
         cli_fail(tune.signal ? 128 + tune.signal : EXIT_FAILURE, "%s before anything was measured",
                  tune.signal ? "interrupted"
                              : "use a shorter command, or a larger --budget: it ran out");

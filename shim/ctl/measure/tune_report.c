@@ -37,19 +37,19 @@ const char *tune_summarise(const struct tune_result *result) {
 }
 
 static int by_layout_and_count(const void *left, const void *right) {
-    const struct candidate *a = &((const struct entrant *)left)->candidate,
-                           *b = &((const struct entrant *)right)->candidate;
+    const struct candidate *a = &((const struct tried_candidate *)left)->candidate,
+                           *b = &((const struct tried_candidate *)right)->candidate;
     return a->layout != b->layout ? (int)a->layout - (int)b->layout : a->threads - b->threads;
 }
 
 static void draw_speeds(const struct tune_result *result) {
     struct search sorted = *result->search;
     double fastest = 0;
-    qsort(sorted.entrants, (size_t)sorted.count, sizeof *sorted.entrants, by_layout_and_count);
+    qsort(sorted.tried, (size_t)sorted.count, sizeof *sorted.tried, by_layout_and_count);
     for (int i = 0; i < sorted.count; i++)
-        fastest = fmax(fastest, search_speed(&sorted.entrants[i]));
+        fastest = fmax(fastest, search_speed(&sorted.tried[i]));
     printf("Speed by thread count; the figure is %s\n", cli_safe(result->figure_name));
-    for (const struct entrant *it = sorted.entrants; it < sorted.entrants + sorted.count; it++) {
+    for (const struct tried_candidate *it = sorted.tried; it < sorted.tried + sorted.count; it++) {
         double speed = search_speed(it);
         if (!it->runs)
             continue;
@@ -73,15 +73,15 @@ void tune_print(const struct tune_result *result) {
     }
     if (result->confirmed && result->comparison.verdict == VERDICT_NONE)
         puts("No gain was shown, so these settings may be no better than the engine's own:");
-    for (const char *const *word = candidates_settings(result->search->choices, result->best);
-         *word; word++)
+    for (const char *const *word = candidates_settings(result->search->space, result->best); *word;
+         word++)
         printf("  %s\n", *word);
 }
 
-static void print_settings(const char *name, const struct choices *choices,
+static void print_settings(const char *name, const struct search_space *space,
                            const struct candidate *candidate) {
     json_object(name);
-    for (const char *const *word = candidates_settings(choices, candidate); *word; word++) {
+    for (const char *const *word = candidates_settings(space, candidate); *word; word++) {
         char *variable = cli_format("%.*s", (int)strcspn(*word, "="), *word);
         json_string(variable, *word + strlen(variable) + 1);
         free(variable);
@@ -90,9 +90,9 @@ static void print_settings(const char *name, const struct choices *choices,
 }
 
 void tune_print_json(const struct tune_result *result) {
-    const struct choices *choices = result->search->choices;
+    const struct search_space *space = result->search->space;
     json_object(NULL);
-    print_settings("best", choices, result->best);
+    print_settings("best", space, result->best);
     metric_print_result(&result->comparison);
     json_bool("confirmed", result->confirmed);
     json_integer("rounds", result->search->rounds);
@@ -102,7 +102,7 @@ void tune_print_json(const struct tune_result *result) {
         json_object(NULL);
         json_string("stage", it->stage == STAGE_SEARCH ? "search" : "confirm");
         json_real("figure", it->figure);
-        print_settings("settings", choices, it->placed ? &it->candidate : NULL);
+        print_settings("settings", space, it->placed ? &it->candidate : NULL);
         json_end();
     }
     json_end();

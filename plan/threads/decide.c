@@ -52,6 +52,8 @@ void decide(struct decision *decision, const struct situation *situation, struct
     if (situation->pins_are_inherited || machine->cores_guessed)
         layout->auto_pins = PIN_NONE;
     assign_cpus(layout, threads);
+    /* Helpers could be sent to the very CPU that a host without a pin is on. */
+    protect &= !situation->pins_are_inherited || !cpuset_empty(&layout->busy_pins);
     /* With every variable off, switching placement on means PLACE_AUX_CPUS=auto. */
     decision->aux_on = settings->aux.mode || !settings_any_cpus_on(settings);
     decision->context = masks_context(layout, threads, decision->aux_on, protect);

@@ -126,8 +126,10 @@ static void release_needlessly_waiting(struct thread *threads) {
     bool team_had_gaps = false;
     threads_each (thread, threads) {
         struct sample sample = thread->history.sample;
-        team_had_gaps |=
-            thread->decided.cpu >= 0 && (sample.run + sample.wait) * 10 < sample.span * 9;
+        /* A wait that has not ended is not counted yet, and would look like a gap in a short
+         * sample. */
+        team_had_gaps |= thread->decided.cpu >= 0 && sample.span >= 5 * SHORTEST_SAMPLE &&
+                         (sample.run + sample.wait) * 100 < sample.span * 85;
     }
     threads_each (thread, threads) {
         struct sample sample = thread->history.sample;

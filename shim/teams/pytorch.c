@@ -25,7 +25,7 @@ static struct {
 } api;
 
 static atomic_int in_operators; /* threads */
-static atomic_bool compiles;
+static atomic_bool compiles, forked;
 /* A new thread starts with the count that was set last. If we set it, this is what it replaced. */
 static atomic_int last_set, last_set_in_place_of;
 
@@ -45,7 +45,8 @@ static _Thread_local struct {
 
 void pytorch_forget(void) {
     in_operators = self.outermost == IN_OPERATOR;
-    self.computed = self.told = 0;
+    self.computed = 0;
+    forked = true;
 }
 
 /* torch.compile builds the count into the code that it generates, and compiles again when the
@@ -141,12 +142,13 @@ static void before_get_count(struct import_call *call) {
     }
 }
 
-/* A program that saves the count and later restores it must not make ours its own. */
+/* A program that saves the count and later restores it must not make ours its own. A forked
+ * worker that asks for one thread means it, since GNU's OpenMP would hang there with more. */
 static void before_set_count(struct import_call *call) {
     int count = (int)call->arguments[0];
     if (count < 1)
         return;
-    self.asked = count == self.told ? self.told_in_place_of : count;
+    self.asked = count == self.told && !forked ? self.told_in_place_of : count;
     last_set_in_place_of = self.asked;
     last_set = self.count = count;
 }

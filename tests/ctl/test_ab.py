@@ -6,7 +6,17 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import PLACECTL, ctl, ctl_json, eventually, live_stub, started, use_two_cores
+from support import (
+    AUX,
+    PLACECTL,
+    ctl,
+    ctl_json,
+    eventually,
+    live_stub,
+    mask_of,
+    started,
+    use_two_cores,
+)
 
 A, B = use_two_cores()
 ENGINE = '[ "$PLACE_AUX_CPUS" ] && grep -q libplace.so /proc/$$/maps && echo "$0" || echo "$1"'
@@ -93,7 +103,8 @@ class AbTest(unittest.TestCase):
             self.assertEqual(result.stdout, "")
 
     def test_live_engine_is_switched_and_left_as_found(self):
-        with live_stub() as stub:
+        with live_stub(env=AUX | {"PLACE_RULES": "helper:name=cuda*"}) as stub:
+            eventually(lambda: mask_of(stub.tids["driver"][0]) == [B])
             status = f"/proc/{stub.tids['driver'][0]}/status"
             load = f"grep -Eq 'allowed_list:.{B}$' {status} && echo 2 || echo 1"
             for found in ("on", "off"):

@@ -138,7 +138,7 @@ class StatusTest(unittest.TestCase):
             self.assertIn(r'\x1b[2J"\x0a) \xff', ctl("status", engine.pid).stdout)
 
     def test_switch(self):
-        with live_stub(env={**PRELOAD, "PLACE_LOG": "warn"}) as stub:
+        with live_stub(env={**PRELOAD, "PLACE_RULES": "helper:name=cuda*"}) as stub:
             self.assertFalse(ctl_json("status", stub.pid)["enabled"])
             for word, cpu in (("on", B), ("off", A), ("off", A), ("on", B)):
                 ctl(word, stub.pid)

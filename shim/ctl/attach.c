@@ -24,7 +24,7 @@ static const char help[] =
     "  PLACE_HOST_CPUS=off PLACE_LOG=info placectl attach llama-server\n";
 
 #define FIRST_PIN_AFTER (1000 * NS_PER_MS)
-#define BRIEF_THREADS_TIME (50 * NS_PER_MS)
+#define BRIEF_THREADS_TIME (20 * NS_PER_MS)
 
 static struct placer placer;
 static struct sweep sweep;
@@ -106,7 +106,7 @@ static void start(const struct task *main, struct settings *settings) {
         exit(EXIT_USAGE);
     log_start(settings);
     placer_init(&placer, &(struct placer_options){main->tid, settings, .allowed = &allowed});
-    placer.assume_engine = true;
+    placer.assume_engine = placer.pins_are_inherited = true;
     placer.runtime_reads_masks = is_go_program(main->tid);
     placer.table.unknown_site.history.may_hold_pool = true;
     int error = sweep_open(&sweep, &placer);
@@ -117,7 +117,7 @@ static void start(const struct task *main, struct settings *settings) {
     atexit(restore);
 }
 
-/* The CPU time of the threads that have ended. */
+/* The CPU time of the threads that have ended. Good only just after a sweep. */
 static int64_t read_ended_time(void) {
     int64_t time = process_total_run_time(&placer.process);
     records_each (record, &placer.table.awake)
@@ -164,8 +164,8 @@ static bool place_until_signal(const sigset_t *endings, int64_t period) {
         struct timespec timeout = {wait / 1000000000, wait % 1000000000};
         if (sigtimedwait(endings, NULL, &timeout) > 0)
             return true;
-        allow_pins_if_safe(began, ended_at_first);
         wait = sweep_run(&sweep) ? SWEEP_HURRIED_PERIOD : period;
+        allow_pins_if_safe(began, ended_at_first);
     }
     return false;
 }

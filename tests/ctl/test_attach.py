@@ -9,6 +9,7 @@ import time
 import unittest
 
 from support import PLACECTL, ctl, eventually, live_stub, mask_of, run, started, use_two_cores
+from test_doctor import team
 
 A, B = use_two_cores()
 
@@ -42,10 +43,10 @@ class AttachTest(unittest.TestCase):
                 self.assertEqual(masks(stub.pid), before)
 
     def test_host_that_starts_brief_workers_is_not_pinned(self):
-        options = ("--host-cpu", -1, "--layer-threads")
-        with live_stub(*options, env={}) as stub, attached(stub.pid):
-            time.sleep(2.5)
-            self.assertEqual(mask_of(stub.pid), [A, B])
+        with team() as engine, attached(engine.pid):
+            for _ in range(25):
+                time.sleep(0.1)
+                self.assertEqual(mask_of(engine.pid), [A, B])
 
     def test_target_ends(self):
         with live_stub(env={}) as stub, attached(stub.pid) as tool:

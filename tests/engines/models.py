@@ -71,7 +71,7 @@ def whisper_tensor(name, shape, data):
 
 
 def whisper():
-    """The weights alone, with no vocabulary or mel filters: enough to time the model."""
+    """The weights, empty mel filters, and the one token that whisper.cpp looks up by its text."""
     path = folder("WHISPER_MODEL_DIR") / "ggml.bin"
     if not path.exists():
         config = json.loads(path.with_name("config.json").read_text())
@@ -79,7 +79,8 @@ def whisper():
             max_target_positions d_model decoder_attention_heads decoder_layers num_mel_bins"""
         head = struct.pack("<12i", 0x67676D6C, *(config[key] for key in keys.split()), 1)
         bins = config["num_mel_bins"]
-        head += struct.pack("<2i", bins, 201) + bytes(4 * bins * 201) + struct.pack("<i", 0)
+        head += struct.pack("<2i", bins, 201) + bytes(4 * bins * 201)
+        head += struct.pack("<2i", 1, 1) + b" "
         tensors = read_safetensors(path.with_name("model.safetensors"))
         path.write_bytes(head + b"".join(whisper_tensor(*tensor) for tensor in tensors))
     return path

@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 [ "$(uname -m)" = x86_64 ] || die "the emulated machines run this machine's binaries, so it must be x86-64"
 need_packages qemu-system-x86 busybox-static cpio
-build_all "place cuda vm-cases"
+build_all "place placectl cuda vm-cases"
 
 # The kernel is only unpacked: installing it would change how this machine boots.
 if [ -z "${VM_KERNEL:-}" ] && [ ! -e "$CACHE/kernel/vmlinuz" ]; then

@@ -18,10 +18,13 @@ declare -A may=(
     [shim/preload]="plan shim/base shim/gpu shim/teams shim/placer"
     [shim/hooks]="plan shim/base shim/gpu shim/teams shim/preload"
     [shim/ctl/common]="plan shim/base"
-    [shim/ctl/measure]="plan shim/ctl/common"
-    [shim/ctl/trace]="plan shim/ctl/common"
-    [shim/ctl/doctor]="plan shim/ctl/common"
-    [shim/ctl]="plan shim/base shim/placer shim/ctl/common"
+    [shim/ctl/process]="plan shim/base shim/ctl/common"
+    [shim/ctl/plan]="plan shim/ctl/common"
+    [shim/ctl/status]="plan shim/ctl/common shim/ctl/process"
+    [shim/ctl/doctor]="plan shim/ctl/common shim/ctl/process"
+    [shim/ctl/measure]="plan shim/ctl/common shim/ctl/process"
+    [shim/ctl/trace]="plan shim/ctl/common shim/ctl/process"
+    [shim/ctl]="plan shim/base shim/placer shim/ctl/common shim/ctl/process"
 )
 
 includes=$(grep -r '^#include "' plan shim | sed 's/:#include "/ /; s/".*//')

@@ -141,6 +141,10 @@ bool text_same(const char *a, const char *b) {
     return !*a && !*b;
 }
 
+const char *text_plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 const char *text_basename(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

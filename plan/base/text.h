@@ -37,6 +37,8 @@ char *text_split(char **rest, char separator);
 bool text_starts(const char *string, const char *prefix);
 /* Equality that ignores ASCII letter case. */
 bool text_same(const char *a, const char *b);
+/* The ending of a regular noun after this number. */
+const char *text_plural(int64_t count);
 const char *text_basename(const char *path);
 /* As getenv, on the given environment. */
 const char *text_variable(char *const *environment, const char *name);

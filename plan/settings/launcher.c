@@ -41,7 +41,7 @@ struct replica launcher_replica(char *const *environment) {
     int64_t index = number(environment, "LOCAL_RANK");
     if (index >= 0 && text_variable(environment, "LOCAL_WORLD_SIZE"))
         return replica_of(index, number(environment, "LOCAL_WORLD_SIZE"), false);
-    /* Only Open MPI 4 says that it bound the rank. For 5, machine.c compares the masks. */
+    /* Only Open MPI 4 says that it bound the rank. For 5, machine_read.c compares the masks. */
     if ((index = number(environment, "OMPI_COMM_WORLD_LOCAL_RANK")) >= 0)
         return replica_of(index, number(environment, "OMPI_COMM_WORLD_LOCAL_SIZE"),
                           number(environment, "OMPI_MCA_orte_bound_at_launch") > 0);

@@ -9,17 +9,13 @@ int advice_working_threads(const struct team_facts *team, struct thread *threads
     return team->size ? team->size : count;
 }
 
-static const char *plural(int count) {
-    return count == 1 ? "" : "s";
-}
-
 static void add_remedy(struct text *line, int count, const struct team_facts *team,
                        struct thread *threads) {
     const char *option = "-t for llama.cpp or whisper.cpp";
     threads_each (thread, threads)
         if (assign_needs_core(thread) && thread->site->count_option)
             option = thread->site->count_option;
-    text_add(line, "; give it %d thread%s in all ", count, plural(count));
+    text_add(line, "; give it %d thread%s in all ", count, text_plural(count));
     if (team->size)
         text_add(line, "(PLACE_THREADS=%d)", count);
     else
@@ -43,7 +39,7 @@ enum advice advice_find(struct text *line, const struct decision *decision,
     }
     if (workers > planned && (!team->size || team->suits_pins)) {
         text_add(line, "the engine runs %d worker%s where this machine suits %d", workers,
-                 plural(workers), planned);
+                 text_plural(workers), planned);
         add_remedy(line, planned + 1, team, threads);
         if (layout->plan->leaves_socket_idle)
             text_add(line, ", or use every socket with PLACE_NODES=all");

@@ -1,5 +1,7 @@
 #include "plan/threads/crowding.h"
 
+#include <sys/param.h>
+
 enum {
     /* Crowded windows before a cut. All but the first are short, so a neighbour's burst of an
      * eighth of a second changes nothing. */
@@ -14,16 +16,8 @@ enum {
  * for most of the window. The gap between the two keeps the size from oscillating. */
 static const double crowding_shortfall = 0.4, tolerated_shortfall = 0.3;
 
-static int lower(int a, int b) {
-    return a < b ? a : b;
-}
-
-static int higher(int a, int b) {
-    return a > b ? a : b;
-}
-
 static int count_teams(const struct crowding_window *window) {
-    return higher(1, (int)(window->hosts + 0.5));
+    return MAX(1, (int)(window->hosts + 0.5));
 }
 
 /* The threads of one team that fit on so many CPUs. */
@@ -59,26 +53,26 @@ bool crowding_is_crowded(const struct crowding_window *window) {
  * every thread waits in the proportion that the team did. */
 static int excess_threads(const struct crowding_window *window) {
     double excess = window->cpus * window->wait / (window->run + 0.01);
-    return higher(1, (int)(excess / count_teams(window) + 0.5));
+    return MAX(1, (int)(excess / count_teams(window) + 0.5));
 }
 
 /* Engines that see each other divide the CPUs evenly. Others keep what the scheduler gave them. */
 static int fair_share(const struct crowding_window *window) {
     int even = (window->cpus + window->engines - 1 - window->rank) / window->engines;
-    return higher(1, threads_on(window, window->engines > 1 ? even : free_cpus(window)));
+    return MAX(1, threads_on(window, window->engines > 1 ? even : free_cpus(window)));
 }
 
 /* The neighbours may be engines that are about to shrink too, so this gives up no more than a fair
  * part. */
 int crowding_first_cut(const struct crowding_window *window) {
     int enough = window->threads - excess_threads(window);
-    return lower(window->threads, higher(fair_share(window), enough));
+    return MIN(window->threads, MAX(fair_share(window), enough));
 }
 
 /* The neighbours did not yield, so the engines share the excess among themselves. */
 static int later_cut(const struct crowding *crowding, const struct crowding_window *window) {
     int part = (excess_threads(window) + window->rank) / window->engines;
-    return higher(1, window->threads - higher(part, crowding->cuts > 1));
+    return MAX(1, window->threads - MAX(part, crowding->cuts > 1));
 }
 
 static int count_neighbour_threads(const struct crowding_window *window) {
@@ -101,7 +95,7 @@ static void shrink(struct crowding *crowding, const struct crowding_window *wind
     crowding->trial_left = 0;
     if (in_trial) {
         crowding->budget = crowding->budget_before_trial;
-        crowding->failed_trials = lower(crowding->failed_trials + 1, 2);
+        crowding->failed_trials = MIN(crowding->failed_trials + 1, 2);
         return;
     }
     crowding->budget = crowding->cuts ? later_cut(crowding, window) : crowding_first_cut(window);
@@ -116,7 +110,7 @@ static int64_t draw_delay(struct crowding *crowding, const struct crowding_windo
     crowding->seed = crowding->seed * UINT64_C(6364136223846793005) + 1;
     int64_t delay = GROWTH_DELAY + GROWTH_DELAY * (int64_t)(crowding->seed >> 54) / 1024;
     bool has_share = window->engines > 1 && crowding->budget >= fair_share(window);
-    return delay << lower(crowding->failed_trials + has_share, 2);
+    return delay << MIN(crowding->failed_trials + has_share, 2);
 }
 
 static void grow(struct crowding *crowding, const struct crowding_window *window) {
@@ -130,7 +124,7 @@ static void grow(struct crowding *crowding, const struct crowding_window *window
         crowding->least_room = room;
         crowding->delay = draw_delay(crowding, window);
     }
-    crowding->least_room = lower(crowding->least_room, room);
+    crowding->least_room = MIN(crowding->least_room, room);
     crowding->room_for += window->span;
     /* A niced program yields only to its own cgroup and session, so a trial at its cost may keep
      * failing, and is then made seldom. */
@@ -140,8 +134,7 @@ static void grow(struct crowding *crowding, const struct crowding_window *window
         return;
 
     /* A neighbour that is still busy may be an engine that we cannot see, so leave it half. */
-    int takers =
-        higher(window->engines, window->cpus - available > 1 - tolerated_shortfall ? 2 : 1);
+    int takers = MAX(window->engines, window->cpus - available > 1 - tolerated_shortfall ? 2 : 1);
     crowding->budget_before_trial = crowding->budget;
     crowding->budget += (crowding->least_room + takers - 1) / takers;
     crowding->budget = crowding->budget < window->cpus ? crowding->budget : 0;
@@ -152,7 +145,7 @@ static void grow(struct crowding *crowding, const struct crowding_window *window
 void crowding_observe(struct crowding *crowding, const struct crowding_window *window) {
     /* A newcomer must not be left with what the others happen not to use. */
     if (crowding->budget && window->engines > crowding->engines && window->engines > 1)
-        crowding->budget = higher(crowding->budget, fair_share(window));
+        crowding->budget = MAX(crowding->budget, fair_share(window));
     crowding->engines = window->engines;
 
     if (crowding_is_crowded(window)) {

@@ -1,15 +1,13 @@
 #include "plan/threads/history.h"
 
+#include <sys/param.h>
+
 #define SECOND (1000 * NS_PER_MS)
 #define LATELY (2 * SECOND)
 /* OpenBLAS's pool spins for about a tenth of a second after it starts, with no work to do. */
 #define START_UP (250 * NS_PER_MS)
 #define LAUNCHING_LIMIT (4 * SECOND)
 #define WITH_HOST_LIMIT (2 * SECOND)
-
-static int64_t at_most(int64_t value, int64_t limit) {
-    return value < limit ? value : limit;
-}
 
 static bool is_narrowed(const struct thread *thread) {
     return thread->decided.mask == MASK_SPARE;
@@ -42,7 +40,7 @@ static void observe_launches_and_calls(struct thread *thread, struct sample samp
     history->launching = sample.launches || (thread->seen.launched && history->busy_for &&
                                              history->since_launch < SECOND);
     if (history->launching)
-        history->launching_for = at_most(history->launching_for + sample.span, LAUNCHING_LIMIT);
+        history->launching_for = MIN(history->launching_for + sample.span, LAUNCHING_LIMIT);
     /* Likewise, one call of a runtime can last for many sweeps. */
     bool in_call = sample.calls || (history->busy_for && thread->decided.runtime_host);
     if (thread->seen.called_runtime)
@@ -100,8 +98,8 @@ static void compare_with_hosts(struct thread *threads) {
         struct history *history = &thread->history;
         int64_t span = thread->decided.role == ROLE_HOST ? 0 : history->sample.span;
         history->busy_with_host = history->busy_for
-                                      ? at_most(history->busy_with_host + span, WITH_HOST_LIMIT)
-                                      : -at_most(span - history->busy_with_host, WITH_HOST_LIMIT);
+                                      ? MIN(history->busy_with_host + span, WITH_HOST_LIMIT)
+                                      : -MIN(span - history->busy_with_host, WITH_HOST_LIMIT);
     }
 }
 

@@ -4,6 +4,8 @@
 #include "plan/threads/history.h"
 #include "plan/threads/nodes.h"
 
+#include <sys/param.h>
+
 struct mask_context masks_context(const struct layout *layout, struct thread *threads, bool aux_on,
                                   bool protect) {
     struct mask_context context = {.usable_cpus = cpuset_count(&layout->plan->usable)};
@@ -28,18 +30,14 @@ static bool overrides_engine(const struct thread *thread) {
            thread->seen.rule == RULE_HEAVY;
 }
 
-static int higher(int a, int b) {
-    return a > b ? a : b;
-}
-
 /* A pool with a thread for each CPU slows down if even one CPU is taken from it. */
 static enum mask_kind kind_for_heavy(const struct mask_context *context,
                                      const struct thread *thread) {
     /* No sweep has counted a new thread, but those that its site has started with it are busy. */
-    int busy = higher(context->busy_helpers, thread->history.age ? 0 : thread->site->live);
+    int busy = MAX(context->busy_helpers, thread->history.age ? 0 : thread->site->live);
     if (busy > context->usable_cpus)
         return MASK_ALLOWED;
-    int expected = higher(context->heavy_helpers, thread->site->peak);
+    int expected = MAX(context->heavy_helpers, thread->site->peak);
     bool fits = context->cpus_without_hosts >= 2 && expected <= context->cpus_without_hosts;
     return fits && context->avoid_hosts ? MASK_AVOID_HOSTS : MASK_USABLE;
 }

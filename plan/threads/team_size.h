@@ -7,9 +7,8 @@
 
 /* Starts zeroed, and is kept from one call to the next. */
 struct team_size {
-    struct team_limit
-        without_neighbours; /* without the neighbours, for a runtime that is sized only once */
     struct team_limit live;
+    struct team_limit without_neighbours; /* for a runtime that is sized only once */
     bool pinned_by_engine;
 
     bool pool_has_hosts_mask, has_peers;

@@ -2,9 +2,9 @@
 #include "shim/base/log.h"
 #include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/engine.h"
-#include "shim/ctl/common/processes.h"
-#include "shim/ctl/common/target.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/target.h"
 #include "shim/placer/sweep.h"
 
 #include <errno.h>
@@ -46,25 +46,21 @@ static void refuse_if_placed(const struct task *main) {
 /* The CPUs that its threads have. If each has only one, those are pins, and say nothing of what the
  * process may use; ours are added then. */
 static void find_allowed(struct cpuset *allowed, const struct task *main) {
-    static struct task task;
     size_t count;
-    char *folder = cli_format("/proc/%d/task", main->tid);
-    pid_t *tids = tasks_list(folder, &count);
+    struct task *tasks = tasks_read_all(main->tid, &count);
     bool all_pinned = true;
     for (size_t i = 0; i < count; i++) {
-        if (tasks_read(&task, main->tid, tids[i])) {
-            cpuset_or(allowed, &task.cpus);
-            all_pinned &= cpuset_single(&task.cpus) >= 0;
-        }
+        cpuset_or(allowed, &tasks[i].cpus);
+        all_pinned &= cpuset_single(&tasks[i].cpus) >= 0;
     }
-    if (all_pinned && tasks_own_cpus(&task.cpus) && !cpuset_within(&task.cpus, allowed)) {
-        cpuset_or(allowed, &task.cpus);
+    free(tasks);
+    struct cpuset own;
+    if (all_pinned && cli_own_cpus(&own) && !cpuset_within(&own, allowed)) {
+        cpuset_or(allowed, &own);
         cli_warn("every thread is pinned, so helpers may go to any of the CPUs %s; run placectl "
                  "under taskset to limit that",
                  cli_cpus(allowed));
     }
-    free(tids);
-    free(folder);
 }
 
 /* The kernel clips a mask to the process's cpuset. */

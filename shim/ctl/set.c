@@ -1,7 +1,7 @@
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/client.h"
-#include "shim/ctl/common/engine.h"
-#include "shim/ctl/common/target.h"
+#include "shim/ctl/process/client.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/target.h"
 
 #include <stdlib.h>
 

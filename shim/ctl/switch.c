@@ -1,6 +1,6 @@
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/engine.h"
-#include "shim/ctl/common/target.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/target.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,6 @@
 #include "shim/ctl/common/cli.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -76,6 +77,11 @@ struct settings *cli_settings(void) {
     return &settings;
 }
 
+bool cli_own_cpus(struct cpuset *cpus) {
+    bool known = !sched_getaffinity(0, sizeof cpus->words, (cpu_set_t *)cpus->words);
+    return cpuset_import(cpus, known ? (long)sizeof cpus->words : 0);
+}
+
 static void *or_exit(void *memory) {
     if (!memory)
         cli_fail(EXIT_FAILURE, "out of memory");
@@ -144,10 +150,6 @@ char *cli_quote(char *const *words) {
         add_quoted(&line, *word);
     }
     return line.data;
-}
-
-const char *cli_plural(int64_t count) {
-    return count == 1 ? "" : "s";
 }
 
 const char *cli_colour(const char *code) {

@@ -37,6 +37,8 @@ _Noreturn void cli_fail(int status, const char *format, ...) PRINTF_LIKE(2);
 /* The PLACE_ variables, with unset _CPUS variables as auto. Exits if one is wrong. */
 struct settings *cli_settings(void);
 void cli_complain(const char *line);
+/* The CPUs that placectl itself may use. */
+bool cli_own_cpus(struct cpuset *cpus);
 
 /* Zeroed memory, and a formatted string; both exit if there is none. */
 void *cli_alloc(size_t size);
@@ -50,7 +52,6 @@ const char *cli_cpus(const struct cpuset *cpus);
 
 /* Words as a shell would read them back, and safe for a terminal. The caller frees the result. */
 char *cli_quote(char *const *words);
-const char *cli_plural(int64_t count);
 
 /* The escape sequence for an SGR code, or nothing where stdout takes no colour. */
 const char *cli_colour(const char *code);

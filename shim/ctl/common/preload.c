@@ -2,7 +2,6 @@
 
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/survey.h"
-#include "shim/ctl/common/tasks.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -71,7 +70,7 @@ static const struct settings *check_settings(void) {
         struct survey *survey = survey_open(settings, NULL);
         survey_read(survey);
         survey_plan(survey);
-    } else if (tasks_own_cpus(&mask) && settings_fit(settings, &mask, cli_complain)) {
+    } else if (cli_own_cpus(&mask) && settings_fit(settings, &mask, cli_complain)) {
         exit(EXIT_USAGE);
     }
     return settings;

@@ -2,7 +2,6 @@
 
 #include "plan/cpus/spare.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/tasks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +38,7 @@ void survey_read_within(struct survey *survey, const struct cpuset *mask) {
 
 void survey_read(struct survey *survey) {
     struct cpuset mask;
-    survey_read_within(survey, tasks_own_cpus(&mask) ? &mask : NULL);
+    survey_read_within(survey, cli_own_cpus(&mask) ? &mask : NULL);
 }
 
 void survey_plan(struct survey *survey) {

@@ -1,10 +1,10 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/json.h"
-#include "shim/ctl/common/processes.h"
-#include "shim/ctl/common/target.h"
-#include "shim/ctl/common/tasks.h"
 #include "shim/ctl/doctor/findings.h"
 #include "shim/ctl/doctor/observe.h"
+#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/target.h"
+#include "shim/ctl/process/tasks.h"
 
 #include <stdlib.h>
 
@@ -79,7 +79,7 @@ static void print_json(void) {
 static void print_text(void) {
     for (size_t i = 0; i < engine_count; i++)
         printf("%s (pid %d): %d busy thread%s, using %.1f CPUs\n", cli_safe(engines[i].name),
-               engines[i].pid, engines[i].busy_threads, cli_plural(engines[i].busy_threads),
+               engines[i].pid, engines[i].busy_threads, text_plural(engines[i].busy_threads),
                engines[i].load);
     for (size_t i = 0; i < findings.count; i++) {
         const struct finding *finding = &findings.list[i];

@@ -60,7 +60,7 @@ static bool too_many_threads(struct finding *finding, const struct machine_sympt
         return false;
     finding->loss = team_loss(engine->busy_threads, cpus);
     finding->evidence = cli_format("%d busy threads share %d CPU%s (%s).", engine->busy_threads,
-                                   cpus, cli_plural(cpus), cli_cpus(&engine->cpus));
+                                   cpus, text_plural(cpus), cli_cpus(&engine->cpus));
     advise_count(finding, engine, cpus);
     return true;
 }
@@ -78,7 +78,7 @@ static bool throttled(struct finding *finding, const struct machine_symptoms *sy
     int count = plan_quota_threads(engine->quota, (struct replica){0, 0});
     finding->evidence =
         cli_format("A quota of %g CPU%s stopped its %d busy thread%s %lld times in %.1f s.", quota,
-                   quota == 1 ? "" : "s", engine->busy_threads, cli_plural(engine->busy_threads),
+                   quota == 1 ? "" : "s", engine->busy_threads, text_plural(engine->busy_threads),
                    (long long)engine->throttlings, system->seconds);
     if (engine->busy_threads > count) {
         finding->loss = team_loss(engine->busy_threads, count);
@@ -108,9 +108,9 @@ static bool busy_neighbour(struct finding *finding, const struct machine_symptom
             : NULL;
     finding->evidence = cli_format(
         "Other programs use %.1f of its %d CPU%s%s%s, and its %d busy thread%s got %.1f.",
-        engine->others_load, cpuset_count(&engine->cpus), cli_plural(cpuset_count(&engine->cpus)),
+        engine->others_load, cpuset_count(&engine->cpus), text_plural(cpuset_count(&engine->cpus)),
         who ? ", above all " : "", who ? who : "", engine->busy_threads,
-        cli_plural(engine->busy_threads), engine->load);
+        text_plural(engine->busy_threads), engine->load);
     int count = (int)fmax(1, floor(cpuset_count(&engine->cpus) - engine->others_load + 0.2));
     if (engine->busy_threads > count) {
         finding->loss = team_loss(engine->busy_threads, count);

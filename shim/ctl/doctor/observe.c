@@ -4,10 +4,10 @@
 #include "plan/machine/gpus.h"
 #include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/engine.h"
-#include "shim/ctl/common/processes.h"
-#include "shim/ctl/common/quota.h"
 #include "shim/ctl/doctor/threads.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/quota.h"
 
 #include <fcntl.h>
 #include <math.h>

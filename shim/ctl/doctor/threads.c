@@ -1,7 +1,7 @@
 #include "shim/ctl/doctor/threads.h"
 
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/tasks.h"
+#include "shim/ctl/process/tasks.h"
 
 #include <stdlib.h>
 
@@ -20,25 +20,21 @@ static struct sampled_thread *find_or_add(struct thread_samples *samples, const 
 }
 
 void threads_sample(struct thread_samples *samples, pid_t pid) {
-    static struct task task;
     size_t count;
-    char *folder = cli_format("/proc/%d/task", pid);
-    pid_t *tids = tasks_list(folder, &count);
+    struct task *tasks = tasks_read_all(pid, &count);
     for (size_t i = 0; i < count; i++) {
-        if (!tasks_read(&task, pid, tids[i]))
-            continue;
-        struct sampled_thread *thread = find_or_add(samples, &task, i);
+        const struct task *task = &tasks[i];
+        struct sampled_thread *thread = find_or_add(samples, task, i);
         thread->last_sample = samples->samples;
-        thread->last_cpu = task.last_cpu;
-        thread->run = task.run - thread->first_run;
-        thread->wait = task.wait - thread->first_wait;
+        thread->last_cpu = task->last_cpu;
+        thread->run = task->run - thread->first_run;
+        thread->wait = task->wait - thread->first_wait;
         thread->runnable_on[samples->samples] =
-            (int16_t)(task.state == 'R' ? task.last_cpu + 1 : 0);
-        cpuset_copy(&thread->cpus, &task.cpus);
+            (int16_t)(task->state == 'R' ? task->last_cpu + 1 : 0);
+        cpuset_copy(&thread->cpus, &task->cpus);
     }
     samples->samples++;
-    free(tids);
-    free(folder);
+    free(tasks);
 }
 
 /* A light thread that queues behind a busy one is often runnable too, but hardly runs. */

@@ -1,12 +1,12 @@
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/client.h"
-#include "shim/ctl/common/engine.h"
 #include "shim/ctl/common/json.h"
 #include "shim/ctl/common/preload.h"
-#include "shim/ctl/common/processes.h"
-#include "shim/ctl/common/target.h"
 #include "shim/ctl/measure/metric.h"
 #include "shim/ctl/measure/trial.h"
+#include "shim/ctl/process/client.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/target.h"
 
 #include <stdlib.h>
 #include <unistd.h>

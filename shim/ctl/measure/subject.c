@@ -1,11 +1,11 @@
 #include "shim/ctl/measure/subject.h"
 
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/client.h"
-#include "shim/ctl/common/engine.h"
 #include "shim/ctl/common/preload.h"
-#include "shim/ctl/common/processes.h"
 #include "shim/ctl/common/survey.h"
+#include "shim/ctl/process/client.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/processes.h"
 
 #include <stdlib.h>
 

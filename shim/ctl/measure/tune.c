@@ -1,10 +1,10 @@
 #include "plan/base/clock.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/profile.h"
-#include "shim/ctl/common/target.h"
 #include "shim/ctl/measure/metric.h"
 #include "shim/ctl/measure/subject.h"
 #include "shim/ctl/measure/tune_report.h"
+#include "shim/ctl/process/target.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -16,7 +16,7 @@ const char *tune_describe(const struct candidate *candidate) {
     if (!candidate)
         return "no placement";
     if (candidate->threads)
-        text_add(&text, "%d thread%s", candidate->threads, cli_plural(candidate->threads));
+        text_add(&text, "%d thread%s", candidate->threads, text_plural(candidate->threads));
     else
         text_add(&text, "auto");
     if (candidate->layout != LAYOUT_PLAN)

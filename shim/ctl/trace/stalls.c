@@ -2,7 +2,7 @@
 #include "shim/ctl/trace/stalls.h"
 
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/tasks.h"
+#include "shim/ctl/process/tasks.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

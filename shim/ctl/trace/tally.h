@@ -1,7 +1,7 @@
 /* What a trace found, and how it is added up and shown. Times are nanoseconds. */
 #pragma once
 
-#include "shim/ctl/common/engine.h"
+#include "shim/ctl/process/engine.h"
 #include "shim/ctl/trace/stalls.h"
 
 enum { BUCKET_COUNT = 16, LONG_STALL_US = 100, LONGEST_KEPT = 5, ADVICE_LIMIT = 4 };

@@ -1,8 +1,8 @@
 #include "plan/base/clock.h"
 #include "plan/machine/source.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/quota.h"
-#include "shim/ctl/common/target.h"
+#include "shim/ctl/process/quota.h"
+#include "shim/ctl/process/target.h"
 #include "shim/ctl/trace/tally.h"
 
 #include <fcntl.h>
@@ -87,7 +87,7 @@ static void step_aside(pid_t pid, const char *role) {
     struct cpuset own;
     bool any = false;
     engine_demand(&engine, pid, "status");
-    tasks_own_cpus(&own);
+    cli_own_cpus(&own);
     for (size_t i = 0; i < engine.count; i++) {
         if (!strcmp(engine.threads[i].role, role)) {
             cpuset_remove(&own, engine.threads[i].task.last_cpu);

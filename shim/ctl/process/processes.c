@@ -1,9 +1,9 @@
-#include "shim/ctl/common/processes.h"
+#include "shim/ctl/process/processes.h"
 
 #include "plan/base/files.h"
 #include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/tasks.h"
+#include "shim/ctl/process/tasks.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

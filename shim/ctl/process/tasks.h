@@ -17,10 +17,10 @@ struct task {
 };
 
 bool tasks_read(struct task *task, pid_t pid, pid_t tid);
+/* All of its threads, which the caller frees. */
+struct task *tasks_read_all(pid_t pid, size_t *count);
 /* Reads the main thread, or exits if `pid` is no process. */
 void tasks_demand_process(struct task *main, pid_t pid);
-/* The CPUs that placectl itself may use. */
-bool tasks_own_cpus(struct cpuset *cpus);
 /* The numbered folders in `folder`. The caller frees them. */
 pid_t *tasks_list(const char *folder, size_t *count);
 /* The inode of a namespace of a process, where 0 is this one; or -errno. */

@@ -1,9 +1,9 @@
-#include "shim/ctl/common/target.h"
+#include "shim/ctl/process/target.h"
 
 #include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/engine.h"
-#include "shim/ctl/common/processes.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/processes.h"
 
 #include <limits.h>
 #include <stdlib.h>

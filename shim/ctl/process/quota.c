@@ -1,4 +1,4 @@
-#include "shim/ctl/common/quota.h"
+#include "shim/ctl/process/quota.h"
 
 #include "plan/machine/machine.h"
 

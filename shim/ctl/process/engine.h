@@ -1,7 +1,7 @@
 /* A placed process: what the library says of its threads, joined with what the kernel says. */
 #pragma once
 
-#include "shim/ctl/common/tasks.h"
+#include "shim/ctl/process/tasks.h"
 
 struct engine_thread {
     struct task task;

@@ -1,9 +1,9 @@
-#include "shim/ctl/common/engine.h"
+#include "shim/ctl/process/engine.h"
 
 #include "plan/base/symbols.h"
 #include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/client.h"
+#include "shim/ctl/process/client.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,16 +41,8 @@ static int by_inner_tid(const void *a, const void *b) {
 }
 
 static struct task *read_tasks(pid_t pid, size_t *count) {
-    size_t listed;
-    char *folder = cli_format("/proc/%d/task", pid);
-    pid_t *tids = tasks_list(folder, &listed);
-    struct task *tasks = cli_alloc(listed * sizeof *tasks);
-    *count = 0;
-    for (size_t i = 0; i < listed; i++)
-        *count += tasks_read(&tasks[*count], pid, tids[i]);
+    struct task *tasks = tasks_read_all(pid, count);
     qsort(tasks, *count, sizeof *tasks, by_inner_tid);
-    free(tids);
-    free(folder);
     return tasks;
 }
 

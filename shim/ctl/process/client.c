@@ -1,9 +1,9 @@
-#include "shim/ctl/common/client.h"
+#include "shim/ctl/process/client.h"
 
 #include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/processes.h"
-#include "shim/ctl/common/tasks.h"
+#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>

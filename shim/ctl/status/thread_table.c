@@ -1,4 +1,4 @@
-#include "shim/ctl/common/thread_table.h"
+#include "shim/ctl/status/thread_table.h"
 
 #include "shim/ctl/common/cli.h"
 

@@ -1,11 +1,10 @@
-#include "shim/ctl/common/tasks.h"
+#include "shim/ctl/process/tasks.h"
 
 #include "plan/machine/source.h"
 #include "shim/ctl/common/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -67,11 +66,6 @@ void tasks_demand_process(struct task *main, pid_t pid) {
         cli_fail(EXIT_FAILURE, "%d is a thread of process %d", pid, main->process);
 }
 
-bool tasks_own_cpus(struct cpuset *cpus) {
-    bool known = !sched_getaffinity(0, sizeof cpus->words, (cpu_set_t *)cpus->words);
-    return cpuset_import(cpus, known ? (long)sizeof cpus->words : 0);
-}
-
 struct listing {
     pid_t *ids;
     size_t count;
@@ -90,6 +84,19 @@ pid_t *tasks_list(const char *folder, size_t *count) {
     files_list(AT_FDCWD, folder, note_id, &listing);
     *count = listing.count;
     return listing.ids;
+}
+
+struct task *tasks_read_all(pid_t pid, size_t *count) {
+    size_t listed;
+    char *folder = cli_format("/proc/%d/task", pid);
+    pid_t *tids = tasks_list(folder, &listed);
+    struct task *tasks = cli_alloc(listed * sizeof *tasks);
+    *count = 0;
+    for (size_t i = 0; i < listed; i++)
+        *count += tasks_read(&tasks[*count], pid, tids[i]);
+    free(tids);
+    free(folder);
+    return tasks;
 }
 
 int64_t tasks_namespace(pid_t pid, const char *kind) {

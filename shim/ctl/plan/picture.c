@@ -1,4 +1,4 @@
-#include "shim/ctl/common/picture.h"
+#include "shim/ctl/plan/picture.h"
 
 #include "plan/base/mem.h"
 #include "shim/ctl/common/cli.h"

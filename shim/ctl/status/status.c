@@ -1,9 +1,9 @@
 #include "shim/ctl/common/cli.h"
-#include "shim/ctl/common/engine.h"
 #include "shim/ctl/common/json.h"
-#include "shim/ctl/common/processes.h"
-#include "shim/ctl/common/target.h"
-#include "shim/ctl/common/thread_table.h"
+#include "shim/ctl/process/engine.h"
+#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/target.h"
+#include "shim/ctl/status/thread_table.h"
 
 #include <stdlib.h>
 
@@ -62,7 +62,7 @@ static void print_text(const struct engine *engine, bool all) {
            engine->is_engine ? "" : "; not an engine yet, so nothing is moved");
     if (engine->team.runtime) {
         char *line = cli_format("%d of the %d thread%s that %s asked for (%s)", engine->team.now,
-                                engine->team.asked, cli_plural(engine->team.asked),
+                                engine->team.asked, text_plural(engine->team.asked),
                                 cli_safe(engine->team.runtime), cli_safe(engine->team.why));
         cli_wrap(line, printf("team: "), 6);
         free(line);

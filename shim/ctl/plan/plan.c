@@ -1,6 +1,6 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/json.h"
-#include "shim/ctl/common/picture.h"
+#include "shim/ctl/plan/picture.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -8,7 +8,7 @@ build_all all
 cd "$BUILD_DIR"
 status=0
 ctest --output-on-failure "$@" || status=$?
-if skipped=$(grep -E -A1 ': skipped \(|\.\.\. skipped' Testing/Temporary/LastTest.log); then
-    printf '\nSkipped on this machine:\n%s\n' "$skipped"
-fi
+# The C runner gives its reason on the next line, and unittest on the same one.
+skipped=$(sed -n '/: skipped (/{N;p}; /\.\.\. skipped/p' Testing/Temporary/LastTest.log)
+[ -z "$skipped" ] || printf '\nSkipped on this machine:\n%s\n' "$skipped"
 exit "$status"

@@ -42,19 +42,33 @@ CASE(memory_stays_flat_over_100000_threads, FAST_SWEEP, .seconds = 400) {
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
 }
 
+/* A narrowed thread gets all CPUs back after a second asleep, and a sweep may find a sleeper late.
+ * So they are not all narrowed at one time, and each is woken until it has been seen narrowed. */
+static int wake_those_not_seen_narrowed(struct actor **actors, bool *seen, int count) {
+    int woken = 0;
+    for (int i = 0; i < count; i++) {
+        seen[i] = seen[i] || mask_of(actors[i]->tid) == B;
+        if (seen[i])
+            continue;
+        actor_set(actors[i], ASLEEP);
+        woken++;
+    }
+    return woken;
+}
+
 CASE(two_thousand_live_threads, AUX, .seconds = 200) {
     static struct actor *actors[2000];
+    static bool seen[2000];
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 1 << 18);
     set_mask(0, A);
     for (int i = 0; i < 2000; i++)
         actors[i] = actor_start_with(ASLEEP, &small);
-    work_sleep(300000);
-    for (int i = 0; i < 2000; i++)
-        actor_set(actors[i], ASLEEP);
-    for (int i = 0; i < 2000; i++)
-        EXPECT_MASK(actors[i]->tid, B);
+    for (int round = 0; wake_those_not_seen_narrowed(actors, seen, 2000); round++) {
+        EXPECT(round < 200);
+        pass_time(300);
+    }
     control("off");
     for (int i = 0; i < 2000; i++) {
         EXPECT_KEEPS(actors[i]->tid, A, 0);

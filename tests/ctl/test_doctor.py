@@ -63,6 +63,16 @@ class DoctorTest(unittest.TestCase):
         with started(["bash", "-c", script]) as shell:
             self.assertEqual(shell.stdout.read().split("\0")[1:-1], COMMAND[1:])
 
+    def test_worker_that_yields_while_it_waits(self):
+        source = """import hashlib, os, threading
+threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 2**31 - 1)).start()
+print("ready", flush=True)
+while True:
+    os.sched_yield()"""
+        with started(["taskset", "-c", A, sys.executable, "-c", source]) as engine:
+            read_until(engine, "ready")
+            self.only("too-many-threads", engine.pid)
+
     def test_quota(self):
         with loads.quota(1) as quota, team(*quota) as engine:
             self.assertIn("quota of 1 CPU", self.only("throttled", engine.pid)["evidence"])

@@ -37,11 +37,13 @@ void threads_sample(struct thread_samples *samples, pid_t pid) {
     free(tasks);
 }
 
-/* A light thread that queues behind a busy one is often runnable too, but hardly runs. */
+/* A light thread that queues behind a busy one is often runnable too, but it hardly runs, and it
+ * sleeps. A worker that waits in sched_yield, as LLVM's OpenMP does, never sleeps. */
 static bool is_light(const struct sampled_thread *thread, const struct sampled_thread *busiest,
                      int samples) {
     bool lasted = thread->last_sample - thread->first_sample >= samples / 2;
-    return lasted && thread->run * 6 < busiest->run;
+    bool sleeps = (thread->run + thread->wait) * 100 < (busiest->run + busiest->wait) * 95;
+    return lasted && sleeps && thread->run * 6 < busiest->run;
 }
 
 static int by_value(const void *a, const void *b) {

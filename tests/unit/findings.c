@@ -18,6 +18,7 @@ static void begin(const char *more_files, const char *busy) {
                                       .command = "engine",
                                       .count_control = COUNT_BY_RESTART,
                                       .cpus = world->machine.online,
+                                      .placeable = world->machine.online,
                                       .busiest = {42, cpuset_next(&cpus, 0), 1, 0}};
     engine.load = engine.runnable = engine.busy_threads = cpuset_count(&cpus);
     cpuset_each (cpu, &engine.cpus) {
@@ -46,6 +47,21 @@ START_TEST(siblings_matter_only_beside_an_idle_core) {
     ck_assert_str_eq(diagnose(), "");
     begin("", "0-2");
     ck_assert_str_eq(diagnose(), "shared-core: placectl attach 42; ");
+}
+END_TEST
+
+START_TEST(attach_is_advised_only_where_the_mask_has_an_idle_cpu) {
+    begin("", "0-1");
+    cpuset_parse(&engine.placeable, NULL, "0-1,6");
+    ck_assert_str_eq(diagnose(), "shared-core: placectl attach 42; ");
+    cpuset_parse(&engine.placeable, NULL, "0-1");
+    ck_assert_str_eq(diagnose(), "shared-core: taskset -a -p -c 0,2 42; ");
+
+    begin("", "0,2");
+    engine.busiest.wait = engine.helpers_load = 0.1;
+    ck_assert_str_eq(diagnose(), "shared-cpu: placectl attach 42; ");
+    cpuset_parse(&engine.placeable, NULL, "0,2");
+    ck_assert_str_eq(diagnose(), "");
 }
 END_TEST
 
@@ -102,6 +118,7 @@ END_TEST
 
 void add_finding_tests(TCase *tests) {
     tcase_add_test(tests, siblings_matter_only_beside_an_idle_core);
+    tcase_add_test(tests, attach_is_advised_only_where_the_mask_has_an_idle_cpu);
     tcase_add_test(tests, low_power_cores);
     tcase_add_test(tests, memory_and_gpu_on_another_node);
     tcase_add_test(tests, old_swap_is_no_finding);

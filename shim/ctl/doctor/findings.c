@@ -52,6 +52,15 @@ static void advise_placement(struct finding *finding, const struct engine_sympto
                                   : cli_format("placectl attach %d", engine->pid);
 }
 
+static void advise_other_cpu(struct finding *finding, const struct engine_symptoms *engine,
+                             int from, int to) {
+    struct cpuset cpus = engine->placeable;
+    cpuset_remove(&cpus, from);
+    cpuset_add(&cpus, to);
+    finding->advice = cli_format("Its mask keeps it there. Give it CPU %d for CPU %d:", to, from);
+    finding->fix = cli_format("taskset -a -p -c %s %d", cli_cpus(&cpus), engine->pid);
+}
+
 static bool too_many_threads(struct finding *finding, const struct machine_symptoms *system,
                              const struct engine_symptoms *engine) {
     (void)system;
@@ -127,8 +136,10 @@ static bool busy_neighbour(struct finding *finding, const struct machine_symptom
 static bool shared_cpu(struct finding *finding, const struct machine_symptoms *system,
                        const struct engine_symptoms *engine) {
     double wait = engine->busiest.wait;
+    struct cpuset usable = engine->placeable;
+    cpuset_and(&usable, &system->machine->online);
     if (engine->busiest.run < 0.5 || wait < 0.02 || engine->helpers_load < wait / 3 ||
-        sum_over(system->idle, &system->machine->online) < 0.5)
+        sum_over(system->idle, &usable) < 0.5)
         return false;
     finding->loss = wait;
     finding->evidence = cli_format(
@@ -158,21 +169,24 @@ static bool low_power_cores(struct finding *finding, const struct machine_sympto
     return true;
 }
 
-static int find_idle_core(const struct machine_symptoms *system) {
+/* A CPU of an idle core, if possible one of `preferred`; -1 if there is none. */
+static int find_idle_core(const struct machine_symptoms *system, const struct cpuset *preferred) {
     const struct machine *machine = system->machine;
+    struct cpuset idle = {0};
     cpuset_each (cpu, &machine->allowed) {
         struct cpuset core = {0};
         machine_add_core(machine, &core, cpu);
         if (machine->cpus[cpu].class == CLASS_PERFORMANCE && !cpuset_has(&machine->isolated, cpu) &&
             sum_over(system->idle, &core) > cpuset_count(&core) - 0.2)
-            return cpu;
+            cpuset_add(&idle, cpu);
     }
-    return -1;
+    cpuset_narrow(&idle, preferred);
+    return cpuset_next(&idle, 0);
 }
 
 static bool shared_core(struct finding *finding, const struct machine_symptoms *system,
                         const struct engine_symptoms *engine) {
-    int idle = find_idle_core(system);
+    int idle = find_idle_core(system, &engine->placeable);
     cpuset_each (cpu, &engine->cpus) {
         bool online = cpuset_has(&system->machine->online, cpu);
         int sibling = online ? system->machine->cpus[cpu].sibling : cpu;
@@ -184,7 +198,10 @@ static bool shared_core(struct finding *finding, const struct machine_symptoms *
             cli_format("Two of its busy threads run on CPUs %d and %d, which are one "
                        "core, while the core of CPU %d is idle.",
                        cpu, sibling, idle);
-        advise_placement(finding, engine);
+        if (cpuset_has(&engine->placeable, idle))
+            advise_placement(finding, engine);
+        else
+            advise_other_cpu(finding, engine, sibling, idle);
         return true;
     }
     return false;

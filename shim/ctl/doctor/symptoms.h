@@ -34,6 +34,7 @@ struct engine_symptoms {
     double runnable;          /* its busy threads that wanted a CPU, on average */
     struct cpuset cpus;       /* that those may use */
     double on_cpu[CPU_LIMIT]; /* how many of them were on each CPU, on average */
+    struct cpuset placeable;  /* the CPUs among which placectl attach can move its threads */
 
     struct {
         pid_t tid;

@@ -37,12 +37,25 @@ void threads_sample(struct thread_samples *samples, pid_t pid) {
     free(tasks);
 }
 
+/* The samples in which any of these threads was runnable. */
+static int count_awake(const struct sampled_thread *threads, size_t count, int samples) {
+    int awake = 0;
+    for (int sample = 0; sample < samples; sample++) {
+        bool any = false;
+        for (size_t i = 0; i < count; i++)
+            any |= threads[i].runnable_on[sample] != 0;
+        awake += any;
+    }
+    return awake;
+}
+
 /* A light thread that queues behind a busy one is often runnable too, but it hardly runs, and it
- * sleeps. A worker that waits in sched_yield, as LLVM's OpenMP does, never sleeps. */
+ * sleeps. A worker that waits in sched_yield, as LLVM's OpenMP does, hardly runs either, but is
+ * awake whenever its process is. */
 static bool is_light(const struct sampled_thread *thread, const struct sampled_thread *busiest,
-                     int samples) {
+                     int samples, int process_awake) {
     bool lasted = thread->last_sample - thread->first_sample >= samples / 2;
-    bool sleeps = (thread->run + thread->wait) * 100 < (busiest->run + busiest->wait) * 95;
+    bool sleeps = count_awake(thread, 1, samples) * 10 <= process_awake * 9;
     return lasted && sleeps && thread->run * 6 < busiest->run;
 }
 
@@ -95,8 +108,9 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
     engine->busiest.wait = (double)busiest->wait / 1e9 / seconds;
 
     int runnable[SAMPLE_LIMIT] = {0};
+    int awake = count_awake(samples->threads, samples->count, samples->samples);
     for (const struct sampled_thread *thread = samples->threads; thread < end; thread++) {
-        if (!is_light(thread, busiest, samples->samples)) {
+        if (!is_light(thread, busiest, samples->samples, awake)) {
             add_busy(engine, thread, runnable, samples->samples);
         } else if (thread->run && thread->last_cpu == busiest->last_cpu) {
             engine->helpers_beside_it++;

@@ -1,7 +1,6 @@
 """Real engines on two CPUs under each load: `placectl run` against tuning them by hand."""
 
 import contextlib
-import math
 import os
 import signal
 import statistics
@@ -132,9 +131,7 @@ def table(engine, serve, target, openmp=True, turns_per_round=TURNS_PER_ROUND):
     print(f"  {'':<22}{'best count':>18}{''.join(f'{c:>9}' for c in columns)}      A/A")
     for name in chosen_loads:
         try:
-            arms, repeated = measure(
-                serve, name, openmp, math.ceil(rounds.ROUNDS * turns_per_round)
-            )
+            arms, repeated = measure(serve, name, openmp, rounds.ROUNDS * turns_per_round)
         except unittest.SkipTest as reason:
             print(f"  {name}: skipped: {reason}")
             continue
@@ -182,13 +179,13 @@ def pytorch():
 @on_two_cpus
 def whisper():
     """whisper-cli, likewise; its prompt is the encoder."""
-    table("whisper.cpp", servers.whisper, None, turns_per_round=0.3)
+    table("whisper.cpp", servers.whisper, None, turns_per_round=1)
 
 
 @on_two_cpus
 def onnx():
     """ONNX Runtime, likewise; it embeds long texts and short queries."""
-    table("ONNX Runtime", servers.onnx, None, openmp=False, turns_per_round=1)
+    table("ONNX Runtime", servers.onnx, None, openmp=False)
 
 
 @on_two_cpus

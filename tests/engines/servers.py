@@ -212,7 +212,8 @@ def whisper(threads=None, before=(), env=None):
     with tempfile.NamedTemporaryFile(suffix=".wav") as sound:
         with wave.open(sound.name, "wb") as writer:
             writer.setparams((1, 2, 16000, 0, "NONE", ""))
-            writer.writeframes(bytes(2 * 16000 * 5))
+            writer.writeframes(bytes(2 * 16000 * 90))
         command = [program("whisper", "whisper-cli"), "-m", models.whisper(), "-f", sound.name]
-        command += [*flag("-t", threads), "-bs", 1, "-bo", 1, "-nf", "-nt"]
+        command += [*flag("-t", threads), "-bs", 1, "-bo", 1, "-nf", "-nt", "-mc", 0]
+        command += ["-ac", 32]  # conda-forge's build has no AVX, and a whole window takes it 30 s
         yield Whisper([*before, *command], env)

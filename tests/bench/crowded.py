@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import statistics
 import time
@@ -94,8 +95,8 @@ def take_turns(arms, must_stay, turns):
     for name in names:
         arms[name].speeds.clear()
     for turn in range(turns):
-        start = turn % len(names)
-        for name in names[start:] + names[:start]:
+        # Under a quota, an arm starts with what the one before it left of the period.
+        for name in random.Random(turn).sample(names, len(names)):
             arms[name].turn()
         if turn + 1 == PEER_TURNS:
             best = {phase: max(arms[name].median(phase) for name in COUNTS) for phase in PHASES}

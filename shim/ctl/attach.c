@@ -43,17 +43,9 @@ static void refuse_if_placed(const struct task *main) {
         cli_fail(EXIT_FAILURE, "another placectl attach places process %d already", pid);
 }
 
-/* The CPUs that its threads have. If each has only one, those are pins, and say nothing of what the
- * process may use; ours are added then. */
+/* The CPUs that its threads have, and ours if every thread is pinned. */
 static void find_allowed(struct cpuset *allowed, const struct task *main) {
-    size_t count;
-    struct task *tasks = tasks_read_all(main->tid, &count);
-    bool all_pinned = true;
-    for (size_t i = 0; i < count; i++) {
-        cpuset_or(allowed, &tasks[i].cpus);
-        all_pinned &= cpuset_single(&tasks[i].cpus) >= 0;
-    }
-    free(tasks);
+    bool all_pinned = tasks_add_cpus(allowed, main->tid);
     struct cpuset own;
     if (all_pinned && cli_own_cpus(&own) && !cpuset_within(&own, allowed)) {
         cpuset_or(allowed, &own);

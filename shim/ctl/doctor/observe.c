@@ -8,6 +8,7 @@
 #include "shim/ctl/process/engine.h"
 #include "shim/ctl/process/processes.h"
 #include "shim/ctl/process/quota.h"
+#include "shim/ctl/process/tasks.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -195,6 +196,8 @@ void observe(struct machine_symptoms *system, struct engine_symptoms *engines, s
             engine->pid = 0;
             continue;
         }
+        if (tasks_add_cpus(&engine->placeable, engine->pid))
+            cpuset_fill(&engine->placeable);
         identify(engine);
         read_memory(engine, survey);
         find_gpu(engine, survey);

@@ -84,17 +84,6 @@ static void add_busy(struct engine_symptoms *engine, const struct sampled_thread
     }
 }
 
-/* As placectl attach has it: the threads' own CPUs, or all if every thread is pinned. */
-static void find_placeable(struct cpuset *placeable, const struct thread_samples *samples) {
-    bool all_pinned = true;
-    for (size_t i = 0; i < samples->count; i++) {
-        cpuset_or(placeable, &samples->threads[i].cpus);
-        all_pinned &= cpuset_single(&samples->threads[i].cpus) >= 0;
-    }
-    if (all_pinned)
-        cpuset_fill(placeable);
-}
-
 void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples *samples,
                     double seconds) {
     if (!samples->count)
@@ -118,5 +107,4 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
         }
     }
     engine->busy_threads = count_at_work(runnable, samples->samples);
-    find_placeable(&engine->placeable, samples);
 }

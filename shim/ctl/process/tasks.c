@@ -59,6 +59,18 @@ bool tasks_read(struct task *task, pid_t pid, pid_t tid) {
     return true;
 }
 
+bool tasks_add_cpus(struct cpuset *cpus, pid_t pid) {
+    size_t count;
+    struct task *tasks = tasks_read_all(pid, &count);
+    bool all_pinned = true;
+    for (size_t i = 0; i < count; i++) {
+        cpuset_or(cpus, &tasks[i].cpus);
+        all_pinned &= cpuset_single(&tasks[i].cpus) >= 0;
+    }
+    free(tasks);
+    return all_pinned;
+}
+
 void tasks_demand_process(struct task *main, pid_t pid) {
     if (!tasks_read(main, pid, pid))
         cli_fail(EXIT_FAILURE, "no process %d", pid);

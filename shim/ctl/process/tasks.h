@@ -19,6 +19,9 @@ struct task {
 bool tasks_read(struct task *task, pid_t pid, pid_t tid);
 /* All of its threads, which the caller frees. */
 struct task *tasks_read_all(pid_t pid, size_t *count);
+/* Adds the CPUs of all its threads to `cpus`. Returns whether every thread is pinned: pins say
+ * nothing of what the process may use. */
+bool tasks_add_cpus(struct cpuset *cpus, pid_t pid);
 /* Reads the main thread, or exits if `pid` is no process. */
 void tasks_demand_process(struct task *main, pid_t pid);
 /* The numbered folders in `folder`. The caller frees them. */

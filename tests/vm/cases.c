@@ -96,20 +96,26 @@ CASE(smt_worker_count, "PLACE_WORKER_COUNT=3", IN_VM) {
     EXPECT_KEEPS(getpid(), span(0, 15), 0);
 }
 
-CASE(smt_cpuset_shrinks_and_grows, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
+/* The host sleeps. The polling main thread can look busy and delayed under emulation, and would
+ * then lose its pin. */
+CASE(smt_cpuset_shrinks_and_grows,
+     ALL_AUTO " PLACE_RULES=worker:name=worker*,host:name=host* PLACE_PROCESS=*", IN_VM) {
+    struct actor *host = actor_start(ASLEEP);
+    pthread_setname_np(host->handle, "host");
     struct actor *worker = start_worker(), *helper = actor_start(LIGHT);
     EXPECT(!mkdir(GROUP, 0755));
     put(GROUP "/cgroup.procs", "0");
     EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
     put(GROUP "/cpuset.cpus", "8-13");
-    EXPECT_MASK(getpid(), CPU(8));
+    EXPECT_MASK(host->tid, CPU(8));
     EXPECT_MASK(worker->tid, CPU(10));
     EXPECT_MASK(helper->tid, CPU(9) | span(12, 13));
     control("off");
     EXPECT(mask_of(getpid()) == span(8, 13) && mask_of(helper->tid) == span(8, 13));
+    EXPECT(mask_of(host->tid) == span(8, 13));
     control("on");
     put(GROUP "/cpuset.cpus", "0-15");
-    EXPECT_MASK(getpid(), CPU(0));
+    EXPECT_MASK(host->tid, CPU(0));
     EXPECT_MASK(worker->tid, CPU(2));
     EXPECT_MASK(helper->tid, CPU(1) | span(4, 15));
 }

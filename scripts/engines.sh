@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced after common.sh: installs real engines and models once, and tells tests/engines where they are.
+
+# The language model, unless MODEL_DIR names a copy of it, and ollama to convert it to GGUF.
+need_model() {
+    MODEL_DIR=${MODEL_DIR:-$(hub_model HuggingFaceTB/SmolLM2-135M-Instruct config.json \
+        tokenizer.json tokenizer_config.json special_tokens_map.json generation_config.json \
+        model.safetensors)}
+    export MODEL_DIR
+    need_engine ollama
+}
+
+need_onnx_model() {
+    ONNX_MODEL_DIR=${ONNX_MODEL_DIR:-$(hub_model Xenova/all-MiniLM-L6-v2 onnx/model.onnx)}
+    export ONNX_MODEL_DIR
+}
+
+need_engine() {
+    case $1 in
+    llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
+    vulkan)
+        need_packages mesa-vulkan-drivers libvulkan-dev
+        need_engine llama # the CPU build has the Vulkan backend too
+        ;;
+    ollama) OLLAMA_PREFIX=${OLLAMA_PREFIX:-$(conda_prefix ollama 'ollama=*=cpu*')} ;;
+    # conda-forge's build, on MKL and LLVM OpenMP.
+    pytorch) PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy)} ;;
+    # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so only the benchmark uses it.
+    torch) TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime)} ;;
+    whisper)
+        WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
+        WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)
+        ;;
+    wheels | onnx)
+        WHEELS_PREFIX=${WHEELS_PREFIX:-$(python_prefix wheels numpy scipy onnxruntime openvino \
+            ctranslate2 faiss-cpu xgboost-cpu lightgbm scikit-learn threadpoolctl)}
+        ONNX_PREFIX=$WHEELS_PREFIX
+        need_onnx_model
+        ;;
+    onnx-old)
+        ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
+        need_onnx_model
+        ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, whisper, wheels or onnx-old" ;;
+    esac
+    export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX WHISPER_MODEL_DIR
+    export WHEELS_PREFIX ONNX_PREFIX ONNX_OLD_PREFIX
+}

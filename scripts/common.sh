@@ -42,7 +42,9 @@ build() {
     shift 2
     echo "Building in $folder" >&2
     cmake -S . -B "$folder" -DPLACE_WERROR="${CI:-OFF}" "$@" >/dev/null
-    cmake --build "$folder" -j "$(nproc)" --target "${targets[@]}" >/dev/null
+    # Ninja prints the compiler's errors on standard output.
+    cmake --build "$folder" -j "$(nproc)" --target "${targets[@]}" >"$folder/build.log" ||
+        die "the build failed: $(tail -n 60 "$folder/build.log")"
 }
 
 # build_all TARGETS: in the usual folder, with the tests configured.

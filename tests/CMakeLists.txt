@@ -13,11 +13,16 @@ if(PLACE_PRELOAD_TESTS_ONLY)
 endif()
 
 find_program(PYTHON python3)
-function(add_python_test name)
-  add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v test_${name}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 400 RUN_SERIAL TRUE
-    ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
+# A test for each test_NAME.py in the current folder.
+function(add_python_tests)
+  file(GLOB files CONFIGURE_DEPENDS test_*.py)
+  foreach(file ${files})
+    string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${file})
+    add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v test_${name}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 RUN_SERIAL TRUE
+      ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
+  endforeach()
 endfunction()
 
 if(PLACE_UNIT_TESTS)

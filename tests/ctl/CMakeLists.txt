@@ -7,6 +7,4 @@ foreach(level O0 O2)
   target_link_libraries(sites-${level} PRIVATE pthread)
 endforeach()
 
-foreach(name plan which_gpu stub control trace ab doctor attach tune exports released static_ggml includes)
-  add_python_test(${name})
-endforeach()
+add_python_tests()

@@ -1,3 +1,3 @@
 # The test builds this itself, in several ways; here it is only checked.
 add_library(programs OBJECT threads.c)
-add_python_test(programs)
+add_python_tests()

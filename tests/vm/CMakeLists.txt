@@ -1,3 +1,4 @@
 # scripts/test-vm.sh runs this.
-add_executable(vm-cases cases.c doctor.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(vm-cases ${sources})
 target_link_libraries(vm-cases PRIVATE harness ggml-cpu)

@@ -92,16 +92,31 @@ static bool parse_sweep(struct settings *settings, char *value, struct text *fau
     return true;
 }
 
-static const char *const log_levels[] = {"off", "warn", "info", "debug"};
+static const char *const log_levels[] = {"off", "warn", "info", "debug", NULL};
+static const char *const wait_modes[] = {"off", "auto", "sleep", NULL};
+
+/* The index of `value` among `words`, or -1. */
+static int find_word(const char *const *words, const char *value) {
+    for (int i = 0; words[i]; i++)
+        if (text_same(value, words[i]))
+            return i;
+    return -1;
+}
 
 static bool parse_log(struct settings *settings, char *value, struct text *fault) {
-    for (size_t level = 0; level < COUNT_OF(log_levels); level++) {
-        if (text_same(value, log_levels[level])) {
-            settings->log = (enum log_level)level;
-            return true;
-        }
-    }
-    return refuse(fault, "expected off, warn, info or debug");
+    int level = find_word(log_levels, value);
+    if (level < 0)
+        return refuse(fault, "expected off, warn, info or debug");
+    settings->log = (enum log_level)level;
+    return true;
+}
+
+static bool parse_wait(struct settings *settings, char *value, struct text *fault) {
+    int mode = find_word(wait_modes, value);
+    if (mode < 0)
+        return refuse(fault, "expected off, auto or sleep");
+    settings->wait = (enum wait_mode)mode;
+    return true;
 }
 
 static bool parse_rules(struct settings *settings, char *value, struct text *fault) {
@@ -155,6 +170,10 @@ static void show_replica(struct text *text, const struct settings *settings) {
         text_add(text, "/%d", settings->replica.count);
 }
 
+static void show_wait(struct text *text, const struct settings *settings) {
+    text_add(text, "%s", wait_modes[settings->wait]);
+}
+
 static void show_log(struct text *text, const struct settings *settings) {
     text_add(text, "%s", log_levels[settings->log]);
 }
@@ -177,6 +196,7 @@ static const struct variable {
     {"PLACE_WORKER_CPUS", parse_workers, .show = show_workers},
     {"PLACE_NODES", parse_nodes, .show = show_nodes},
     {"PLACE_THREADS", parse_threads, .show = show_threads},
+    {"PLACE_WAIT", parse_wait, .show = show_wait},
     {"PLACE_WORKER_COUNT", .parse = parse_count},
     {"PLACE_RULES", .parse = parse_rules},
     {"PLACE_SWEEP_MS", .parse = parse_sweep},
@@ -307,7 +327,7 @@ bool settings_any_cpus_on(const struct settings *settings) {
 }
 
 bool settings_any_on(const struct settings *settings) {
-    return settings_any_cpus_on(settings) || settings->threads_mode;
+    return settings_any_cpus_on(settings) || settings->threads_mode || settings->wait;
 }
 
 bool settings_change(struct settings *settings, char *assignment, struct text *fault) {

@@ -12,6 +12,7 @@ enum {
 };
 
 enum mode { MODE_OFF, MODE_AUTO, MODE_GIVEN };
+enum wait_mode { WAIT_OFF, WAIT_AUTO, WAIT_SLEEP };
 enum log_level { LOG_OFF, LOG_WARN, LOG_INFO, LOG_DEBUG };
 
 struct cpus_setting {
@@ -31,6 +32,7 @@ struct gpu_variables {
 struct settings {
     enum mode count_mode, replica_mode, threads_mode;
     int worker_count, threads, sweep_ms;
+    enum wait_mode wait;
     enum log_level log;
     struct replica replica, launcher_replica; /* count 0: this process is no replica */
     enum nodes_mode { NODES_AUTO, NODES_ALL, NODES_GIVEN } nodes_mode;

@@ -42,18 +42,18 @@ const struct machine_cache *placer_machine(const struct placer *placer) {
 static void run_decide(struct placer *placer) {
     const struct settings *settings = placer->options.settings;
     const struct machine_cache *cache = placer_machine(placer);
-    struct situation situation = {.settings = settings,
-                                  .machine = cache ? &cache->machine : NULL,
-                                  .plan = cache ? &cache->plan : NULL,
-                                  .placement_on =
-                                      placer->enabled && !placer->failed &&
-                                      (settings_any_cpus_on(settings) || !settings->threads_mode),
-                                  .assume_engine = placer->assume_engine,
-                                  .measures_waits = placer->measures_waits,
-                                  .runtime_reads_masks = placer->runtime_reads_masks,
-                                  .pins_are_inherited = placer->pins_are_inherited,
-                                  .foreign_cores = &placer->foreign_cores,
-                                  .team = placer->team};
+    struct situation situation = {
+        .settings = settings,
+        .machine = cache ? &cache->machine : NULL,
+        .plan = cache ? &cache->plan : NULL,
+        .placement_on = placer->enabled && !placer->failed &&
+                        (settings_any_cpus_on(settings) || !settings_any_on(settings)),
+        .assume_engine = placer->assume_engine,
+        .measures_waits = placer->measures_waits,
+        .runtime_reads_masks = placer->runtime_reads_masks,
+        .pins_are_inherited = placer->pins_are_inherited,
+        .foreign_cores = &placer->foreign_cores,
+        .team = placer->team};
     bool was_placing = placer->decision.placing;
     decide(&placer->decision, &situation, placer->table.awake.first);
     if (placer->decision.placing != was_placing)

@@ -1,5 +1,6 @@
 #include "shim/base/kernel.h"
 
+#include <errno.h>
 #include <time.h>
 
 /* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then the kind of clock. */
@@ -42,4 +43,9 @@ pid_t kernel_tid_of(pthread_t handle) {
 void kernel_nap(int64_t nanoseconds) {
     struct timespec time = {.tv_nsec = nanoseconds};
     KERNEL(SYS_nanosleep, &time);
+}
+
+/* The kernel reads the new mask before it finds the operation invalid. */
+bool kernel_can_read(uintptr_t address) {
+    return address && KERNEL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
 }

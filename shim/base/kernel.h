@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -26,3 +27,5 @@ int64_t kernel_process_time(pid_t pid);
 /* The tid of a thread that cannot have ended yet. */
 pid_t kernel_tid_of(pthread_t handle);
 void kernel_nap(int64_t nanoseconds);
+/* Whether the eight bytes at an address can be read. */
+bool kernel_can_read(uintptr_t address);

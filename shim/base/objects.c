@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /* Neither side waits for ever: the other may be stuck behind a lock that the waiter holds. */
@@ -69,42 +70,97 @@ static bool holds(struct object object, uintptr_t address) {
     return address >= object.low && address < object.high;
 }
 
-#if __GLIBC_PREREQ(2, 35)
-/* This takes no lock, so it works in a child that was forked while a thread of the program
- * had it. */
-static bool find_holder(struct object *sought) {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)sought->low, &found))
-        return false;
-    *sought = (struct object){found.dlfo_link_map->l_name, found.dlfo_link_map->l_addr,
-                              (uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
-    return true;
-}
-#else
-/* By segment: the gap between two of an object's, as in an old ld.so, may hold other objects. */
-static int visit_holder(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct object *sought = context;
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        const Elf64_Phdr *part = &info->dlpi_phdr[i];
-        uintptr_t low = info->dlpi_addr + part->p_vaddr;
-        struct object object = {info->dlpi_name, info->dlpi_addr, low, low + part->p_memsz};
-        if (part->p_type == PT_LOAD && holds(object, sought->low)) {
-            *sought = object;
-            return 1;
-        }
-    }
-    return 0;
+/* glibc's _dl_find_object, which is there from 2.35 on, whichever release we were built for. */
+struct found_object {
+    uint64_t flags;
+    uintptr_t start, end;
+    const struct link_map *map;
+    void *rest[8];
+};
+__attribute__((weak)) int find_object(uintptr_t address,
+                                      struct found_object *found) __asm__("_dl_find_object");
+
+/* Copies the entry after `at`, which is NULL at the end. The loader unlinks an entry before it
+ * frees it, so the copy is good if the two still point at each other afterwards. */
+static bool step(const struct link_map **at, struct link_map *copy) {
+    const struct link_map *previous = *at;
+    if (!(*at = copy->l_next))
+        return true;
+    *copy = **at;
+    atomic_thread_fence(memory_order_acquire);
+    return previous->l_next == *at && (*at)->l_prev == previous;
 }
 
-static bool find_holder(struct object *sought) {
-    return walk(visit_holder, sought);
+/* The object that starts closest below an address. */
+static const struct link_map *find_in_list(uintptr_t address, struct link_map *closest) {
+    enum { ATTEMPTS = 100 };
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        const struct link_map *at = _r_debug.r_map, *found = NULL;
+        struct link_map copy = *at;
+        do {
+            if (!at)
+                return found;
+            if (copy.l_addr <= address && (!found || copy.l_addr > closest->l_addr))
+                found = at, *closest = copy;
+        } while (step(&at, &copy));
+    }
+    return NULL;
 }
-#endif
+
+static bool adopt_segments(struct object *object, uintptr_t table, size_t count) {
+    const Elf64_Phdr *parts = (const Elf64_Phdr *)table;
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].p_type == PT_DYNAMIC &&
+            object->base + parts[i].p_vaddr == (uintptr_t)object->dynamic) {
+            object->segments = parts;
+            object->segment_count = count;
+        }
+    }
+    return object->segments;
+}
+
+static void find_segments(struct object *object, uintptr_t start) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    if (object->map == _r_debug.r_map) {
+        adopt_segments(object, getauxval(AT_PHDR), getauxval(AT_PHNUM));
+    } else if ((find_object || kernel_can_read(start)) &&
+               !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff == sizeof *header) {
+        adopt_segments(object, start + header->e_phoff, header->e_phnum);
+    }
+}
+
+const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, uintptr_t address) {
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *part = &object->segments[i];
+        if (part->p_type == type &&
+            (!address || address - (object->base + part->p_vaddr) < part->p_memsz))
+            return part;
+    }
+    return NULL;
+}
 
 bool objects_find(struct object *object, uintptr_t address) {
     *object = (struct object){.path = "", .low = address, .high = address + 1};
-    return find_holder(object);
+    struct found_object found = {0};
+    struct link_map entry;
+    if (!find_object && (found.map = find_in_list(address, &entry)))
+        found.start = entry.l_addr;
+    else if (find_object && !find_object(address, &found))
+        entry = *found.map;
+    else
+        return false;
+    struct object holder = {entry.l_name, entry.l_addr, found.start,
+                            found.end,    found.map,    .dynamic = entry.l_ld};
+    find_segments(&holder, found.start);
+    if (!find_object) {
+        const Elf64_Phdr *part = objects_segment(&holder, PT_LOAD, address);
+        if (!part)
+            return false;
+        holder.low = holder.base + part->p_vaddr;
+        holder.high = holder.low + part->p_memsz;
+    }
+    *object = holder;
+    return true;
 }
 
 bool objects_is_ours(const void *address) {
@@ -178,21 +234,23 @@ struct tables {
     const uint32_t *gnu_hash, *hash;
 };
 
-static const void *find_table(const struct dl_phdr_info *info, Elf64_Sxword tag) {
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++) {
-        if (part->p_type != PT_DYNAMIC)
-            continue;
-        for (const Elf64_Dyn *entry = (const Elf64_Dyn *)(info->dlpi_addr + part->p_vaddr);
-             entry->d_tag; entry++) {
-            /* glibc relocates some of these in place, and leaves others as offsets. */
-            uintptr_t value = entry->d_un.d_ptr;
-            if (entry->d_tag == tag)
-                return (const void *)(holds(describe(info), value) ? value
-                                                                   : value + info->dlpi_addr);
-        }
-    }
-    return NULL;
+uintptr_t objects_value(const struct object *object, Elf64_Sxword tag) {
+    for (const Elf64_Dyn *entry = object->dynamic; entry && entry->d_tag; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* glibc relocates some of these in place, and leaves others as offsets. */
+const void *objects_table(const struct object *object, Elf64_Sxword tag) {
+    uintptr_t value = objects_value(object, tag);
+    return (const void *)(value && value < object->base ? value + object->base : value);
+}
+
+const char *objects_name(const struct object *object) {
+    uintptr_t soname = objects_value(object, DT_SONAME);
+    return soname ? (const char *)objects_table(object, DT_STRTAB) + soname
+                  : text_basename(object->path);
 }
 
 static bool has_version(const struct tables *tables, uint32_t index, const char *version) {
@@ -229,6 +287,33 @@ static void find_candidates(const struct tables *tables, const char *name, uint3
         continue;
 }
 
+static const Elf64_Sym *find_symbol(const struct object *object, const char *name,
+                                    const char *version) {
+    struct tables tables = {objects_table(object, DT_SYMTAB),   objects_table(object, DT_STRTAB),
+                            objects_table(object, DT_VERDEF),   objects_table(object, DT_VERSYM),
+                            objects_table(object, DT_GNU_HASH), objects_table(object, DT_HASH)};
+    uint32_t index, end;
+    for (find_candidates(&tables, name, &index, &end);
+         tables.symbols && tables.strings && index < end; index++) {
+        const Elf64_Sym *symbol = &tables.symbols[index];
+        if (symbol->st_shndx != SHN_UNDEF && !strcmp(tables.strings + symbol->st_name, name) &&
+            has_version(&tables, index, version))
+            return symbol;
+    }
+    return NULL;
+}
+
+static void *address_of(const struct object *object, const Elf64_Sym *symbol) {
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    return type == STT_GNU_IFUNC || type == STT_TLS ? NULL
+                                                    : (void *)(object->base + symbol->st_value);
+}
+
+void *objects_symbol(const struct object *object, const char *name) {
+    const Elf64_Sym *symbol = find_symbol(object, name, NULL);
+    return symbol ? address_of(object, symbol) : NULL;
+}
+
 struct search {
     const char *name, *version;
     void **addresses;
@@ -243,22 +328,11 @@ static int visit_definitions(struct dl_phdr_info *info, size_t size, void *conte
         search->past_ours = holds(describe(info), (uintptr_t)&walkers);
         return 0;
     }
-    struct tables tables = {find_table(info, DT_SYMTAB),   find_table(info, DT_STRTAB),
-                            find_table(info, DT_VERDEF),   find_table(info, DT_VERSYM),
-                            find_table(info, DT_GNU_HASH), find_table(info, DT_HASH)};
-    uint32_t index, end;
-    for (find_candidates(&tables, search->name, &index, &end);
-         tables.symbols && tables.strings && index < end; index++) {
-        const Elf64_Sym *symbol = &tables.symbols[index];
-        if (symbol->st_shndx == SHN_UNDEF ||
-            strcmp(tables.strings + symbol->st_name, search->name) != 0 ||
-            !has_version(&tables, index, search->version))
-            continue;
-        bool indirect = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
-        search->addresses[search->count++] =
-            indirect ? NULL : (void *)(info->dlpi_addr + symbol->st_value);
-        break;
-    }
+    struct object object;
+    objects_find(&object, describe(info).low);
+    const Elf64_Sym *symbol = find_symbol(&object, search->name, search->version);
+    if (symbol)
+        search->addresses[search->count++] = address_of(&object, symbol);
     return search->count == search->limit;
 }
 

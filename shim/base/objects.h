@@ -3,15 +3,32 @@
  * the lock. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 struct object {
     const char *path; /* empty for the program */
     uintptr_t base, low, high;
+    const struct link_map *map;
+    const Elf64_Dyn *dynamic;
+    const Elf64_Phdr *segments; /* the program headers; each lies at `base` + p_vaddr */
+    size_t segment_count;
 };
 
+/* These take no lock and leave dlerror alone. The object must not be unloaded meanwhile. */
 bool objects_find(struct object *object, uintptr_t address);
+/* The object's own definition of a dynamic symbol. NULL also for an indirect function or a
+ * thread-local variable, which only the loader can resolve. */
+void *objects_symbol(const struct object *object, const char *name);
+/* Its soname, or else its file's base name. */
+const char *objects_name(const struct object *object);
+/* Its first segment of a type that holds `address`, which may be 0 for any; or NULL. */
+const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, uintptr_t address);
+/* An entry of its dynamic section, as a number or as an address; 0 if there is none. */
+uintptr_t objects_value(const struct object *object, Elf64_Sxword tag);
+const void *objects_table(const struct object *object, Elf64_Sxword tag);
+
 bool objects_is_ours(const void *address);
 /* False for an object's data. Code that was generated at run time lies in no object. */
 bool objects_is_code(const void *address);

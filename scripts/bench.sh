@@ -1,18 +1,33 @@
 #!/usr/bin/env bash
-# Usage: bench.sh [--rounds N] [--load LOAD]... [SECTION]...
-# Run it with nothing else running. --help lists the sections.
+# Usage: bench.sh [OPTION]... [NAME]...; --help lists both. Run it with nothing else running.
+# With BUILD_DIR set, it measures the build in that folder as it stands.
+given_build=${BUILD_DIR:-}
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/engines.sh
+source scripts/engines.sh
 
-for word; do
-    case $word in
-    llama | gomp | visitor) need_engine llama ;;
-    ollama | pytorch | whisper | onnx | vulkan) need_engine "$word" ;;
+PYTHONPATH=$PYTHONPATH:$PWD/tests/engines
+needs=$(python3 tests/bench/bench.py --needs "$@" | sed -n 's/^needs://p')
+wanted="place placectl"
+for need in $needs; do
+    case $need in
+    llama | ollama)
+        need_engine "$need"
+        need_model
+        ;;
+    pytorch | torch | wheels | onnx-old | vulkan) need_engine "$need" ;;
     opencl) need_packages pocl-opencl-icd ocl-icd-opencl-dev ;;
+    peers) need_packages hwloc-nox likwid ;;&
+    launch) need_packages valgrind ;;&
+    light) need_packages golang-go ;;&
+    stress) need_packages stress-ng ;;&
+    *) wanted="place placectl stub-engine bench-costs bench-requests" ;;
     esac
-    case $word in llama | gomp | visitor | ollama | pytorch) need_model ;; esac
 done
-need_packages gcc g++ make cmake python3 hwloc-nox likwid valgrind stress-ng golang-go
-export BUILD_DIR=$BUILD_DIR-bench
-build "$BUILD_DIR" "place placectl stub-engine bench-costs bench-requests" -DPLACE_UNIT_TESTS=OFF
-PYTHONPATH=$PYTHONPATH:tests/engines python3 tests/bench/bench.py "$@"
+if [ -n "$needs" ] && [ -z "$given_build" ]; then
+    need_packages gcc g++ make cmake
+    BUILD_DIR=$BUILD_DIR-bench
+    build "$BUILD_DIR" "$wanted" -DPLACE_UNIT_TESTS=OFF
+fi
+exec python3 tests/bench/bench.py "$@"

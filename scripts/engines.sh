@@ -26,7 +26,7 @@ need_engine() {
     # conda-forge's build, on MKL and LLVM OpenMP.
     pytorch) PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy)} ;;
     # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so only the benchmark uses it.
-    torch) TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime)} ;;
+    torch) TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime threadpoolctl)} ;;
     whisper)
         WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
         WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)

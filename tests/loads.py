@@ -1,35 +1,48 @@
 """What takes CPUs away from an engine. Each yields the words to put before the engine's command."""
 
 import contextlib
+import itertools
 import os
+import sys
 import time
 import unittest
 from pathlib import Path
 
-from support import ROOT, started
+from support import started
+
+SPIN = "while :; do :; done"
+BURSTS = """import sys, time
+busy, period = map(float, sys.argv[1:])
+while True:
+    while time.monotonic() % period < busy: pass
+    time.sleep(period - time.monotonic() % period)"""
+GROUP_NUMBERS = itertools.count()
 
 
 @contextlib.contextmanager
-def neighbour():
-    with started(["timeout", 3000, "sh", "-c", "while :; do :; done"]):
+def neighbour(loops=1, before=()):
+    with started([*before, "timeout", 3000, "sh", "-c", f"{SPIN} & " * loops + "wait"]):
         yield ()
 
 
 @contextlib.contextmanager
-def visitor():
-    """A neighbour that is busy for 3 s and then gone for 3 s."""
-    script = "while :; do timeout --foreground 3 sh -c 'while :; do :; done'; sleep 3; done"
-    with started(["timeout", 3000, "sh", "-c", script]):
+def bursts(busy, period):
+    """A neighbour that is busy for the first seconds of each period."""
+    with started(["timeout", 3000, sys.executable, "-c", BURSTS, busy, period]):
         yield ()
 
 
 @contextlib.contextmanager
-def compile_job():
-    """This project's sources, again and again, with a compiler for each CPU."""
-    one = f"cc -O2 -D_GNU_SOURCE -I. -S -o {os.devnull}"
-    script = f"while :; do find plan -name '*.c' | xargs -n 1 -P $(nproc) {one}; done"
-    with started(["timeout", 3000, "sh", "-c", script], cwd=ROOT):
-        yield ()
+def light_neighbour():
+    """A neighbour with a tenth of the usual cpu.weight."""
+    with quota(None) as words:
+        words.write({"cpu.weight": 10, "cpu.shares": 102})
+        with neighbour(before=words):
+            yield ()
+
+
+def one_cpu():
+    return contextlib.nullcontext(("taskset", "-c", min(os.sched_getaffinity(0))))
 
 
 def own_cpu_group():
@@ -43,16 +56,22 @@ def own_cpu_group():
 class Quota(tuple):
     """A child of our own cgroup. As a tuple, it is the words that run a command in it."""
 
+    def write(self, values):
+        """Takes the file and value for each version of cgroups."""
+        name = next((name for name in values if (self.group / name).exists()), None)
+        if not name:
+            raise FileNotFoundError(f"{self.group} has no {' or '.join(values)}")
+        (self.group / name).write_text(str(values[name]))
+
     def set(self, cpus):
-        if (self.group / "cpu.max").exists():
-            (self.group / "cpu.max").write_text(f"{int(cpus * 100000)} 100000")
-        else:
-            (self.group / "cpu.cfs_quota_us").write_text(str(int(cpus * 100000)))
+        """None lifts the quota."""
+        limit = cpus and int(cpus * 100000)
+        self.write({"cpu.max": f"{limit or 'max'} 100000", "cpu.cfs_quota_us": limit or -1})
 
 
 @contextlib.contextmanager
 def quota(cpus):
-    group = own_cpu_group() / f"libplace-test-{os.getpid()}"
+    group = own_cpu_group() / f"libplace-test-{os.getpid()}-{next(GROUP_NUMBERS)}"
     words = Quota(("sh", "-c", 'echo $$ >"$0" && exec "$@"', group / "cgroup.procs"))
     words.group = group
     try:

@@ -87,7 +87,7 @@ def idle_cost(threads, env):
         return 100 * share, int(re.search(r"Rss: +(\d+)", rollup)[1]), beside_host
 
 
-def idle():
+def resting():
     """An idle engine."""
     few, many, plain = (idle_cost(*case) for case in ((64, AUX), (5000, AUX), (64, {})))
     report("% of a CPU, 64 threads", few[0], at_most=0.2)

@@ -24,6 +24,10 @@ def generated_gguf():
     return path
 
 
+def minilm():
+    return folder("ONNX_MODEL_DIR") / "model.onnx"
+
+
 def read_safetensors(path):
     """Yields each tensor's name, shape and bytes."""
     with path.open("rb") as file:

@@ -96,7 +96,7 @@ def llama_vulkan(threads=None, before=(), env=None):
     return llama(threads, before, own | (env or {}))
 
 
-class Ollama:
+class Ollama(Server):
     def __init__(self, pid, port, threads):
         self.pid, self.port, self.turns = pid, port, itertools.cycle("ABCDEFG")
         self.options = {"temperature": 0, "num_ctx": 1024}
@@ -139,7 +139,9 @@ def ollama(threads=None, before=(), env=None):
                     own,
                     timeout=600,
                 )
-            yield Ollama(server.pid, port, threads)
+            loaded = Ollama(server.pid, port, threads)
+            loaded.generate("", 0)
+            yield loaded
 
 
 def gguf():
@@ -187,6 +189,29 @@ def pytorch(threads=None, before=(), env=None):
 
 def onnx(threads=None, before=(), env=None):
     return script("onnx", "serve_onnx.py", threads, before, env)
+
+
+class Workload(Script):
+    """One of workloads.py."""
+
+    def observe(self):
+        return json.loads(self.request(json.dumps(["observe"])))
+
+    def requests(self, until, pause=0):
+        return json.loads(self.request(json.dumps(["requests", until, pause])))
+
+
+@contextlib.contextmanager
+def workload(engine, name, threads=None, before=(), env=None):
+    command = [*before, program(engine, "python"), HERE / "workloads.py", name, threads or 0]
+    # A file, since a pipe that nobody reads would fill up.
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        started(command, env, stderr=log) as process,
+        open(log.name, errors="replace") as process.stderr,
+    ):
+        read_until(process, "ready")
+        yield Workload(process)
 
 
 class Whisper:

@@ -10,6 +10,18 @@ def repeat(step, seconds):
         step()
 
 
+def timed_requests(request, until, pause):
+    """Requests one after another until a time on the monotonic clock. Returns each one's span."""
+    spans = []
+    while not spans or time.monotonic() < until:
+        start = time.monotonic()
+        request()
+        spans.append((start, time.monotonic()))
+        if pause:
+            time.sleep(pause)
+    return spans
+
+
 def serve(prompt, decode):
     """Answers servers.Script. prompt() returns a count of tokens, decode(count) the tokens."""
     print("ready", flush=True)

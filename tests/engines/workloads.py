@@ -1,0 +1,187 @@
+"""One small program for each runtime, shared by the benchmark and the differential test.
+
+`workloads.py NAME THREADS` loads one, with 0 for the runtime's default count, and answers
+servers.Workload. A workload returns two functions: one that serves a request and returns an array,
+and one that returns the thread counts which the program can read back.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import models
+import numpy
+from workload import timed_requests
+
+Program = tuple[Callable[[], Any], Callable[[], list[int]]]
+normal = partial(numpy.random.default_rng(1).standard_normal, dtype=numpy.float32)
+ONES = numpy.ones((1, 32), numpy.int64)
+TEXT = {"input_ids": ONES.cumsum(1) + 2000, "attention_mask": ONES, "token_type_ids": ONES * 0}
+
+
+def pools(threads: int) -> Callable[[], list[int]]:
+    """Limits the OpenMP and BLAS pools that are loaded, and returns the reader of their counts."""
+    import threadpoolctl
+
+    controller = threadpoolctl.ThreadpoolController()
+    controller.limit(limits=threads or None)
+    libraries = sorted(controller.lib_controllers, key=lambda library: library.filepath)
+    return lambda: [library.num_threads for library in libraries]
+
+
+def blas(threads: int) -> Program:
+    matrix = normal((384, 384))
+    return lambda: numpy.tanh(matrix @ matrix), pools(threads)
+
+
+def scipy_solve(threads: int) -> Program:
+    """numpy and scipy each bring their own OpenBLAS."""
+    import scipy.linalg
+
+    matrix = normal((384, 384))
+    return lambda: scipy.linalg.solve(matrix @ matrix, matrix), pools(threads)
+
+
+def onnx(threads: int) -> Program:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    if os.environ.get("OMP_WAIT_POLICY") == "passive":  # it has no variable of its own for this
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(models.minilm(), options)
+    return lambda: session.run(None, TEXT)[0], lambda: [options.intra_op_num_threads]
+
+
+def openvino(threads: int) -> Program:
+    sys.modules["openvino_telemetry"] = None  # or the import reports itself over the network
+    from openvino import Core
+
+    model = Core().compile_model(models.minilm(), "CPU", {"INFERENCE_NUM_THREADS": threads})
+    return lambda: model(TEXT)[0], lambda: [model.get_property("INFERENCE_NUM_THREADS")]
+
+
+def ctranslate2(threads: int) -> Program:
+    """Whisper's encoder on two seconds of sound."""
+    import tiny_whisper
+    from ctranslate2 import StorageView
+    from ctranslate2.models import Whisper
+
+    with tempfile.TemporaryDirectory() as folder:
+        tiny_whisper.write(Path(folder))
+        model = Whisper(folder, intra_threads=threads)
+    sound = StorageView.from_array(normal((1, 80, 200)))
+    return lambda: numpy.array(model.encode(sound)), lambda: [model.num_workers]
+
+
+def faiss(threads: int, queries: int = 16) -> Program:
+    from faiss import IndexFlatL2
+
+    index, wanted = IndexFlatL2(64), normal((queries, 64))
+    index.add(normal((50000, 64)))
+    return lambda: index.search(wanted, 20)[1], pools(threads)
+
+
+def table() -> tuple[numpy.ndarray, numpy.ndarray]:
+    rows = normal((2000, 16))
+    return rows, numpy.sin(rows).sum(1)
+
+
+def xgboost(threads: int) -> Program:
+    from xgboost import XGBRegressor
+
+    rows, labels = table()
+    model = XGBRegressor(n_estimators=50, n_jobs=1).fit(rows, labels)
+    model.set_params(n_jobs=threads or -1)
+    return lambda: model.predict(rows), pools(0)
+
+
+def lightgbm(threads: int) -> Program:
+    from lightgbm import LGBMRegressor
+
+    rows, labels = table()
+    model = LGBMRegressor(n_estimators=50, n_jobs=1, verbose=-1).fit(rows, labels).booster_
+    return lambda: model.predict(rows, num_threads=threads), pools(0)
+
+
+def sklearn(threads: int) -> Program:
+    from sklearn.neighbors import NearestNeighbors
+
+    rows, _ = table()
+    model = NearestNeighbors(algorithm="brute").fit(rows)
+    return lambda: model.kneighbors(rows[:1024])[1], pools(threads)
+
+
+def import_torch(threads: int) -> Any:
+    import torch
+
+    if threads:
+        torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    torch.manual_seed(1)
+    return torch
+
+
+def pytorch(threads: int, compiled: bool = False) -> Program:
+    """Three layers of MiniLM's shape."""
+    torch = import_torch(threads)
+    layers = [torch.nn.TransformerEncoderLayer(384, 12, 1536, batch_first=True) for _ in range(3)]
+    model, text = torch.nn.Sequential(*layers).eval(), torch.randn(1, 32, 384)
+    model = torch.compile(model) if compiled else model
+    return lambda: model(text).numpy(), lambda: [torch.get_num_threads()]
+
+
+def numpy_then_pytorch(threads: int) -> Program:
+    torch, matrix = import_torch(threads), normal((384, 384))
+    return lambda: torch.tanh(torch.from_numpy(matrix @ matrix)).numpy(), pools(threads)
+
+
+def in_turn(*workloads: Callable[[int], Program]) -> Callable[[int], Program]:
+    def load(threads: int) -> Program:
+        steps, counts = zip(*(workload(threads) for workload in workloads), strict=True)
+        return (
+            lambda: numpy.concatenate([step() for step in steps]),
+            lambda: [count for read in counts for count in read()],
+        )
+
+    return load
+
+
+WORKLOADS = {
+    "numpy": blas,
+    "scipy": scipy_solve,
+    "onnx": onnx,
+    "openvino": openvino,
+    "ctranslate2": ctranslate2,
+    "faiss": faiss,
+    "faiss-one-query": partial(faiss, queries=1),
+    "xgboost": xgboost,
+    "lightgbm": lightgbm,
+    "sklearn": sklearn,
+    "pytorch": pytorch,
+    "pytorch-compiled": partial(pytorch, compiled=True),
+    "three-onnx": in_turn(onnx, onnx, onnx),
+    "numpy-pytorch": numpy_then_pytorch,
+    "pytorch-onnx": in_turn(pytorch, onnx),
+}
+
+
+def serve(step: Callable[[], Any], counts: Callable[[], list[int]]) -> None:
+    def observe() -> dict[str, Any]:
+        return {"result": hashlib.sha256(step().tobytes()).hexdigest(), "counts": counts()}
+
+    requests = {"observe": observe, "requests": partial(timed_requests, step)}
+    step()
+    print("ready", flush=True)
+    for name, *arguments in map(json.loads, sys.stdin):
+        print(f"{json.dumps(requests[name](*arguments))}\nready", flush=True)
+
+
+if __name__ == "__main__":
+    serve(*WORKLOADS[sys.argv[1]](int(sys.argv[2])))

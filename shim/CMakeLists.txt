@@ -17,12 +17,5 @@ target_link_options(place PRIVATE
   LINKER:-z,now LINKER:-z,nodelete LINKER:--gc-sections LINKER:--as-needed)
 
 # With an unwinder of our own, the system's libgcc_s is not loaded ahead of the newer one that an
-# engine may bring. That fails where the compiler is newer than the C library that it builds for.
-include(CheckCSourceCompiles)
-set(CMAKE_REQUIRED_LINK_OPTIONS -static-libgcc)
-set(CMAKE_REQUIRED_LIBRARIES pthread)
-check_c_source_compiles("#include <unwind.h>
-  int main(void) { return (int)_Unwind_Backtrace(0, 0); }" HAVE_STATIC_UNWINDER)
-if(HAVE_STATIC_UNWINDER)
-  target_link_options(place PRIVATE -static-libgcc)
-endif()
+# engine may bring, and preload/frames.c takes the place of its search.
+target_link_options(place PRIVATE -static-libgcc)

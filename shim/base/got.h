@@ -18,9 +18,10 @@ struct importer {
 
 /* The object that defines `name` in the scope of a handle; its `map` is NULL if none does. */
 struct importer got_definer(void *scope, const char *name);
-/* The `index`-th library that the object needs. False after the last; its `map` may be NULL. */
-bool got_needed(struct importer importer, int index, struct importer *needed);
 bool got_has(struct importer importer, const char *name);
+
+/* Stores a pointer in an object's data, also where the loader has made that read-only. */
+bool got_write(void **slot, void *value);
 
 struct got_rewrite {
     bool (*wants)(const char *name, const void *context);

@@ -1,6 +1,7 @@
 #include "shim/base/kernel.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <time.h>
 
 /* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then the kind of clock. */
@@ -45,7 +46,8 @@ void kernel_nap(int64_t nanoseconds) {
     KERNEL(SYS_nanosleep, &time);
 }
 
-/* The kernel reads the new mask before it finds the operation invalid. */
-bool kernel_can_read(uintptr_t address) {
-    return address && KERNEL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
+/* A wait for 0, with no time to wait, does nothing but read the word. */
+bool kernel_is_nonzero(uintptr_t address) {
+    static const struct timespec no_time;
+    return address && KERNEL(SYS_futex, address, FUTEX_WAIT_PRIVATE, 0, &no_time) == -EAGAIN;
 }

@@ -27,5 +27,5 @@ int64_t kernel_process_time(pid_t pid);
 /* The tid of a thread that cannot have ended yet. */
 pid_t kernel_tid_of(pthread_t handle);
 void kernel_nap(int64_t nanoseconds);
-/* Whether the eight bytes at an address can be read. */
-bool kernel_can_read(uintptr_t address);
+/* Whether the 32-bit word at an address can be read, and is not 0. */
+bool kernel_is_nonzero(uintptr_t address);

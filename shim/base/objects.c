@@ -3,72 +3,10 @@
 #include "plan/base/text.h"
 #include "shim/base/kernel.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
-
-/* Neither side waits for ever: the other may be stuck behind a lock that the waiter holds. */
-enum { NAP_NS = 50000, NAP_LIMIT = 4000 };
-
-static atomic_int walkers, forks;
-/* Another library's fork handler may start threads, and must not wait for its own fork. */
-static _Thread_local bool forking;
-
-void objects_begin_walk(void) {
-    walkers++;
-    for (int naps = 0; forks && !forking && naps < NAP_LIMIT; naps++) {
-        walkers--;
-        kernel_nap(NAP_NS);
-        walkers++;
-    }
-}
-
-void objects_end_walk(void) {
-    walkers--;
-}
-
-void objects_before_fork(void) {
-    forking = true;
-    forks++;
-    for (int naps = 0; walkers > 0 && naps < NAP_LIMIT; naps++)
-        kernel_nap(NAP_NS);
-}
-
-void objects_after_fork(bool in_child) {
-    forking = false;
-    if (in_child)
-        walkers = forks = 0;
-    else
-        forks--;
-}
-
-static int walk(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {
-    objects_begin_walk();
-    int result = dl_iterate_phdr(visit, context);
-    objects_end_walk();
-    return result;
-}
-
-static struct object describe(const struct dl_phdr_info *info) {
-    struct object object = {.path = info->dlpi_name, .base = info->dlpi_addr, .low = UINTPTR_MAX};
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++) {
-        uintptr_t low = object.base + part->p_vaddr, high = low + part->p_memsz;
-        if (part->p_type == PT_LOAD) {
-            object.low = low < object.low ? low : object.low;
-            object.high = high > object.high ? high : object.high;
-        }
-    }
-    return object;
-}
-
-static bool holds(struct object object, uintptr_t address) {
-    return address >= object.low && address < object.high;
-}
 
 /* glibc's _dl_find_object, which is there from 2.35 on, whichever release we were built for. */
 struct found_object {
@@ -80,34 +18,42 @@ struct found_object {
 __attribute__((weak)) int find_object(uintptr_t address,
                                       struct found_object *found) __asm__("_dl_find_object");
 
-/* Copies the entry after `at`, which is NULL at the end. The loader unlinks an entry before it
- * frees it, so the copy is good if the two still point at each other afterwards. */
-static bool step(const struct link_map **at, struct link_map *copy) {
-    const struct link_map *previous = *at;
-    if (!(*at = copy->l_next))
-        return true;
-    *copy = **at;
-    atomic_thread_fence(memory_order_acquire);
-    return previous->l_next == *at && (*at)->l_prev == previous;
-}
-
-/* The object that starts closest below an address. */
-static const struct link_map *find_in_list(uintptr_t address, struct link_map *closest) {
-    enum { ATTEMPTS = 100 };
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        const struct link_map *at = _r_debug.r_map, *found = NULL;
+/* Calls `visit` with a copy of each entry of the loader's list, until it returns true. The loader
+ * unlinks an entry before it frees it, so a copy is good if the entry and the one before it still
+ * point at each other afterwards. If they do not, the walk starts again. */
+static void walk(bool (*visit)(const struct object *, void *), void *context) {
+    enum { RESTART_LIMIT = 100 };
+    struct object last = {0};
+    const struct link_map *at = _r_debug.r_map;
+    for (int restarts = 0; at && restarts < RESTART_LIMIT;) {
         struct link_map copy = *at;
-        do {
-            if (!at)
-                return found;
-            if (copy.l_addr <= address && (!found || copy.l_addr > closest->l_addr))
-                found = at, *closest = copy;
-        } while (step(&at, &copy));
+        atomic_thread_fence(memory_order_acquire);
+        if (last.map && (last.map->l_next != at || at->l_prev != last.map)) {
+            last.map = NULL;
+            at = _r_debug.r_map;
+            restarts++;
+            continue;
+        }
+        last = (struct object){copy.l_name, copy.l_addr, .map = at, .dynamic = copy.l_ld};
+        if (visit(&last, context))
+            return;
+        at = copy.l_next;
     }
-    return NULL;
 }
 
-static bool adopt_segments(struct object *object, uintptr_t table, size_t count) {
+/* Keeps the object that starts closest below the address in `low`. */
+static bool visit_closest(const struct object *object, void *context) {
+    struct object *closest = context;
+    uintptr_t address = closest->low;
+    if (object->base <= address && (!closest->map || object->base > closest->base)) {
+        *closest = *object;
+        closest->low = address;
+    }
+    return false;
+}
+
+/* The headers are the object's own if they name its dynamic section. */
+static void adopt_segments(struct object *object, uintptr_t table, size_t count) {
     const Elf64_Phdr *parts = (const Elf64_Phdr *)table;
     for (size_t i = 0; i < count; i++) {
         if (parts[i].p_type == PT_DYNAMIC &&
@@ -116,17 +62,16 @@ static bool adopt_segments(struct object *object, uintptr_t table, size_t count)
             object->segment_count = count;
         }
     }
-    return object->segments;
 }
 
+/* Without _dl_find_object, `start` is a guess. */
 static void find_segments(struct object *object, uintptr_t start) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
-    if (object->map == _r_debug.r_map) {
+    if (object->map == _r_debug.r_map)
         adopt_segments(object, getauxval(AT_PHDR), getauxval(AT_PHNUM));
-    } else if ((find_object || kernel_can_read(start)) &&
-               !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff == sizeof *header) {
+    else if ((find_object || kernel_is_nonzero(start)) &&
+             !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff == sizeof *header)
         adopt_segments(object, start + header->e_phoff, header->e_phnum);
-    }
 }
 
 const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, uintptr_t address) {
@@ -139,92 +84,46 @@ const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, ui
     return NULL;
 }
 
-bool objects_find(struct object *object, uintptr_t address) {
-    *object = (struct object){.path = "", .low = address, .high = address + 1};
-    struct found_object found = {0};
-    struct link_map entry;
-    if (!find_object && (found.map = find_in_list(address, &entry)))
-        found.start = entry.l_addr;
-    else if (find_object && !find_object(address, &found))
-        entry = *found.map;
-    else
+static bool ask_glibc(struct object *object, uintptr_t address) {
+    struct found_object found;
+    if (find_object(address, &found))
         return false;
-    struct object holder = {entry.l_name, entry.l_addr, found.start,
-                            found.end,    found.map,    .dynamic = entry.l_ld};
-    find_segments(&holder, found.start);
-    if (!find_object) {
-        const Elf64_Phdr *part = objects_segment(&holder, PT_LOAD, address);
-        if (!part)
-            return false;
-        holder.low = holder.base + part->p_vaddr;
-        holder.high = holder.low + part->p_memsz;
-    }
-    *object = holder;
+    *object = (struct object){found.map->l_name, found.map->l_addr, found.start,
+                              found.end,         found.map,         .dynamic = found.map->l_ld};
+    find_segments(object, found.start);
     return true;
 }
 
-bool objects_is_ours(const void *address) {
-    struct object object, ours;
-    return objects_find(&object, (uintptr_t)address) && objects_find(&ours, (uintptr_t)&walkers) &&
-           object.base == ours.base;
+/* By segment: the gap between two of an object's, as in an old ld.so, may hold other objects. */
+static bool search_list(struct object *object, uintptr_t address) {
+    struct object closest = {.low = address};
+    walk(visit_closest, &closest);
+    find_segments(&closest, closest.base);
+    const Elf64_Phdr *part = address ? objects_segment(&closest, PT_LOAD, address) : NULL;
+    if (part) {
+        *object = closest;
+        object->low = closest.base + part->p_vaddr;
+        object->high = object->low + part->p_memsz;
+    }
+    return part;
 }
 
-static int visit_data(struct dl_phdr_info *info, size_t size, void *address) {
-    (void)size;
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_LOAD && !(part->p_flags & PF_X) &&
-            (uintptr_t)address - (info->dlpi_addr + part->p_vaddr) < part->p_memsz)
-            return 1;
-    return 0;
+bool objects_find(struct object *object, uintptr_t address) {
+    *object = (struct object){.path = "", .low = address, .high = address + 1};
+    return find_object ? ask_glibc(object, address) : search_list(object, address);
+}
+
+bool objects_is_ours(const void *address) {
+    struct object object;
+    return objects_find(&object, (uintptr_t)address) && object.dynamic == _DYNAMIC;
 }
 
 bool objects_is_code(const void *address) {
-    return !walk(visit_data, (void *)address);
-}
-
-static int visit_file_name(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct object *sought = context;
-    if (strcmp(text_basename(info->dlpi_name), sought->path) != 0)
-        return 0;
-    *sought = describe(info);
-    return 1;
-}
-
-const void *objects_by_file_name(const char *name) {
-    struct object sought = {.path = text_basename(name)};
-    return walk(visit_file_name, &sought) ? (const void *)sought.low : NULL;
-}
-
-/* The loader rounds both ends of the segment down to a page. */
-static int visit_relro(struct dl_phdr_info *info, size_t size, void *address) {
-    (void)size;
-    uintptr_t page_mask = -(uintptr_t)getpagesize();
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++) {
-        uintptr_t low = info->dlpi_addr + part->p_vaddr, high = low + part->p_memsz;
-        if (part->p_type == PT_GNU_RELRO && (uintptr_t)address >= (low & page_mask) &&
-            (uintptr_t)address < (high & page_mask))
-            return 1;
-    }
-    return 0;
-}
-
-bool objects_is_relro(const void *address) {
-    return walk(visit_relro, (void *)address);
-}
-
-static int visit_unloads(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    *(uint64_t *)context = info->dlpi_subs;
-    return 1;
-}
-
-uint64_t objects_unloads(void) {
-    uint64_t unloads = 0;
-    walk(visit_unloads, &unloads);
-    return unloads;
+    struct object object;
+    if (!objects_find(&object, (uintptr_t)address))
+        return true;
+    const Elf64_Phdr *part = objects_segment(&object, PT_LOAD, (uintptr_t)address);
+    return part && part->p_flags & PF_X;
 }
 
 struct tables {
@@ -314,6 +213,81 @@ void *objects_symbol(const struct object *object, const char *name) {
     return symbol ? address_of(object, symbol) : NULL;
 }
 
+/* Reading an object that is not known to stay, and dlclose, take turns. Neither waits for long: a
+ * dlclose that takes longer is in a destructor, which may be waiting for the reader. */
+enum { NAP_NS = 50000, NAP_LIMIT = 1000 };
+static atomic_int readers, unloads;
+static _Thread_local int own_unloads;
+
+static void begin_reading(void) {
+    readers++;
+    for (int naps = 0; unloads && !own_unloads && naps < NAP_LIMIT; naps++) {
+        readers--;
+        kernel_nap(NAP_NS);
+        readers++;
+    }
+}
+
+static bool visit_hash(const struct object *object, void *hash) {
+    *(uint64_t *)hash = *(uint64_t *)hash * 31 + (uintptr_t)object->dynamic;
+    return false;
+}
+
+static uint64_t hash_list(void) {
+    uint64_t hash = 0;
+    walk(visit_hash, &hash);
+    return hash;
+}
+
+uint64_t objects_begin_unload(void) {
+    own_unloads++;
+    unloads++;
+    for (int naps = 0; readers > 0 && naps < NAP_LIMIT; naps++)
+        kernel_nap(NAP_NS);
+    return hash_list();
+}
+
+bool objects_end_unload(uint64_t before) {
+    unloads--;
+    own_unloads--;
+    return hash_list() != before;
+}
+
+void objects_forget(void) {
+    readers = 0;
+    unloads = own_unloads;
+}
+
+bool objects_is_loaded(uintptr_t address) {
+    struct object object;
+    begin_reading();
+    bool loaded = objects_find(&object, address);
+    readers--;
+    return loaded;
+}
+
+/* A dlopen that fails unmaps its objects again. glibc finds them only once it cannot fail. */
+static bool is_complete(const struct object *object) {
+    struct found_object found;
+    return !find_object || !find_object((uintptr_t)object->dynamic, &found);
+}
+
+static bool visit_name(const struct object *object, void *context) {
+    struct object *sought = context;
+    if (!strcmp(text_basename(object->path), sought->path) ||
+        (is_complete(object) && !strcmp(objects_name(object), sought->path)))
+        sought->map = object->map;
+    return sought->map;
+}
+
+const struct link_map *objects_by_name(const char *name) {
+    struct object sought = {.path = text_basename(name)};
+    begin_reading();
+    walk(visit_name, &sought);
+    readers--;
+    return sought.map;
+}
+
 struct search {
     const char *name, *version;
     void **addresses;
@@ -321,24 +295,23 @@ struct search {
     bool past_ours;
 };
 
-static int visit_definitions(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
+static bool visit_definition(const struct object *object, void *context) {
     struct search *search = context;
-    if (!search->past_ours) {
-        search->past_ours = holds(describe(info), (uintptr_t)&walkers);
-        return 0;
-    }
-    struct object object;
-    objects_find(&object, describe(info).low);
-    const Elf64_Sym *symbol = find_symbol(&object, search->name, search->version);
+    if (object->map == _r_debug.r_map)
+        search->count = search->past_ours = 0;
+    const Elf64_Sym *symbol = search->past_ours && is_complete(object)
+                                  ? find_symbol(object, search->name, search->version)
+                                  : NULL;
     if (symbol)
-        search->addresses[search->count++] = address_of(&object, symbol);
+        search->addresses[search->count++] = address_of(object, symbol);
+    search->past_ours |= object->dynamic == _DYNAMIC;
     return search->count == search->limit;
 }
 
 int objects_definitions(const char *name, const char *version, void **addresses, int limit) {
-    struct search search = {
-        .name = name, .version = version, .addresses = addresses, .limit = limit};
-    walk(visit_definitions, &search);
+    struct search search = {name, version, addresses, .limit = limit};
+    begin_reading();
+    walk(visit_definition, &search);
+    readers--;
     return search.count;
 }

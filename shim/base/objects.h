@@ -1,6 +1,7 @@
-/* The loaded objects, read past the loader's main lock. dladdr and dlsym would wait for a dlopen
- * whose constructor waits for us, and dlsym would erase a pending dlerror. Call without
- * the lock. */
+/* The loaded objects, read without any lock of the loader's, and without changing dlerror.
+ *
+ * dladdr and dlsym would wait for a dlopen whose constructor waits for us. dl_iterate_phdr would
+ * wait for ever in a child that was forked while another thread was inside it. */
 #pragma once
 
 #include <link.h>
@@ -9,15 +10,22 @@
 
 struct object {
     const char *path; /* empty for the program */
-    uintptr_t base, low, high;
+    uintptr_t base;
+    uintptr_t low, high; /* a range of it that holds the address which it was found by */
     const struct link_map *map;
     const Elf64_Dyn *dynamic;
     const Elf64_Phdr *segments; /* the program headers; each lies at `base` + p_vaddr */
     size_t segment_count;
 };
 
-/* These take no lock and leave dlerror alone. The object must not be unloaded meanwhile. */
+/* For an address that cannot be unloaded meanwhile. */
 bool objects_find(struct object *object, uintptr_t address);
+bool objects_is_ours(const void *address);
+/* False for an object's data. Code that was generated at run time lies in no object. */
+bool objects_is_code(const void *address);
+/* For any address. */
+bool objects_is_loaded(uintptr_t address);
+
 /* The object's own definition of a dynamic symbol. NULL also for an indirect function or a
  * thread-local variable, which only the loader can resolve. */
 void *objects_symbol(const struct object *object, const char *name);
@@ -29,23 +37,22 @@ const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, ui
 uintptr_t objects_value(const struct object *object, Elf64_Sxword tag);
 const void *objects_table(const struct object *object, Elf64_Sxword tag);
 
-bool objects_is_ours(const void *address);
-/* False for an object's data. Code that was generated at run time lies in no object. */
-bool objects_is_code(const void *address);
-/* An address in the first object that was loaded from a file of this base name, or NULL. */
-const void *objects_by_file_name(const char *name);
-/* Whether the loader made this address read-only after relocating it. */
-bool objects_is_relro(const void *address);
+/* The object that a DT_NEEDED entry of this name stands for, or NULL. */
+const struct link_map *objects_by_name(const char *name);
 /* The definitions that a reference to `name`, at `version` if given, could bind to in the objects
  * after ours. Fills at most `limit`; NULL stands for one that only the loader can resolve. */
 int objects_definitions(const char *name, const char *version, void **addresses, int limit);
-/* How many objects have been unloaded so far. */
-uint64_t objects_unloads(void);
 
-/* A child forked while a thread is in dl_iterate_phdr finds the loader's list locked for ever, so a
- * fork waits for our walks. Anything else that may walk the list, as the unwinder does, goes
- * between these two. */
-void objects_begin_walk(void);
-void objects_end_walk(void);
-void objects_before_fork(void);
-void objects_after_fork(bool in_child);
+/* The real dlclose goes between these two, so that it unmaps no object that is being read. The
+ * second takes the result of the first, and tells whether the set of objects has changed. */
+uint64_t objects_begin_unload(void);
+bool objects_end_unload(uint64_t before);
+/* In a forked child. */
+void objects_forget(void);
+
+static inline void objects_before_fork(void) {
+}
+static inline void objects_after_fork(bool in_child) {
+    if (in_child)
+        objects_forget();
+}

@@ -14,6 +14,7 @@ static const char *const names[] = {REAL_FUNCTIONS(REAL_NAME)};
 /* No once-guard: racing threads store the same values, and pthread_once crashes a sanitizer that is
  * still starting. */
 static void *_Atomic found[REAL_COUNT], *_Atomic libc_dlsym, *_Atomic next_dlsym;
+static _Atomic bool found_all;
 
 BARE void *real_lookup(void *handle, const char *name, const char *version) {
     if (!libc_dlsym)
@@ -35,7 +36,7 @@ BARE void *real_known(enum real_function function) {
 }
 
 BARE void *real_find(enum real_function function) {
-    if (!found[function])
+    if (!found[function] && !found_all)
         found[function] = real_lookup(RTLD_NEXT, names[function], NULL);
     return found[function];
 }
@@ -45,6 +46,7 @@ void real_find_all(void) {
     real_next_dlsym();
     for (int function = 0; function < REAL_COUNT; function++)
         missing |= !real_find((enum real_function)function);
+    found_all = true;
     if (missing)
         dlerror();
 }

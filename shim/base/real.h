@@ -19,6 +19,8 @@
 
 /* Not declared before glibc 2.34. */
 int execveat(int folder, const char *path, char *const argv[], char *const envp[], int flags);
+/* Not declared before glibc 2.39. */
+__typeof__(posix_spawn) pidfd_spawn, pidfd_spawnp;
 /* In no header of glibc. */
 int capset(void *header, const void *data);
 
@@ -26,11 +28,12 @@ int capset(void *header, const void *data);
 #define REAL_FUNCTIONS(ROW) \
     ROW(pthread_create) ROW(dlclose) ROW(syscall) ROW(unshare) ROW(setns) \
     ROW(sched_getaffinity) ROW(sched_setaffinity) ROW(pthread_getaffinity_np) ROW(pthread_setaffinity_np) \
-    ROW(pthread_setattr_default_np) ROW(sysconf) ROW(get_nprocs) \
+    ROW(pthread_setattr_default_np) ROW(sysconf) ROW(get_nprocs) ROW(getenv) \
     ROW(setuid) ROW(setgid) ROW(seteuid) ROW(setegid) ROW(setreuid) ROW(setregid) \
     ROW(setresuid) ROW(setresgid) ROW(setgroups) ROW(initgroups) ROW(capset) \
     ROW(execve) ROW(execv) ROW(execvp) ROW(execvpe) ROW(fexecve) ROW(execveat) \
-    ROW(posix_spawn) ROW(posix_spawnp) ROW(system) ROW(popen) ROW(wordexp)
+    ROW(posix_spawn) ROW(posix_spawnp) ROW(pidfd_spawn) ROW(pidfd_spawnp) \
+    ROW(system) ROW(popen) ROW(wordexp)
 // clang-format on
 
 #define REAL_INDEX(name) REAL_##name,
@@ -38,11 +41,12 @@ enum real_function { REAL_FUNCTIONS(REAL_INDEX) REAL_COUNT };
 
 #define REAL(name) ((__typeof__(&name))real_find(REAL_##name))
 
-/* Looks the function up if that has not been done. */
+/* Looks the function up if that has not been done. NULL if this C library lacks it. */
 void *real_find(enum real_function function);
 /* NULL if it has not been looked up. */
 void *real_known(enum real_function function);
-/* Done at load, since a later look-up would erase a pending dlerror, or run in a vfork child. */
+/* Done at load, since a later look-up would take the loader's lock, erase a pending dlerror, or
+ * run in a vfork child. */
 void real_find_all(void);
 
 /* The dlsym that ours hands on to, which may be another library's hook. */

@@ -1,10 +1,10 @@
-/* Finds the objects that call a launch function by a name which libplace does not export, and
- * points their GOT slots at our thunks. Call without the lock. */
+/* Points the GOT slots of objects that call a launch function, by a name which libplace does not
+ * export, at our thunks. Call without the lock. */
 #pragma once
 
 #include "shim/base/got.h"
 
-/* Looks in the program or an opened library, and in all that it needs. Changes dlerror. */
-void callers_attach(struct importer opened);
-/* After an unload. */
-void callers_forget(void);
+/* Whether the scope of a handle has such functions. Changes dlerror. */
+bool callers_may_be_in(void *scope);
+/* Reads all of the object's imports, which is slow in a large one. Changes dlerror. */
+void callers_attach(struct importer object);

@@ -169,11 +169,9 @@ bool routes_are_watched(void) {
 }
 
 void routes_prune_array(struct route *routes, size_t count) {
-    struct object object;
     for (struct route *route = routes; route < routes + count; route++) {
-        if (!route->high ||
-            ((route->generated || objects_find(&object, (uintptr_t)route->target)) &&
-             (route->high == UINTPTR_MAX || objects_find(&object, route->low))))
+        if (!route->high || ((route->generated || objects_is_loaded((uintptr_t)route->target)) &&
+                             (route->high == UINTPTR_MAX || objects_is_loaded(route->low))))
             continue;
         route->high = 0;
         route->target = NULL;

@@ -104,12 +104,9 @@ EXPORT int wordexp(const char *words, wordexp_t *expansion, int flags) {
     int versioned_thunk_##name(                                                                    \
         int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                   \
         const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {             \
-        __typeof__(&posix_spawn) real =                                                            \
-            (__typeof__(real))real_lookup(RTLD_NEXT, #name, "GLIBC_2.39");                         \
-        engine_spawn_begin();                                                                      \
-        int error = real ? real(pidfd, path, actions, attributes, argv, envp) : ENOSYS;            \
-        engine_spawn_end();                                                                        \
-        return error;                                                                              \
+        if (!REAL(name))                                                                           \
+            return ENOSYS;                                                                         \
+        WITH_ORIGINAL_MASK(int, name, pidfd, path, actions, attributes, argv, envp);               \
     }
 PIDFD_SPAWN(pidfd_spawn)
 PIDFD_SPAWN(pidfd_spawnp)

@@ -52,9 +52,9 @@ BARE void *dlsym_choose_target(void *handle, const char *name) {
 }
 
 EXPORT int dlclose(void *handle) {
-    uint64_t unloads = objects_unloads();
+    uint64_t before = objects_begin_unload();
     int result = REAL(dlclose)(handle), saved_errno = errno;
-    if (objects_unloads() == unloads)
+    if (!objects_end_unload(before))
         return result;
     opened_prune();
     stack_forget();

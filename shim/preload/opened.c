@@ -1,6 +1,7 @@
 #include "shim/preload/opened.h"
 
-#include "plan/base/text.h"
+#include "shim/base/log.h"
+#include "shim/base/objects.h"
 #include "shim/base/real.h"
 #include "shim/gpu/callers.h"
 #include "shim/gpu/pointers.h"
@@ -8,44 +9,87 @@
 #include "shim/teams/runtimes.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
-/* Handles that have been looked in. A program may ask one handle for thousands of names. */
-static void *_Atomic seen[32];
+enum { OBJECT_LIMIT = 4096, GONE = 1 };
+
+/* The objects that have been offered, by their dynamic sections. The first 0 ends the list. */
+static _Atomic uintptr_t known[OBJECT_LIMIT];
 /* The loader may call malloc, and an allocator dlsym. */
 static _Thread_local bool attaching;
 
-void opened_attach(void *handle) {
-    void *_Atomic *entry =
-        &seen[text_hash(TEXT_HASH_START, &handle, sizeof handle) % COUNT_OF(seen)];
-    if (*entry == handle || attaching)
+static bool is_known(const struct link_map *map) {
+    for (size_t i = 0; i < OBJECT_LIMIT && known[i]; i++)
+        if (known[i] == (uintptr_t)map->l_ld)
+            return true;
+    return false;
+}
+
+/* Of the threads that try, one succeeds. */
+static bool claim(const struct link_map *map) {
+    for (size_t i = 0; i < OBJECT_LIMIT; i++) {
+        uintptr_t found = known[i];
+        if (found <= GONE &&
+            atomic_compare_exchange_strong(&known[i], &found, (uintptr_t)map->l_ld))
+            return true;
+        if (found == (uintptr_t)map->l_ld)
+            return false;
+    }
+    log_warn_once("more than %d libraries; runtimes in further ones are not seen", OBJECT_LIMIT);
+    return false;
+}
+
+static void offer(struct importer importer, bool has_gpu) {
+    struct object object;
+    if (!importer.map || is_known(importer.map) ||
+        !objects_find(&object, (uintptr_t)importer.map->l_ld) || !claim(importer.map))
         return;
+    const char *strings = objects_table(&object, DT_STRTAB);
+    for (const Elf64_Dyn *entry = object.dynamic; entry->d_tag; entry++)
+        if (entry->d_tag == DT_NEEDED)
+            offer((struct importer){objects_by_name(strings + entry->d_un.d_val), importer.scope},
+                  has_gpu);
+    runtimes_attach(importer);
+    if (has_gpu)
+        callers_attach(importer);
+}
+
+void opened_attach(void *handle) {
     int saved_errno = errno;
     struct importer opened = {.scope = handle};
-    attaching = true;
-    /* The segments of an object that dlmopen put into another namespace cannot be listed. */
     Lmid_t space;
-    if (!dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE &&
-        !dlinfo(handle, RTLD_DI_LINKMAP, &opened.map)) {
-        runtimes_attach(opened);
-        callers_attach(opened);
+    /* The program's handle can be had before its libraries have run their constructors. What
+     * dlmopen put into another namespace is not bound to our hooks. */
+    if (!attaching && !dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) &&
+        opened.map != _r_debug.r_map && !is_known(opened.map) &&
+        !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE) {
+        attaching = true;
+        offer(opened, callers_may_be_in(handle));
+        attaching = false;
     }
-    attaching = false;
-    *entry = handle;
     errno = saved_errno;
 }
 
+/* Nothing needs a preloaded library, so this goes by the list as far as the loader, which comes
+ * after them all and before whatever a constructor has opened. */
 void opened_attach_program(void) {
     void *program = dlopen(NULL, RTLD_LAZY);
-    if (program)
-        opened_attach(program);
+    bool has_gpu = callers_may_be_in(program);
+    attaching = true;
+    for (const struct link_map *map = _r_debug.r_map; map && map->l_addr != _r_debug.r_ldbase;
+         map = map->l_next)
+        offer((struct importer){map, program}, has_gpu);
+    attaching = false;
     dlerror();
 }
 
 void opened_prune(void) {
-    for (size_t i = 0; i < COUNT_OF(seen); i++)
-        seen[i] = NULL;
+    for (size_t i = 0; i < OBJECT_LIMIT && known[i]; i++) {
+        uintptr_t dynamic = known[i];
+        if (dynamic != GONE && !objects_is_loaded(dynamic))
+            atomic_compare_exchange_strong(&known[i], &dynamic, GONE);
+    }
     runtimes_prune();
     routes_prune();
     pointers_prune();
-    callers_forget();
 }

@@ -92,9 +92,7 @@ uint64_t stack_take(struct stack *stack, const struct call *call) {
         .stack = stack, .caller = (uintptr_t)call->caller, .wanted = USUAL_DEPTH};
     if (is_std_thread(call))
         look_into_state(&unwinding, call->argument);
-    objects_begin_walk();
     _Unwind_Backtrace(take_frame, &unwinding);
-    objects_end_walk();
     if (!stack->depth)
         stack->frames[stack->depth++] = unwinding.caller;
     stack->identity_depth =

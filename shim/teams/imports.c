@@ -1,5 +1,6 @@
 #include "shim/teams/imports.h"
 
+#include "shim/base/log.h"
 #include "shim/base/objects.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 static struct thunk {
     import_handler *_Atomic handler;
     void *_Atomic target;
+    const struct thunk *_Atomic earlier; /* that was in the slot before */
 } thunks[IMPORT_THUNKS];
 extern const char import_thunks[];
 
@@ -19,30 +21,33 @@ void *imports_dispatch(struct import_call *call, const char *thunk_code) {
     const struct thunk *thunk = &thunks[(thunk_code - import_thunks) / IMPORT_THUNK_SIZE];
     int saved_errno = errno;
     call->target = thunk->target;
-    thunk->handler(call);
+    for (; thunk; thunk = thunk->earlier)
+        thunk->handler(call);
     errno = saved_errno;
     return call->target;
 }
 
-static void *thunk_for(void *target, import_handler *handler) {
+static void *thunk_for(void *target, import_handler *handler, const struct thunk *earlier) {
     for (size_t i = 0; i < IMPORT_THUNKS; i++)
-        if (thunks[i].target == target && thunks[i].handler == handler)
+        if (thunks[i].target == target && thunks[i].handler == handler &&
+            thunks[i].earlier == earlier)
             return (void *)(import_thunks + i * IMPORT_THUNK_SIZE);
     for (size_t i = 0; i < IMPORT_THUNKS; i++) {
         import_handler *none = NULL;
         if (atomic_compare_exchange_strong(&thunks[i].handler, &none, handler)) {
+            thunks[i].earlier = earlier;
             thunks[i].target = target;
             return (void *)(import_thunks + i * IMPORT_THUNK_SIZE);
         }
     }
+    log_warn_once("too many runtimes; the threads of further ones are not sized");
     return NULL;
 }
 
 void imports_prune(void) {
-    struct object object;
     for (struct thunk *thunk = thunks; thunk < thunks + IMPORT_THUNKS; thunk++) {
         void *target = thunk->target;
-        if (target && !objects_find(&object, (uintptr_t)target) &&
+        if (target && !objects_is_loaded((uintptr_t)target) &&
             atomic_compare_exchange_strong(&thunk->target, &target, NULL))
             thunk->handler = NULL;
     }
@@ -59,9 +64,14 @@ static bool has_name(const char *name, const void *context) {
 
 static void *to_thunk(const char *name, void *target, const void *context) {
     (void)name;
-    bool is_thunk =
-        (uintptr_t)target - (uintptr_t)import_thunks < (size_t)IMPORT_THUNKS * IMPORT_THUNK_SIZE;
-    return is_thunk ? target : thunk_for(target, ((const struct interception *)context)->handler);
+    import_handler *handler = ((const struct interception *)context)->handler;
+    size_t index = ((uintptr_t)target - (uintptr_t)import_thunks) / IMPORT_THUNK_SIZE;
+    if (index >= IMPORT_THUNKS)
+        return thunk_for(target, handler, NULL);
+    for (const struct thunk *thunk = &thunks[index]; thunk; thunk = thunk->earlier)
+        if (thunk->handler == handler)
+            return target;
+    return thunk_for(thunks[index].target, handler, &thunks[index]);
 }
 
 bool imports_intercept(struct importer importer, const char *name, import_handler *handler) {

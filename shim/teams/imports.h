@@ -16,7 +16,8 @@ struct import_call {
     void *target;
 };
 
-/* Runs before the target, and may change the arguments or the target. */
+/* Runs before the target, and may change the arguments or the target. Of several handlers for
+ * one slot, the last to be added runs first. */
 typedef void import_handler(struct import_call *call);
 
 /* False, and nothing changes, if the object has no slot for `name` that is safe to rewrite. */

@@ -215,13 +215,13 @@ void *objects_symbol(const struct object *object, const char *name) {
 
 /* Reading an object that is not known to stay, and dlclose, take turns. Neither waits for long: a
  * dlclose that takes longer is in a destructor, which may be waiting for the reader. */
-enum { NAP_NS = 50000, NAP_LIMIT = 1000 };
+enum { NAP_NS = 50000, READER_NAPS = 1000, UNLOAD_NAPS = 20000 };
 static atomic_int readers, unloads;
 static _Thread_local int own_unloads;
 
 static void begin_reading(void) {
     readers++;
-    for (int naps = 0; unloads && !own_unloads && naps < NAP_LIMIT; naps++) {
+    for (int naps = 0; unloads && !own_unloads && naps < READER_NAPS; naps++) {
         readers--;
         kernel_nap(NAP_NS);
         readers++;
@@ -242,7 +242,7 @@ static uint64_t hash_list(void) {
 uint64_t objects_begin_unload(void) {
     own_unloads++;
     unloads++;
-    for (int naps = 0; readers > 0 && naps < NAP_LIMIT; naps++)
+    for (int naps = 0; readers > 0 && naps < UNLOAD_NAPS; naps++)
         kernel_nap(NAP_NS);
     return hash_list();
 }
@@ -258,12 +258,12 @@ void objects_forget(void) {
     unloads = own_unloads;
 }
 
-bool objects_is_loaded(uintptr_t address) {
+uintptr_t objects_identity(uintptr_t address) {
     struct object object;
     begin_reading();
-    bool loaded = objects_find(&object, address);
+    objects_find(&object, address);
     readers--;
-    return loaded;
+    return (uintptr_t)object.dynamic;
 }
 
 /* A dlopen that fails unmaps its objects again. glibc finds them only once it cannot fail. */

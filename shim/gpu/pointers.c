@@ -80,7 +80,3 @@ void *pointers_wrap(const char *name, void *real) {
     log_debug("watching %s", name);
     return wrapper;
 }
-
-void pointers_prune(void) {
-    routes_prune_array(lookup_routes, LOOKUP_LIMIT);
-}

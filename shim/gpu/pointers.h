@@ -10,5 +10,3 @@ bool pointers_know(const char *name);
 bool pointers_know_imported(const char *name);
 /* What to hand out in place of `real`, which a look-up of a known `name` found. */
 void *pointers_wrap(const char *name, void *real);
-/* Forgets the functions that have been unloaded. */
-void pointers_prune(void);

@@ -91,12 +91,29 @@ static void *find_definition(const char *name, const char *version, void *caller
     return address ? address : found[0];
 }
 
+static uintptr_t identify_ends(uintptr_t caller, void *target) {
+    return objects_identity(caller) * 31 + objects_identity((uintptr_t)target);
+}
+
+static void prune(struct route *routes, size_t count) {
+    for (struct route *route = routes; route < routes + count; route++) {
+        uintptr_t high = route->high;
+        if (high && route->ends != identify_ends(route->low, route->target) &&
+            atomic_compare_exchange_strong(&route->high, &high, 0))
+            route->target = NULL;
+    }
+}
+
+void routes_prune(void) {
+    prune(first_routes, COUNT_OF(entries));
+    prune(extra_routes, EXTRA_ROUTES);
+}
+
 static bool claim(struct route *route, void *target, uintptr_t low, uintptr_t high) {
     void *none = NULL;
     if (!atomic_compare_exchange_strong(&route->target, &none, target))
         return false;
-    struct object object;
-    route->generated = !objects_find(&object, (uintptr_t)target);
+    route->ends = identify_ends(low, target);
     route->low = low;
     route->high = high;
     return true;
@@ -148,11 +165,17 @@ void *routes_resolve(struct route *first, void *caller) {
     return target ? target : (void *)no_runtime;
 }
 
-/* Keyed on the pointer, since one name is asked for once for each kind of stream. */
+/* Keyed on the pointer, since one name is asked for once for each kind of stream. Such a route is
+ * right for whatever is loaded at its target, so it is kept until its room is needed. */
 int routes_find(struct route *routes, int count, void *real) {
-    for (int i = 0; i < count; i++)
-        if (routes[i].target == real)
+    for (int i = 0; i < count; i++) {
+        if (routes[i].target == real) {
+            routes[i].ends = identify_ends(0, real);
             return i;
+        }
+    }
+    if (routes[count - 1].target)
+        prune(routes, (size_t)count);
     for (int i = 0; i < count; i++)
         if (claim(&routes[i], real, 0, UINTPTR_MAX))
             return i;
@@ -166,19 +189,4 @@ void *routes_thunk_to(void *real) {
 
 bool routes_are_watched(void) {
     return on_first_launch;
-}
-
-void routes_prune_array(struct route *routes, size_t count) {
-    for (struct route *route = routes; route < routes + count; route++) {
-        if (!route->high || ((route->generated || objects_is_loaded((uintptr_t)route->target)) &&
-                             (route->high == UINTPTR_MAX || objects_is_loaded(route->low))))
-            continue;
-        route->high = 0;
-        route->target = NULL;
-    }
-}
-
-void routes_prune(void) {
-    routes_prune_array(first_routes, COUNT_OF(first_routes));
-    routes_prune_array(extra_routes, EXTRA_ROUTES);
 }

@@ -14,7 +14,7 @@ struct route {
     _Atomic uintptr_t high, low; /* the callers that it serves; `high` is 0 while it serves none */
     void *_Atomic target;
     struct route *_Atomic next;
-    _Atomic bool generated; /* the target lies in no object, so no unload takes it away */
+    _Atomic uintptr_t ends; /* the identities of the objects that it leads from and to */
 };
 
 /* `first_launch` is called on each thread before its first launch. It is NULL in an inert process.
@@ -37,6 +37,5 @@ void *routes_thunk_to(void *real);
 /* The index of the route to `real`, which is added if need be; -1 if there is no room. */
 int routes_find(struct route *routes, int count, void *real);
 
-/* Drops the routes from and to objects that are gone. */
+/* Drops the routes of exported entry points from and to objects that are gone. */
 void routes_prune(void);
-void routes_prune_array(struct route *routes, size_t count);

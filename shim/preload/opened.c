@@ -4,7 +4,6 @@
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
 #include "shim/gpu/callers.h"
-#include "shim/gpu/pointers.h"
 #include "shim/gpu/routes.h"
 #include "shim/teams/runtimes.h"
 
@@ -86,10 +85,9 @@ void opened_attach_program(void) {
 void opened_prune(void) {
     for (size_t i = 0; i < OBJECT_LIMIT && known[i]; i++) {
         uintptr_t dynamic = known[i];
-        if (dynamic != GONE && !objects_is_loaded(dynamic))
+        if (dynamic != GONE && objects_identity(dynamic) != dynamic)
             atomic_compare_exchange_strong(&known[i], &dynamic, GONE);
     }
     runtimes_prune();
     routes_prune();
-    pointers_prune();
 }

@@ -27,6 +27,17 @@ void *imports_dispatch(struct import_call *call, const char *thunk_code) {
     return call->target;
 }
 
+/* A thunk is right for whatever is loaded at its target, so it is kept until its room is needed. */
+void imports_prune(void) {
+    for (struct thunk *thunk = thunks;
+         thunks[IMPORT_THUNKS - 1].handler && thunk < thunks + IMPORT_THUNKS; thunk++) {
+        void *target = thunk->target;
+        if (target && !objects_identity((uintptr_t)target) &&
+            atomic_compare_exchange_strong(&thunk->target, &target, NULL))
+            thunk->handler = NULL;
+    }
+}
+
 static void *thunk_for(void *target, import_handler *handler, const struct thunk *earlier) {
     for (size_t i = 0; i < IMPORT_THUNKS; i++)
         if (thunks[i].target == target && thunks[i].handler == handler &&
@@ -42,15 +53,6 @@ static void *thunk_for(void *target, import_handler *handler, const struct thunk
     }
     log_warn_once("too many runtimes; the threads of further ones are not sized");
     return NULL;
-}
-
-void imports_prune(void) {
-    for (struct thunk *thunk = thunks; thunk < thunks + IMPORT_THUNKS; thunk++) {
-        void *target = thunk->target;
-        if (target && !objects_is_loaded((uintptr_t)target) &&
-            atomic_compare_exchange_strong(&thunk->target, &target, NULL))
-            thunk->handler = NULL;
-    }
 }
 
 struct interception {

@@ -22,6 +22,6 @@ typedef void import_handler(struct import_call *call);
 
 /* False, and nothing changes, if the object has no slot for `name` that is safe to rewrite. */
 bool imports_intercept(struct importer importer, const char *name, import_handler *handler);
-/* Frees the thunks whose targets have been unloaded. */
+/* If thunks run short, frees those whose targets have been unloaded. */
 void imports_prune(void);
 #endif

@@ -3,6 +3,9 @@
 #include "tests/stub/gpu.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <linux/seccomp.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #pragma weak cudaLaunchKernel
@@ -149,4 +152,137 @@ CASE(earlier_fork_handler_may_start_a_thread, AUX, .after = "libneighbour.so") {
     if (!fork())
         _exit(pthread_join(NEIGHBOUR(pthread_t, worker), NULL));
     EXPECT(wait(&status) > 0 && !status);
+}
+
+CASE(dependency_that_calls_the_driver_is_found_each_time_it_is_loaded, "PLACE_HOST_CPUS={B}") {
+    for (int i = 0; i < 3; i++) {
+        void *plugin = open_plugin("libplugin-outer.so", RTLD_LOCAL);
+        EXPECT(i < 2 ? dlsym(plugin, "plugin_launch") && !dlclose(plugin)
+                     : launch_in(plugin) == BY_DRIVER);
+    }
+    EXPECT_KEEPS(getpid(), B, 0);
+}
+
+CASE(each_object_is_offered_once_and_handlers_chain, "") {
+    bool (*offers_are)(void *, const char *) = (bool (*)(void *, const char *))dlsym(
+        open_plugin("liboffers.so", RTLD_LOCAL), "offers_are");
+    for (int i = 0; i < 100; i++) {
+        void *plugin = open_plugin("libplugin-outer.so", RTLD_LOCAL);
+        EXPECT(offers_are(plugin, "libcuda.so.1 libplugin-needed.so libplugin-outer.so "));
+        EXPECT(launch_in(plugin) == BY_DRIVER && offers_are(plugin, "second first "));
+        EXPECT(!dlclose(plugin) && offers_are(NULL, ""));
+    }
+}
+
+static _Atomic bool is_held;
+
+static void hold(int unused) {
+    (void)unused;
+    for (is_held = true;;)
+        pause();
+}
+
+static int hold_in_walk(struct dl_phdr_info *info, size_t size, void *unused) {
+    (void)info, (void)size, (void)unused;
+    hold(0);
+    return 0;
+}
+
+static void *walk_for_ever(void *unused) {
+    dl_iterate_phdr(hold_in_walk, NULL);
+    return unused;
+}
+
+static void start_held_thread(void *(*routine)(void *), void *argument) {
+    pthread_t thread;
+    if (is_emulated())
+        skip("qemu-user cannot start a thread in a forked child");
+    EXPECT(!pthread_create(&thread, NULL, routine, argument));
+    EVENTUALLY(is_held);
+}
+
+static void expect_child_to_succeed(void) {
+    int status;
+    EXPECT(wait(&status) > 0 && !status);
+}
+
+/* Runs `call` in a child that finds the loader's list locked for ever, and then in its parent. */
+static void call_beside_a_walk(void (*call)(void *), const char *library) {
+    void *plugin = open_plugin(library, RTLD_LOCAL);
+    open_plugin(library, RTLD_LOCAL), open_plugin(library, RTLD_LOCAL);
+    start_held_thread(walk_for_ever, NULL);
+    if (!fork()) {
+        call(plugin);
+        _exit(0);
+    }
+    expect_child_to_succeed();
+    call(plugin);
+    _exit(0);
+}
+
+static void close_once(void *plugin) {
+    EXPECT(!dlclose(plugin));
+}
+
+static void launch_as_host(void *plugin) {
+    EXPECT(launch_in(plugin) && true_mask() == B);
+}
+
+static void start_helper(void *unused) {
+    (void)unused;
+    set_mask(0, A);
+    EXPECT(told_mask() == A && !syscall(SYS_sched_yield));
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+}
+
+CASE(dlclose_beside_a_walk, "") {
+    call_beside_a_walk(close_once, "libplugin-a.so");
+}
+
+CASE(dlsym_beside_a_walk, "PLACE_HOST_CPUS={B}") {
+    call_beside_a_walk(launch_as_host, "libplugin-driver.so");
+}
+
+CASE(first_launch_beside_a_walk, "PLACE_HOST_CPUS={B}") {
+    call_beside_a_walk(launch_as_host, "libplugin-a.so");
+}
+
+CASE(thread_start_beside_a_walk, "PLACE_AUX_CPUS={B}") {
+    call_beside_a_walk(start_helper, "libplugin-a.so");
+}
+
+static void *stop_in_rewrite(void *plugin) {
+    EXPECT(!dlsym(RTLD_DEFAULT, "nothing_has_this_name")); /* malloc calls mprotect at first */
+    signal(SIGSYS, hold);
+    forbid(SYS_mprotect, SECCOMP_RET_TRAP);
+    return dlsym(plugin, "plugin_launch");
+}
+
+CASE(child_rewrites_slots_though_forked_during_a_rewrite, "PLACE_HOST_CPUS={B}") {
+    void *other = open_plugin("libplugin-needed.so", RTLD_LOCAL);
+    start_held_thread(stop_in_rewrite, open_plugin("libplugin-driver.so", RTLD_LOCAL));
+    if (!fork()) {
+        launch_as_host(other);
+        _exit(0);
+    }
+    expect_child_to_succeed();
+    _exit(0);
+}
+
+static void *load_and_unload(void *library) {
+    for (int i = 0; i < 500; i++) {
+        void *plugin = open_plugin(library, RTLD_LOCAL);
+        EXPECT(launch_in(plugin) && !dlclose(plugin));
+        actor_end(actor_start(ASLEEP));
+    }
+    return NULL;
+}
+
+CASE(threads_load_and_unload_at_once, AUX, .any_stderr = true, .seconds = 120) {
+    char *libraries[] = {"libplugin-a.so", "libplugin-driver.so", "libplugin-outer.so"};
+    pthread_t threads[3];
+    for (int i = 0; i < 3; i++)
+        EXPECT(!pthread_create(&threads[i], NULL, load_and_unload, libraries[i]));
+    for (int i = 0; i < 3; i++)
+        join(threads[i]);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support import LIBRARY, run
 
-C_RUNTIME = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libgcc_s.so.1"}
+C_RUNTIME = {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
 
 
 class ExportsTest(unittest.TestCase):

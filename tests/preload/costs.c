@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <stdarg.h>
 
 CASE(launch_makes_no_system_call, ALL_AUTO) {
     graph_launch *by_pointer =
@@ -29,14 +28,16 @@ static _Thread_local int look_ups;
         return ((int (*)(void *, void *))dlsym(RTLD_NEXT, #name))(a, b);                           \
     }
 COUNTED(dl_iterate_phdr)
+#if __GLIBC_PREREQ(2, 35)
 COUNTED(_dl_find_object)
+#endif
 COUNTED(dladdr)
 
 CASE(known_site_opens_no_file_and_looks_nothing_up, AUX " PLACE_RULES=keep:sym=none") {
     set_mask(0, A);
     for (volatile int i = 0; i < 30; i++) {
         if (i == 1) {
-            EXPECT(look_ups);
+            EXPECT(look_ups || !__GLIBC_PREREQ(2, 35));
             look_ups = 0;
             forbid(SYS_openat, SECCOMP_RET_KILL_PROCESS);
             forbid(SYS_read, SECCOMP_RET_KILL_PROCESS);
@@ -49,52 +50,56 @@ CASE(known_site_opens_no_file_and_looks_nothing_up, AUX " PLACE_RULES=keep:sym=n
     EXPECT(!look_ups);
 }
 
-/* The library takes its lock and opens its files through these. */
+/* The kernel's count of this thread's reads, however they were made. Asking adds one. */
+static long count_reads(void) {
+    char text[256] = "", *at;
+    int saved = errno, fd = open("/proc/thread-self/io", O_RDONLY);
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0 || !(at = strstr(text, "syscr:")))
+        skip("this kernel does not count a thread's reads");
+    close(fd);
+    errno = saved;
+    return strtol(at + strlen("syscr:"), NULL, 10);
+}
+
+/* The library takes its locks through these. */
 #define VISIBLE __attribute__((visibility("default")))
-static _Thread_local pthread_mutex_t *held;
-static pthread_mutex_t *_Atomic state_lock;
-static _Atomic int opens, opens_under_lock;
+static _Atomic bool watching;
+static _Thread_local long held, reads_before;
+static _Atomic long unlocks, reads_under_lock;
 
 VISIBLE int pthread_mutex_lock(pthread_mutex_t *mutex) {
     static int (*real)(pthread_mutex_t *);
     real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, "pthread_mutex_lock");
-    state_lock = state_lock ? state_lock : mutex;
-    int error = real(mutex);
-    held = mutex == state_lock ? mutex : held;
-    return error;
+    if (watching && !held++)
+        reads_before = count_reads() + 1;
+    return real(mutex);
 }
 
 VISIBLE int pthread_mutex_unlock(pthread_mutex_t *mutex) {
     static int (*real)(pthread_mutex_t *);
     real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, "pthread_mutex_unlock");
-    held = mutex == held ? NULL : held;
+    if (held && !--held) {
+        reads_under_lock += count_reads() - reads_before;
+        unlocks++;
+    }
     return real(mutex);
-}
-
-VISIBLE long syscall(long number, ...) {
-    static long (*real)(long, ...);
-    long words[6];
-    va_list args;
-    va_start(args, number);
-    for (int i = 0; i < 6; i++)
-        words[i] = va_arg(args, long);
-    va_end(args);
-    bool reads = number == SYS_openat && (words[2] & O_ACCMODE) == O_RDONLY;
-    opens += reads;
-    opens_under_lock += reads && held;
-    real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, "syscall");
-    return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 CASE(no_file_is_read_under_the_lock,
      ALL_AUTO
      " PLACE_THREADS=auto PLACE_WORKER_COUNT=auto PLACE_RULES=keep:sym=none PLACE_LOG=debug",
      .any_stderr = true) {
+    watching = true;
     EXPECT(told_mask() == BOTH);
     set_mask(0, A);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
     set_mask_from_outside(getpid(), B);
     EXPECT_MASK(find_thread("libplace"), B);
     control("status");
-    EXPECT(state_lock && opens > 20 && !opens_under_lock);
+    EXPECT(unlocks > 5 && !reads_under_lock);
+
+    /* A read under a lock would have been seen. */
+    pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
+    EXPECT(!pthread_mutex_lock(&own) && mask_of(getpid()) && !pthread_mutex_unlock(&own));
+    EXPECT(reads_under_lock == 1);
 }

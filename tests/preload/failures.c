@@ -14,13 +14,20 @@ static void hide(const char *folder) {
         skip("a mount namespace is not allowed here");
 }
 
+/* For where there is no /proc. */
+static mask_t kernels_mask(pid_t tid) {
+    mask_t words[128] = {0};
+    EXPECT(syscall(SYS_sched_getaffinity, tid, sizeof words, words) > 0);
+    return words[0];
+}
+
 static void expect_left_alone(void) {
     set_mask(0, A);
     struct actor *helper = actor_start(LIGHT);
-    work_sleep(500000);
-    cpu_set_t set = to_cpu_set(0), pin = to_cpu_set(A);
-    EXPECT(syscall(SYS_sched_getaffinity, helper->tid, sizeof set, &set) > 0 &&
-           CPU_EQUAL(&set, &pin));
+    await_warning();
+    EVENTUALLY(kernels_mask(helper->tid) == A);
+    work_sleep(400000);
+    EXPECT(kernels_mask(helper->tid) == A);
 }
 
 CASE(kernel_refuses_masks, AUX " PLACE_PROCESS=* PLACE_SWEEP_MS=0 PLACE_RULES=helper:sym=act",
@@ -50,13 +57,22 @@ CASE(old_kernel_without_close_range, AUX, .says = "no spare CPU") {
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
     EXPECT(!close(pipes[1]) && !read(pipes[0], &byte, 1));
     actor_pin(actor_start(ASLEEP), B);
-    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+    await_warning();
 }
 
-CASE(no_table_of_our_own, AUX, .says = "cannot watch the threads") {
+/* Without a table of its own, whatever our thread closed or opened would be the program's. */
+CASE(no_table_of_our_own, AUX, .says = "cannot watch the threads (operation not permitted)") {
+    int pipes[2];
+    EXPECT(!pipe(pipes) && dup2(pipes[0], STDIN_FILENO) == STDIN_FILENO);
+    int first_free = dup(STDIN_FILENO);
+    EXPECT(!close(first_free));
     forbid(CALL_CLOSE_RANGE, SECCOMP_RET_ERRNO | ENOSYS);
     forbid(SYS_unshare, SECCOMP_RET_ERRNO | EPERM);
     expect_left_alone();
+    EVENTUALLY(!find_thread("libplace"));
+    char byte;
+    EXPECT(write(pipes[1], "x", 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1);
+    EXPECT(dup(STDIN_FILENO) == first_free);
 }
 
 CASE(no_sweep_suits_a_strict_filter, AUX " PLACE_SWEEP_MS=0") {
@@ -73,7 +89,7 @@ CASE(brief_shortage_of_descriptors, AUX, .says = "(too many open files); will tr
     set_mask(0, A);
     struct actor *helper = actor_start(LIGHT);
     EXPECT(helper->first_mask == A);
-    work_sleep(200000);
+    await_warning();
     EXPECT(!setrlimit(RLIMIT_NOFILE, &before));
     EXPECT_MASK(helper->tid, B);
 }

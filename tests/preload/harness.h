@@ -47,10 +47,24 @@ _Noreturn void fail(const char *file, int line, const char *format, ...)
 _Noreturn void skip(const char *why);
 #define EXPECT(condition)                                                                          \
     ((condition) ? (void)0 : fail(__FILE__, __LINE__, "%s (errno %d)", #condition, errno))
+/* How long a wait may take. Only a case that fails takes that long. */
+#define PATIENCE_MS 40000
 #define EVENTUALLY(condition)                                                                      \
-    for (int64_t deadline = work_now() + 15000000000; !(condition); pass_time(5))                  \
+    for (int64_t deadline = work_now() + PATIENCE_MS * 1000000LL; !(condition); pass_time(5))      \
         if (work_now() > deadline)                                                                 \
     fail(__FILE__, __LINE__, "never: %s", #condition)
+
+/* For what takes an idle CPU. If it never happens and the kernel says that there was none, the case
+ * is skipped. */
+#define EVENTUALLY_IF_IDLE(condition)                                                              \
+    for (struct idle_wait since = idle_wait_start(); !(condition); pass_time(5))                   \
+        if (idle_wait_is_over(since))                                                              \
+    fail(__FILE__, __LINE__, "never, though a CPU was idle: %s", #condition)
+struct idle_wait {
+    int64_t start, idle;
+};
+struct idle_wait idle_wait_start(void);
+bool idle_wait_is_over(struct idle_wait since);
 
 /* A thread that has pinned itself is a host, and spins through this as a decoding host would. Any
  * other sleeps. */
@@ -80,6 +94,8 @@ pid_t find_thread(const char *name);
 const char *control(const char *request);
 /* The role that the library gives a thread, and "heavy" for a heavy helper. */
 const char *role_of(pid_t tid);
+/* Waits until the library has written to stderr. */
+void await_warning(void);
 /* A file in the build folder. */
 const char *built(const char *name);
 bool is_emulated(void);

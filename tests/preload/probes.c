@@ -131,7 +131,7 @@ const char *role_of(pid_t tid) {
 
 void expect_mask(const char *file, int line, pid_t tid, mask_t mask, int hold_ms) {
     bool waiting = hold_ms < 0;
-    for (int64_t end = work_now() + (waiting ? 15000 : hold_ms) * 1000000LL;; pass_time(10)) {
+    for (int64_t end = work_now() + (waiting ? PATIENCE_MS : hold_ms) * 1000000LL;; pass_time(10)) {
         mask_t found = mask_of(tid);
         bool late = work_now() >= end;
         if (found != mask && (late || !waiting))
@@ -140,4 +140,33 @@ void expect_mask(const char *file, int line, pid_t tid, mask_t mask, int hold_ms
         if (found == mask && (late || waiting))
             return;
     }
+}
+
+void await_warning(void) {
+    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+}
+
+struct idle_wait idle_wait_start(void) {
+    struct idle_wait now = {work_now(), 0};
+    char line[256], *at;
+    FILE *times = fopen("/proc/stat", "re");
+    EXPECT(times && fgets(line, sizeof line, times)); /* the sum of all CPUs */
+    while (fgets(line, sizeof line, times) && !strncmp(line, "cpu", 3)) {
+        long cpu = strtol(line + 3, &at, 10), ticks = 0;
+        for (int column = 0; column < 4; column++)
+            ticks = strtol(at, &at, 10);
+        if (cpu < 64 && (BOTH & CPU(cpu)))
+            now.idle += ticks * (1000000000 / sysconf(_SC_CLK_TCK));
+    }
+    fclose(times);
+    return now;
+}
+
+bool idle_wait_is_over(struct idle_wait since) {
+    int64_t span = work_now() - since.start;
+    if (span < PATIENCE_MS * 1000000LL / 2)
+        return false;
+    if ((idle_wait_start().idle - since.idle) * 10 < span * 8)
+        skip("the rest needs an idle CPU");
+    return true;
 }

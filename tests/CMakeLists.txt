@@ -1,9 +1,12 @@
-option(PLACE_PRELOAD_TESTS_ONLY "Build only tests/preload, which needs a C compiler alone" OFF)
+option(PLACE_PRELOAD_TESTS_ONLY "Build only tests/preload, which needs no C++ compiler" OFF)
 option(PLACE_UNIT_TESTS "Build tests/unit, which needs Check" ON)
 if(NOT PLACE_PRELOAD_TESTS_ONLY)
   enable_language(CXX)
   set(CMAKE_CXX_STANDARD 17)
 endif()
+
+find_program(PYTHON python3)
+set(SHIELD ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/shield.py)
 
 add_subdirectory(stub)
 add_subdirectory(preload)
@@ -12,13 +15,12 @@ if(PLACE_PRELOAD_TESTS_ONLY)
   return()
 endif()
 
-find_program(PYTHON python3)
 # A test for each test_NAME.py in the current folder.
 function(add_python_tests)
   file(GLOB files CONFIGURE_DEPENDS test_*.py)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${file})
-    add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest -v test_${name}
+    add_test(NAME ${name} COMMAND ${SHIELD} ${PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES TIMEOUT 900 RUN_SERIAL TRUE
       ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import time
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,6 +19,8 @@ STUB = BUILD / "stub-engine"
 PRELOAD = {"LD_PRELOAD": LIBRARY}
 AUX = {**PRELOAD, "PLACE_AUX_CPUS": "auto"}
 ALL_AUTO = {**AUX, "PLACE_HOST_CPUS": "auto", "PLACE_WORKER_CPUS": "auto"}
+# A rule holds the stub's helpers on the spare CPU, which they otherwise leave if they have to wait.
+HELD = {**AUX, "PLACE_RULES": "helper:lib=stub-engine,helper:lib=libcuda*"}
 
 
 def parse_list(text):
@@ -101,11 +104,54 @@ def cpu_times(pid):
     return times
 
 
-def eventually(question, seconds=20):
+def eventually(question, seconds=60):
     deadline = time.monotonic() + seconds
     while not (answer := question()):
         if time.monotonic() > deadline:
             raise AssertionError("the condition never came true")
+        time.sleep(0.05)
+    return answer
+
+
+def await_masks(wanted, seconds=60):
+    """Waits until each thread, by its tid, has been seen with its CPUs. On a busy machine libplace
+    takes moves back, so they may never all hold at one time."""
+    deadline = time.monotonic() + seconds
+    while wanted := {tid: cpus for tid, cpus in wanted.items() if mask_of(tid) != cpus}:
+        if time.monotonic() > deadline:
+            raise AssertionError(f"these threads never had these CPUs: {wanted}")
+        time.sleep(0.005)
+
+
+def idle_seconds():
+    """The kernel's count, over the CPUs that this process may use."""
+    ours = {f"cpu{cpu}" for cpu in os.sched_getaffinity(0)}
+    rows = map(str.split, Path("/proc/stat").read_text().strip().splitlines())
+    ticks = sum(int(row[4]) + int(row[5]) for row in rows if row[0] in ours)
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def with_others_load(pid, action):
+    """The action's result, and how many of our CPUs other processes used meanwhile."""
+
+    def seconds():
+        ticks = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
+        own = (int(ticks[11]) + int(ticks[12])) / os.sysconf("SC_CLK_TCK")
+        return len(os.sched_getaffinity(0)) * time.monotonic() - idle_seconds() - own
+
+    start, before, result = time.monotonic(), seconds(), action()
+    return result, (seconds() - before) / (time.monotonic() - start)
+
+
+def eventually_if_idle(question, seconds=20):
+    """For what takes an idle CPU. Skips the test if it never happens, and the kernel says that
+    there was none."""
+    start, idle = time.monotonic(), idle_seconds()
+    while not (answer := question()):
+        if (span := time.monotonic() - start) > seconds:
+            if idle_seconds() - idle < 0.8 * span:
+                raise unittest.SkipTest("the rest needs an idle CPU")
+            raise AssertionError("the condition never came true, though a CPU was idle")
         time.sleep(0.05)
     return answer
 

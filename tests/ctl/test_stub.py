@@ -8,8 +8,10 @@ import unittest
 from support import (
     AUX,
     BUILD,
+    HELD,
     PRELOAD,
     STUB,
+    await_masks,
     ctl_json,
     eventually,
     live_stub,
@@ -31,7 +33,7 @@ class StubTest(unittest.TestCase):
     def check_placed(self, host, spare, *options):
         with live_stub("--host-cpu", host, "--warmup-ms", 0, *options) as stub:
             helpers = stub.tids["helper"] + stub.tids.get("driver", [])
-            eventually(lambda: all(mask_of(tid) == [spare] for tid in helpers))
+            await_masks(dict.fromkeys(helpers, [spare]))
             self.assertEqual(mask_of(stub.tids["host"][0]), [host])
 
     def test_host_on_either_cpu_and_off_main(self):
@@ -49,8 +51,8 @@ class StubTest(unittest.TestCase):
                 self.subTest(route),
                 live_stub(*options, env={**AUX, "PLACE_HOST_CPUS": B}) as stub,
             ):
-                want = {stub.tids["host"][0]: [B], **dict.fromkeys(stub.tids["helper"], [A])}
-                eventually(lambda want=want: all(mask_of(tid) == want[tid] for tid in want))
+                helpers = dict.fromkeys(stub.tids["helper"], [A])
+                await_masks({stub.tids["host"][0]: [B], **helpers})
 
     def test_output_is_the_same(self):
         command = [STUB, "--tokens", 20, "--prefill", "short", "--prefill-ms", 50, "--pool", 1]
@@ -74,7 +76,9 @@ class StubTest(unittest.TestCase):
                 for tid in stub.tids["helper"]
                 if "run_helper" in threads[tid]["symbol"]
             )
-        with live_stub(env={**AUX, "PLACE_RULES": f"keep:site={site}"}) as stub:
+        with live_stub(
+            env={**AUX, "PLACE_RULES": f"keep:site={site},{HELD['PLACE_RULES']}"}
+        ) as stub:
             eventually(lambda: sorted(map(mask_of, stub.tids["helper"])) == [[A], [A], [B]])
 
     def test_sites_in_a_stripped_binary(self):

@@ -14,10 +14,10 @@ exec(sys.argv[2])
 launch, job = ctypes.CDLL(sys.argv[1]).cuGraphLaunch, (ctypes.c_long * 16)()
 def mask():
     return open("/proc/self/status").read().split("Cpus_allowed_list:")[1].split()[0]
-end = time.monotonic() + 20
-while launch(job, None) or (not mask().isdigit() and time.monotonic() < end):
+end = time.monotonic() + 60
+while launch(job, None) or (not (cpus := mask()).isdigit() and time.monotonic() < end):
     pass
-print(mask())"""
+print(cpus)"""
 
 
 def fixture(name):

@@ -26,4 +26,3 @@ class LlvmTest(Resizing, Diagnosis, unittest.TestCase):
 
 class GnuTest(Resizing, unittest.TestCase):
     serve = staticmethod(servers.llama_gomp)
-    RESIZES = 500

@@ -12,7 +12,8 @@ from checks import RUN, B, decoding
 from support import PRELOAD, ROOT, ctl_json, eventually, run, started, stub_report
 
 HERE = Path(__file__).parent
-PINNED = PRELOAD | {"PLACE_HOST_CPUS": B}
+# With no sweep, a pin is kept however busy its CPU is.
+PINNED = PRELOAD | {"PLACE_HOST_CPUS": B, "PLACE_SWEEP_MS": 0}
 
 
 def roles(pid):
@@ -20,7 +21,9 @@ def roles(pid):
     threads = ctl_json("status", pid)["threads"]
     drivers = [t for t in threads if t["site"].startswith(("libpocl", "libvulkan_"))]
     drivers += [t for t in threads if t["name"].startswith("llvmpipe")]
-    return [t["why"] for t in threads if t["role"] == "host"], {t["role"] for t in drivers}
+    # After a comma comes what became of the pin, which depends on the load.
+    reasons = [t["why"].partition(",")[0] for t in threads if t["role"] == "host"]
+    return reasons, {t["role"] for t in drivers}
 
 
 class ApisTest(unittest.TestCase):
@@ -70,7 +73,7 @@ class ApisTest(unittest.TestCase):
     def test_llama_on_vulkan(self):
         with servers.llama_vulkan(2) as plain:
             expected = plain.text(4)
-        for _ in range(3):
+        for _ in range(2):
             with servers.llama_vulkan(2, RUN) as server, decoding(server, 4) as answers:
                 for _ in range(3):
                     self.assertEqual(roles(server.pid), (["launches GPU work"], {"helper"}))

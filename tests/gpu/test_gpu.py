@@ -28,7 +28,8 @@ HAS_GPU = shutil.which("nvidia-smi") and "GPU " in run(["nvidia-smi", "-L"], sta
 
 class WithoutGpuTest(unittest.TestCase):
     def test_shared_runtimes_launch_is_seen(self):
-        with live_stub(program=[SHARED], env={**PINNING, "CUDA_VISIBLE_DEVICES": ""}) as engine:
+        env = {**PINNING, "CUDA_VISIBLE_DEVICES": "", "PLACE_SWEEP_MS": 0}  # so the pin is kept
+        with live_stub(program=[SHARED], env=env) as engine:
             self.assertEqual(mask_of(engine.tids["host"][0]), [HOST])
 
     def test_static_runtime_takes_its_launches_through_the_library(self):
@@ -47,13 +48,13 @@ class WithGpuTest(unittest.TestCase):
             host = engine.tids["host"][0]
             eventually(lambda: mask_of(host) == [HOST])
             threads = ctl_json("status", engine.pid)["threads"]
-            hosts = [(t["tid"], t["why"]) for t in threads if t["role"] == "host"]
+            hosts = [(t["tid"], t["why"].partition(",")[0]) for t in threads if t["role"] == "host"]
             self.assertEqual(hosts, [(host, "launches GPU work")])
             drivers = [t for t in threads if t["site"].startswith("libcuda.so")]
             self.assertTrue(drivers)
             for thread in drivers:
                 self.assertEqual(thread["role"], "helper")
-                self.assertNotIn(HOST, mask_of(thread["tid"]))
+                eventually(lambda tid=thread["tid"]: HOST not in mask_of(tid))
             return ctl("status", engine.pid).stdout
 
     def check_results(self, *program):

@@ -8,6 +8,8 @@
 #include <wordexp.h>
 
 #define PINNED "PLACE_HOST_CPUS={B} PLACE_PROCESS=preload-children"
+/* With no sweep, the pin is kept however busy its CPU is. */
+#define PINNED_FOR_GOOD PINNED " PLACE_SWEEP_MS=0"
 
 static char script[200];
 static char *arguments[] = {"sh", "-c", script, NULL};
@@ -85,7 +87,7 @@ static void start_every_kind(void *unused) {
 
 CASE(children_of_a_pinned_host, PINNED) {
     prepare(BOTH);
-    EXPECT_KEEPS(getpid(), B, 0);
+    EXPECT_MASK(getpid(), B);
     start_every_kind(NULL);
     EXPECT_MASK(getpid(), B);
 }
@@ -104,12 +106,12 @@ CASE(exec_in_place, PINNED) {
     exec_by(1, -1);
 }
 
-CASE(failed_exec_keeps_the_pin_and_errno, PINNED) {
+CASE(failed_exec_keeps_the_pin_and_errno, PINNED_FOR_GOOD) {
     EXPECT(execv("/nonexistent", arguments) == -1 && errno == ENOENT);
     EXPECT_KEEPS(getpid(), B, 0);
 }
 
-CASE(vfork_childs_own_mask_is_kept, PINNED) {
+CASE(vfork_childs_own_mask_is_kept, PINNED_FOR_GOOD) {
     prepare(A);
     pid_t child = vfork(); // NOLINT: vfork is what is being tested
     if (!child) {
@@ -147,7 +149,7 @@ static void walk_objects(void) {
     dl_iterate_phdr(hold_the_list, NULL);
 }
 
-CASE(child_forked_during_the_programs_own_walk_can_start_threads, AUX, .seconds = 10) {
+CASE(child_forked_during_the_programs_own_walk_can_start_threads, AUX) {
     if (is_emulated() || !__GLIBC_PREREQ(2, 35))
         skip("needs _dl_find_object, and no qemu-user");
     actor_start(LIGHT)->each_turn = walk_objects;

@@ -121,7 +121,8 @@ CASE(no_spare_cpu_is_said_once, AUX, .says = "no spare CPU") {
     actor_pin(worker, B);
     set_mask(0, A);
     struct actor *helper = actor_start(LIGHT);
-    EXPECT_KEEPS(helper->tid, BOTH, 900);
+    await_warning();
+    EXPECT_KEEPS(helper->tid, BOTH, 500);
     EXPECT_ROLE(worker->tid, "worker");
     actor_end(worker);
     EXPECT_MASK(helper->tid, B);

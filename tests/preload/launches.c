@@ -5,7 +5,8 @@
 
 #include <dlfcn.h>
 
-#define HOST_ON_B "PLACE_HOST_CPUS={B}"
+/* With no sweep, the pin is kept however busy its CPU is. */
+#define HOST_ON_B "PLACE_HOST_CPUS={B} PLACE_SWEEP_MS=0"
 
 static struct gpu_job job;
 
@@ -94,7 +95,7 @@ CASE(inert_library_passes_launches_on, "") {
     EXPECT(!find_thread("libplace"));
 }
 
-CASE(launch_keeps_errno_and_dlerror, HOST_ON_B) {
+CASE(launch_keeps_errno_and_dlerror, "PLACE_HOST_CPUS={B}") {
     EXPECT(!dlopen("libnothing.so", RTLD_NOW));
     errno = EDOM;
     int result = cudaGraphLaunch(&job, NULL);

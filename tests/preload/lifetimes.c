@@ -98,7 +98,7 @@ static void join_and_leave(int number) {
     _exit(number != SIGPROF);
 }
 
-CASE(signal_handler_may_join_a_thread, AUX, .seconds = 10) {
+CASE(signal_handler_may_join_a_thread, AUX) {
     set_mask(0, A);
     signal(SIGPROF, join_and_leave);
     sigset_t only_main;

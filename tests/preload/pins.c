@@ -51,7 +51,7 @@ CASE(get_then_set_is_no_pin, AUX) {
 CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
     struct actor *worker = actor_start(BUSY);
     for (int tries = 0; (mask_of(getpid()) ^ mask_of(worker->tid)) != BOTH; tries++) {
-        EXPECT(tries < 150);
+        EXPECT(tries < PATIENCE_MS / 100);
         spin_for(100);
     }
     EXPECT_ROLE(worker->tid, "worker");
@@ -72,7 +72,8 @@ CASE(too_many_workers_get_advice, "PLACE_WORKER_CPUS=auto PLACE_RULES=worker:sym
     set_mask(0, A);
     struct actor *first = actor_start(LIGHT), *second = actor_start(LIGHT);
     EXPECT_MASK(first->tid, B);
-    EXPECT_KEEPS(first->tid, B, 500);
+    await_warning();
+    EXPECT_KEEPS(first->tid, B, 200);
     EXPECT_KEEPS(second->tid, BOTH, 0);
 }
 
@@ -80,7 +81,7 @@ CASE(advice_counts_in_the_singular,
      "PLACE_WORKER_CPUS=auto PLACE_RULES=worker:sym=act PLACE_REPLICA=0/2 PLACE_PROCESS=*",
      .says = "runs 1 worker where this machine suits 0; give it 1 thread in all") {
     actor_start(LIGHT);
-    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+    await_warning();
 }
 
 CASE(each_gpu_has_its_host, "PLACE_HOST_CPUS={B},{A}") {
@@ -119,11 +120,11 @@ CASE(starving_pin_is_dropped_and_comes_back, "PLACE_HOST_CPUS={A}") {
     EXPECT_MASK(host->tid, A);
 }
 
-CASE(forked_ranks_part, "PLACE_HOST_CPUS=auto", .seconds = 60) {
+CASE(forked_ranks_part, "PLACE_HOST_CPUS=auto") {
     pid_t parent = getpid(), child = fork();
     if (child) {
         for (int tries = 0; (mask_of(parent) ^ mask_of(child)) != BOTH; tries++) {
-            EXPECT(tries < 500);
+            EXPECT(tries < PATIENCE_MS / 50);
             launch();
             spin_for(100);
         }

@@ -89,7 +89,7 @@ static _Noreturn void become_case(const struct test_case *test, char *program) {
         set_mask(0, A | B);
     EXPECT(asprintf(&preload, "LD_PRELOAD=%s %s", built("libplace.so"),
                     test->after ? built(test->after) : "") > 0);
-    alarm(test->seconds ? (unsigned)test->seconds : 40);
+    alarm(test->seconds ? (unsigned)test->seconds : 3 * PATIENCE_MS / 1000);
     if (emulator)
         execlp(emulator, emulator, "-E", preload, program, "--case", test->name, NULL);
     putenv(preload);

@@ -31,7 +31,8 @@ CASE(another_process_is_spared, AUX " PLACE_WORKER_COUNT=0 PLACE_PROCESS=llama-*
     expect_inert();
 }
 
-CASE(named_process_is_an_engine_at_once, "PLACE_HOST_CPUS={B} PLACE_PROCESS=preload-set*") {
+CASE(named_process_is_an_engine_at_once,
+     "PLACE_SWEEP_MS=0 PLACE_HOST_CPUS={B} PLACE_PROCESS=preload-set*") {
     EXPECT_KEEPS(getpid(), B, 0);
 }
 

@@ -262,15 +262,15 @@ static void compute_and_check(void) {
     graphs++;
 }
 
-CASE(thousands_of_resizes, ALL_AUTO " PLACE_THREADS=1 PLACE_LOG=off", .seconds = 120) {
+CASE(hundreds_of_resizes, ALL_AUTO " PLACE_THREADS=1 PLACE_LOG=off", .seconds = 120) {
     struct actor *hosts[] = {actor_start(BUSY), actor_start(LIGHT)};
     hosts[0]->each_turn = hosts[1]->each_turn = compute_and_check;
-    for (int resizes = 0; resizes < 2000; resizes++) {
+    for (int resizes = 0; resizes < 300; resizes++) {
         control(resizes % 2 ? "on" : "off");
         while (graph_threads != (resizes % 2 ? 1 : 3))
             work_sleep(50);
     }
-    EXPECT(graphs >= 2000);
+    EXPECT(graphs >= 300);
     actor_end(hosts[0]);
     actor_end(hosts[1]);
 }

@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import ALL_AUTO, LIBRARY, PLACECTL, STUB, run, stub_report, use_two_cores
+from support import ALL_AUTO, HELD, LIBRARY, PLACECTL, STUB, run, stub_report, use_two_cores
 
 A, B = use_two_cores()
 HERE = Path(__file__).parent
@@ -51,7 +51,7 @@ class ProgramsTest(unittest.TestCase):
         )
         result = run(
             [sys.executable, "-c", source, STUB, "--warmup-ms", 1500, "--tokens", 1],
-            ALL_AUTO | {"PLACE_HOST_CPUS": "off"},
+            ALL_AUTO | HELD | {"PLACE_HOST_CPUS": "off"},
         )
         drivers = [
             cpus for _, kind, cpus in stub_report(result.stdout)["threads"] if kind == "driver"

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Usage: run.sh BUILD KERNEL. Boots two emulated machines, with no network, and runs the cases in them.
+# Usage: run.sh BUILD KERNEL [GLOB]. Boots two emulated machines, with no network, and runs the cases in them.
 set -euo pipefail
-build=$1 kernel=$2
+build=$1 kernel=$2 glob=${3:-}
+[[ $glob =~ ^$|^smt|^numa ]] || { echo "$0: a case's name begins with smt or numa" >&2 && exit 2; }
 root=$(mktemp -d)
 trap 'rm -rf "$root" "$root.cpio" "$root.log"' EXIT
 
@@ -22,10 +23,11 @@ cp -L --parents -t "$root" "${python[@]}"
 boot() {
     local prefix=$1
     shift
-    timeout 400 qemu-system-x86_64 -accel tcg -cpu qemu64,vendor=GenuineIntel -m 512 \
+    [[ -z $glob || $glob == "$prefix"* ]] || return 0
+    timeout 600 qemu-system-x86_64 -accel tcg -cpu qemu64,vendor=GenuineIntel -m 512 \
         -nic none -nographic -no-reboot "$@" \
         -kernel "$kernel" -initrd "$root.cpio" \
-        -append "console=ttyS0 loglevel=1 panic=-1 PREFIX=$prefix" </dev/null |
+        -append "console=ttyS0 loglevel=1 panic=-1 PREFIX=${glob:-$prefix}" </dev/null |
         tr -d '\r' | sed -n "s/.*\(${prefix}_[a-z_]*: \)/\1/; /^${prefix}_/,\$p" | tee "$root.log"
     grep -Eq '^[1-9][0-9]* passed, 0 failed, 0 skipped' "$root.log"
 }

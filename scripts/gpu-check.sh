@@ -4,16 +4,13 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-command -v nvcc >/dev/null || {
-    echo "Skipped everything: nvcc is not on the PATH."
-    exit 0
-}
-need_packages gcc make cmake
-export BUILD_DIR=$BUILD_DIR-gpu
-build "$BUILD_DIR" "place placectl cuda" -DPLACE_PRELOAD_TESTS_ONLY=ON
+command -v nvcc >/dev/null || die "nothing was checked: nvcc is not on the PATH"
+build_all "place placectl cuda"
+prepared
 runtime=$(dirname "$(realpath "$(command -v nvcc)")")/../lib64
+nvcc -O2 -std=c++17 -I. -c tests/gpu/engine.cu -o "$BUILD_DIR/engine.o"
 for cudart in static shared; do
-    nvcc -O2 -std=c++17 -I. -cudart $cudart -Xlinker -rpath="$runtime" tests/gpu/engine.cu -o "$BUILD_DIR/cuda-engine-$cudart"
+    nvcc -cudart $cudart -Xlinker -rpath="$runtime" "$BUILD_DIR/engine.o" -o "$BUILD_DIR/cuda-engine-$cudart"
 done
 cd tests/gpu
-python3 -m unittest -v test_gpu
+"$SHIELD" python3 -m unittest -v test_gpu

@@ -1,15 +1,11 @@
 #!/usr/bin/env bash
-# The direction of includes, clang-format, clang-tidy, shellcheck and ruff, on the source and the tests.
+# The direction of includes, clang-format, clang-tidy, shellcheck, ruff and mypy.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages clang-format clang-tidy shellcheck python3-venv git libvulkan-dev ocl-icd-opencl-dev
+need_packages clang-format clang-tidy shellcheck git libvulkan-dev ocl-icd-opencl-dev
 build_all plan
-if [ ! -x "$CACHE/ruff/bin/ruff" ]; then
-    echo "Installing ruff into $CACHE/ruff" >&2
-    python3 -m venv "$CACHE/ruff"
-    "$CACHE/ruff/bin/pip" install -q 'ruff==0.14.*'
-fi
+ruff=$(python_prefix ruff 'ruff==0.14.*')/bin/ruff
 
 files() {
     git ls-files -z --cached --others --exclude-standard -- "$@"
@@ -18,8 +14,11 @@ files() {
 scripts/check-includes.sh
 files '*.c' '*.h' '*.cc' '*.cu' | xargs -0 clang-format --dry-run -Werror
 files '*.sh' '*.bash' .ci/run tests/vm/init | xargs -0 shellcheck -x
-"$CACHE/ruff/bin/ruff" check -q
-"$CACHE/ruff/bin/ruff" format -q --check
+"$ruff" check -q
+"$ruff" format -q --check
+mapfile -d '' typed < <(files '*.py' ':!tests')
+[ ${#typed[@]} = 0 ] ||
+    "$(python_prefix mypy 'mypy==1.*')/bin/mypy" --strict --ignore-missing-imports "${typed[@]}"
 # Even with --quiet, clang-tidy counts the warnings that it left out of the system's headers.
 {
     clang-tidy --quiet shim/ctl/trace/stalls.bpf.c -- -target bpf -I. -idirafter "/usr/include/$(cc -dumpmachine)"

@@ -1,11 +1,27 @@
 #!/usr/bin/env bash
-# Usage: test-engine.sh llama|ollama|pytorch|onnx. Installs that engine, runs it under libplace, and
-# checks its output, its threads' roles and its thread count.
+# Usage: test-engine.sh [NAME]... Runs tests/engines/test_NAME.py, or all of them, after installing
+# the real engines that they run.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+source scripts/engines.sh
 
-[ $# = 1 ] || die "usage: $0 llama|ollama|pytorch|onnx"
-need_engine "$1"
+mapfile -t all < <(basename -s .py tests/engines/test_*.py | cut -d_ -f2-)
+[ $# -gt 0 ] || set -- "${all[@]}"
+for name; do
+    [ -e "tests/engines/test_$name.py" ] || die "no test '$name': expected one of ${all[*]}"
+    case $name in
+    llama | ollama | pytorch) need_engine "$name" ;;
+    *)
+        need_engine wheels
+        need_engine onnx-old
+        ;;
+    esac
+done
 build_all "place placectl"
+prepared
 cd tests/engines
-python3 -m unittest -v "test_$1"
+failed=
+for name; do
+    "$SHIELD" python3 -m unittest -v "test_$name" || failed+=" $name"
+done
+[ -z "$failed" ] || die "failed:$failed"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs tests/vm in emulated machines with SMT and NUMA. VM_KERNEL names a kernel to boot in place
-# of Debian's.
+# Usage: test-vm.sh [GLOB]. Runs tests/vm in emulated machines with SMT and NUMA. GLOB chooses cases,
+# as smt_cpuset* does. VM_KERNEL names a kernel to boot in place of Debian's.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -9,18 +9,20 @@ need_packages qemu-system-x86 busybox-static cpio
 build_all "place placectl cuda vm-cases"
 
 # The kernel is only unpacked: installing it would change how this machine boots.
-if [ -z "${VM_KERNEL:-}" ] && [ ! -e "$CACHE/kernel/vmlinuz" ]; then
+unpack_kernel() {
+    local package
     as_root apt-get update -qq
     package=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ { print $2 }')
     [ -n "$package" ] || die "no linux-image-cloud-amd64 here; set VM_KERNEL to a bzImage"
     echo "Unpacking $package into $CACHE/kernel" >&2
     mkdir -p "$CACHE/kernel"
-    (
-        cd "$CACHE/kernel"
-        apt-get download -qq "$package"
-        dpkg-deb --fsys-tarfile "$package"*.deb | tar -xO --wildcards './boot/vmlinuz-*' >image
-        mv image vmlinuz
-        rm ./*.deb
-    )
-fi
-tests/vm/run.sh "$BUILD_DIR" "${VM_KERNEL:-$CACHE/kernel/vmlinuz}"
+    cd "$CACHE/kernel"
+    apt-get download -qq "$package"
+    dpkg-deb --fsys-tarfile "$package"*.deb | tar -xO --wildcards './boot/vmlinuz-*' >image
+    mv image vmlinuz
+    rm ./*.deb
+}
+
+[ -n "${VM_KERNEL:-}" ] || [ -e "$CACHE/kernel/vmlinuz" ] || locked apt unpack_kernel
+prepared
+"$SHIELD" tests/vm/run.sh "$BUILD_DIR" "${VM_KERNEL:-$CACHE/kernel/vmlinuz}" "$@"

@@ -5,10 +5,11 @@ source "$(dirname "$0")/common.sh"
 
 need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go
 build_all all
+prepared
 cd "$BUILD_DIR"
 status=0
 ctest --output-on-failure "$@" || status=$?
 # The C runner gives its reason on the next line, and unittest on the same one.
-skipped=$(sed -n '/: skipped (/{N;p}; /\.\.\. skipped/p' Testing/Temporary/LastTest.log)
-[ -z "$skipped" ] || printf '\nSkipped on this machine:\n%s\n' "$skipped"
+skipped=$(sed -n '/: skipped (/{N;p}; /\.\.\. skipped/p; /^Repeating, since/p' Testing/Temporary/LastTest.log)
+[ -z "$skipped" ] || printf '\nSkipped or repeated on this machine:\n%s\n' "$skipped"
 exit "$status"

@@ -12,11 +12,16 @@ needs=$(python3 tests/bench/bench.py --needs "$@" | sed -n 's/^needs://p')
 wanted="place placectl"
 for need in $needs; do
     case $need in
-    llama | ollama)
+    llama | ollama | vulkan)
         need_engine "$need"
         need_model
         ;;
-    pytorch | torch | wheels | onnx-old | vulkan) need_engine "$need" ;;
+    pytorch | torch | wheels | onnx-old | whisper) need_engine "$need" ;;
+    soak)
+        need_engine pytorch
+        need_engine llama
+        need_model
+        ;;
     opencl) need_packages pocl-opencl-icd ocl-icd-opencl-dev ;;
     peers) need_packages hwloc-nox likwid ;;&
     launch) need_packages valgrind ;;&

@@ -1,17 +1,33 @@
 #!/usr/bin/env bash
-# Builds, then runs the stub engine without and with libplace.
+# Usage: demo.sh [onnx|llama|stub]. Builds, then runs an engine without and with libplace.
+#   onnx    ONNX Runtime with all-MiniLM-L6-v2. It needs pip, and downloads a model of 90 MB.
+#   llama   llama.cpp with SmolLM2. It needs micromamba, mamba or conda, and downloads 270 MB.
+#   stub    A made-up GPU engine, whose threads are moved. It downloads nothing.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/engines.sh
+source scripts/engines.sh
 
-build_all "place placectl stub-engine"
-
-show() {
-    echo
-    echo "$1"
+show_stub() {
+    printf '\n%s\n' "$1"
     shift
     timeout 60 env "$@" "$BUILD_DIR/stub-engine" --tokens 1000 | sed 's/^/  /'
 }
 
-show "Without libplace, the helpers inherit the host's CPU:"
-show "With LD_PRELOAD=$BUILD_DIR/libplace.so PLACE_AUX_CPUS=auto:" \
-    LD_PRELOAD="$BUILD_DIR/libplace.so" PLACE_AUX_CPUS=auto
+case ${1:-onnx} in
+onnx) need_engine wheels ;;
+llama)
+    need_engine llama
+    need_model
+    ;;
+stub)
+    build_all "place placectl stub-engine"
+    show_stub "Without libplace, the helpers inherit the host's CPU:"
+    show_stub "With LD_PRELOAD=$BUILD_DIR/libplace.so PLACE_AUX_CPUS=auto:" \
+        LD_PRELOAD="$BUILD_DIR/libplace.so" PLACE_AUX_CPUS=auto
+    exit
+    ;;
+*) die "usage: $0 [onnx|llama|stub]" ;;
+esac
+build_all "place placectl"
+PYTHONPATH=$PYTHONPATH:$PWD/tests/engines exec python3 tests/bench/demo.py "${1:-onnx}"

@@ -24,7 +24,9 @@ need_engine() {
         ;;
     ollama) OLLAMA_PREFIX=${OLLAMA_PREFIX:-$(conda_prefix ollama 'ollama=*=cpu*')} ;;
     # conda-forge's build, on MKL and LLVM OpenMP.
-    pytorch) PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy)} ;;
+    pytorch)
+        PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy threadpoolctl)}
+        ;;
     # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so only the benchmark uses it.
     torch) TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime threadpoolctl)} ;;
     whisper)

@@ -27,17 +27,13 @@ def arm(*command, env=None, timeout=120):
     return lambda: stub_report(run(command, env, timeout=timeout).stdout)
 
 
-def report_against_nothing(name, results, floors):
+def against_nothing(name, make_arm, floors):
+    results = interleave({which: make_arm(env) for which, env in ENVIRONMENTS.items()})
     for key, floor in floors.items():
         control = speed(results["again"], results["none"], key)
         report(
             f"{name}: {key}", speed(results["auto"], results["none"], key), floor, control=control
         )
-
-
-def against_nothing(name, make_arm, floors):
-    results = interleave({which: make_arm(env) for which, env in ENVIRONMENTS.items()})
-    report_against_nothing(name, results, floors)
     return results
 
 

@@ -14,6 +14,7 @@ import gpu
 import light
 import overhead
 import rounds
+import soak
 import stub
 import tables
 import turns
@@ -25,7 +26,7 @@ SECTIONS = {
     for section in (
         *(stub.peers, stub.patch, stub.attach, stub.harmless, stub.ab, light.light, light.stress),
         *(overhead.launch, overhead.create, overhead.start, overhead.resting),
-        *(overhead.planning, gpu.gpu, gpu.vulkan, gpu.opencl),
+        *(overhead.planning, gpu.gpu, gpu.opencl, soak.soak),
     )
 }
 
@@ -51,6 +52,7 @@ def parse() -> argparse.Namespace:
     add("names", nargs="*", metavar="NAME", help="a slice, row, scene, arm or section")
     add("--rounds", type=int, default=rounds.ROUNDS, help="turns for each arm (%(default)s)")
     add("--turn", type=positive, default=0.3, help="seconds counted in a turn (%(default)s)")
+    add("--minutes", type=positive, default=soak.MINUTES, help="for soak (%(default)s)")
     add("--save", type=argparse.FileType("a"), metavar="FILE", help="append the cells to FILE")
     add("--tables", type=Path, metavar="FILE", help="print FILE's tables, and measure nothing")
     add("--needs", action="store_true", help="print what has to be installed, and measure nothing")
@@ -127,7 +129,7 @@ def main() -> None:
         print_tables(saved_cells(arguments.tables), tables.grid, tables.summary, tables.by_arm)
         return
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that engines are ended
-    rounds.ROUNDS = arguments.rounds
+    rounds.ROUNDS, soak.MINUTES = arguments.rounds, arguments.minutes
     print(
         f"{len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, {rounds.ROUNDS} rounds"
     )

@@ -23,7 +23,7 @@ def python(title: str, engine: str, workload: str, **options: bool) -> Row:
 
 
 def decode(server: servers.Server) -> None:
-    server.decode(8)
+    server.text(6)
 
 
 def prompt(server: servers.Server) -> None:
@@ -35,6 +35,8 @@ ROWS = {
     "llama-prompt": Row("llama.cpp, prompt", "llama", servers.llama, prompt),
     "llama-gomp": Row("llama.cpp on GNU OpenMP, decode", "llama", servers.llama_gomp, decode),
     "ollama": Row("ollama, decode", "ollama", servers.ollama, decode, can_wait_passively=False),
+    "whisper": Row("whisper.cpp", "whisper", servers.whisper, prompt),
+    "vulkan": Row("llama.cpp on Vulkan, decode", "vulkan", servers.llama_vulkan, decode),
     "pytorch": python("PyTorch", "torch", "pytorch"),
     "pytorch-compiled": python("PyTorch, compiled", "torch", "pytorch-compiled"),
     "pytorch-conda": python("PyTorch on LLVM OpenMP", "pytorch", "pytorch"),

@@ -1,21 +1,23 @@
-"""llama-server at its default count, with busy programs on half of the cores."""
+"""Measures one row of the benchmark, as it comes and under `placectl run`."""
 
-import contextlib
+import sys
+import unittest
 
-import loads
-import servers
-from support import PLACECTL, cores, ctl
+import tables
+import turns
+from cells import ROWS, SCENES
+from support import use_two_cores
 
-with contextlib.ExitStack() as neighbours:
-    count = max(len(cores()) // 2, 1)
-    print(f"Beside {count} busy program{'s' * (count > 1)}:")
-    for _ in range(count):
-        neighbours.enter_context(loads.neighbour())
-    for before in ((), (PLACECTL, "run", "--")):
-        with servers.llama(None, before) as server:
-            server.decode(16)
-            tokens, seconds = server.decode(64)
-            command = "placectl run -- llama-server" if before else "llama-server"
-            print(f"  {command:<30}{tokens / seconds:6.1f} tok/s")
-            if before:
-                print(f"  {ctl('status', server.pid).stdout.splitlines()[1]}")
+use_two_cores()
+row = ROWS[sys.argv[1]]
+print(f"{row.title}, on two cores, in requests a second")
+print(f"{'':<18}{'plain':>8}{'placectl run':>14}{'gain':>7}")
+for scene in map(SCENES.get, ("idle", "quota-1", "neighbour", "two-copies")):
+    try:
+        arms = turns.measure(row, scene, ["plain", "libplace"], rounds=5, seconds=0.4)["arms"]
+    except unittest.SkipTest as reason:
+        print(f"{scene.title:<18}skipped: {reason}")
+        continue
+    plain, placed = (tables.median(arms[name], "rate") for name in ("plain", "libplace"))
+    gain = tables.ratio(arms["libplace"], arms["plain"])
+    print(f"{scene.title:<18}{plain:8.1f}{placed:14.1f}{gain:7.2f}", flush=True)

@@ -1,17 +1,11 @@
 """How fast engines run on a GPU or a software driver, with the library and without it."""
 
-import contextlib
-import os
 import shutil
-import signal
 import sys
-from functools import partial
 
-import rounds
-import servers
-from arms import CPUS, command_against_nothing, report_against_nothing
-from rounds import interleave, median, report
-from support import BUILD, PLACECTL, ROOT, run
+from arms import CPUS, command_against_nothing
+from rounds import median, report
+from support import BUILD, ROOT, run
 
 
 def gpu():
@@ -30,25 +24,6 @@ def gpu():
             (sys.executable, ROOT / "tests/gpu/torch_decode.py"),
             {"decode": 0.97},
         )
-
-
-def vulkan():
-    """llama-server on the first Vulkan device, against no preload."""
-
-    def decode(server):
-        os.killpg(server.pid, signal.SIGCONT)
-        tokens, seconds = server.decode(12)
-        os.killpg(server.pid, signal.SIGSTOP)
-        return {"decode": tokens / seconds}
-
-    with contextlib.ExitStack() as stack:
-        starts = {"none": (), "auto": (PLACECTL, "run", "--"), "again": ()}
-        arms = {
-            name: partial(decode, stack.enter_context(servers.llama_vulkan(None, before)))
-            for name, before in starts.items()
-        }
-        interleave(arms, 1)
-        report_against_nothing("Vulkan", interleave(arms, 3 * rounds.ROUNDS), {"decode": 0.97})
 
 
 def opencl():

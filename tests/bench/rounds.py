@@ -1,5 +1,6 @@
 """Interleaved rounds, and how their results are printed."""
 
+import random
 import statistics
 
 ROUNDS = 9
@@ -7,11 +8,10 @@ missed = []
 
 
 def interleave(arms, rounds=None):
-    """Calls each arm once a round, in rotated order. Returns each arm's list of results."""
-    names, results = list(arms), {name: [] for name in arms}
-    for turn in range(rounds or ROUNDS):
-        start = turn % len(names)
-        for name in names[start:] + names[:start]:
+    """Calls each arm once a round, in shuffled order. Returns each arm's list of results."""
+    results = {name: [] for name in arms}
+    for _ in range(rounds or ROUNDS):
+        for name in random.sample(list(arms), len(arms)):
             results[name].append(arms[name]())
     checksums = {run.get("checksum") for runs in results.values() for run in runs}
     if len(checksums) != 1:

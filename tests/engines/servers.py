@@ -2,15 +2,14 @@
 with a generated one.
 
 Each function takes a thread count (None for the engine's default), words to put before the command,
-and an environment. It yields an object whose prompt() and decode(tokens) return tokens and seconds,
-by the engine's own clock.
+and an environment. It yields an object that makes requests of the engine.
 """
 
 import contextlib
 import http.client
+import io
 import itertools
 import json
-import re
 import socket
 import subprocess
 import tempfile
@@ -22,7 +21,6 @@ from engines import HERE, program
 from support import eventually, read_until, run, started
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-COUNTING = "1, 2, 3, 4, 5, 6,"
 WORDS = " the quick brown fox jumps over a dog" * 4 + " and"
 
 
@@ -31,9 +29,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def ask(port, path, body=None):
+def ask(port, path, body=None, headers=None):
+    """The body is JSON unless there are headers."""
+    body = body if headers else body and json.dumps(body)
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=300)) as server:
-        server.request("POST" if body else "GET", path, body and json.dumps(body))
+        server.request("POST" if body else "GET", path, body, headers or {})
         return json.load(server.getresponse())
 
 
@@ -66,12 +66,7 @@ class LlamaServer(Server):
         return self.complete("Once upon a time", tokens)["content"]
 
     def prompt(self):
-        timings = self.complete(WORDS, 1)["timings"]
-        return timings["prompt_n"], timings["prompt_ms"] / 1000
-
-    def decode(self, tokens):
-        timings = self.complete(COUNTING, tokens + 1)["timings"]
-        return timings["predicted_n"] - 1, timings["predicted_ms"] / 1000
+        self.complete(WORDS, 1)
 
 
 @contextlib.contextmanager
@@ -111,12 +106,7 @@ class Ollama(Server):
         return self.generate("Once upon a time", tokens)["response"]
 
     def prompt(self):
-        answer = self.generate(next(self.turns) + WORDS, 1)  # a new first token defeats its cache
-        return answer["prompt_eval_count"], answer["prompt_eval_duration"] / 1e9
-
-    def decode(self, tokens):
-        answer = self.generate(COUNTING, tokens + 1)
-        return answer["eval_count"] - 1, answer["eval_duration"] / 1e9
+        self.generate(next(self.turns) + WORDS, 1)  # a new first token defeats its cache
 
     def engine_pid(self):
         tasks = Path(f"/proc/{self.pid}/task").iterdir()
@@ -169,12 +159,6 @@ class Script(Server):
     def text(self, tokens):
         return self.request(f"text {tokens}")
 
-    def prompt(self):
-        return tuple(map(float, self.request("prompt 0").split()))
-
-    def decode(self, tokens):
-        return tuple(map(float, self.request(f"decode {tokens}").split()))
-
 
 @contextlib.contextmanager
 def script(engine, name, threads, before, env):
@@ -197,6 +181,14 @@ class Workload(Script):
     def observe(self):
         return json.loads(self.request(json.dumps(["observe"])))
 
+    def environments(self):
+        return json.loads(self.request(json.dumps(["environments"])))
+
+    def finish(self):
+        """Returns its exit status."""
+        self.process.stdin.close()
+        return self.process.wait(120)
+
     def requests(self, until, pause=0):
         return json.loads(self.request(json.dumps(["requests", until, pause])))
 
@@ -214,31 +206,28 @@ def workload(engine, name, threads=None, before=(), env=None):
         yield Workload(process)
 
 
-class Whisper:
-    """One run of whisper-cli for each prompt(), which is the encoder. decode() reads its log."""
-
-    def __init__(self, command, env):
-        self.command, self.env, self.log, self.pid = command, env, "", None
-
-    def figures(self, stage):
-        milliseconds, runs = re.search(rf"{stage} time = *(\S+) ms / *(\d+)", self.log).groups()
-        return int(runs), float(milliseconds) / 1000
+class WhisperServer(Server):
+    def __init__(self, pid, port):
+        self.pid, self.port = pid, port
 
     def prompt(self):
-        self.log = run(self.command, self.env, timeout=300).stderr
-        return self.figures("encode")
-
-    def decode(self, _):
-        return self.figures("decode")
+        """Transcribes two seconds of silence."""
+        sound = io.BytesIO()
+        with wave.open(sound, "wb") as writer:
+            writer.setparams((1, 2, 16000, 0, "NONE", ""))
+            writer.writeframes(bytes(2 * 16000 * 2))
+        head = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a.wav"\r\n\r\n'
+        form = head + sound.getvalue() + b"\r\n--edge--\r\n"
+        kind = {"Content-Type": "multipart/form-data; boundary=edge"}
+        return ask(self.port, "/inference", form, kind)["text"]
 
 
 @contextlib.contextmanager
 def whisper(threads=None, before=(), env=None):
-    with tempfile.NamedTemporaryFile(suffix=".wav") as sound:
-        with wave.open(sound.name, "wb") as writer:
-            writer.setparams((1, 2, 16000, 0, "NONE", ""))
-            writer.writeframes(bytes(2 * 16000 * 90))
-        command = [program("whisper", "whisper-cli"), "-m", models.whisper(), "-f", sound.name]
-        command += [*flag("-t", threads), "-bs", 1, "-bo", 1, "-nf", "-nt", "-mc", 0]
-        command += ["-ac", 32]  # conda-forge's build has no AVX, and a whole window takes it 30 s
-        yield Whisper([*before, *command], env)
+    port = free_port()
+    command = [program("whisper", "whisper-server"), "-m", models.whisper(), *flag("-t", threads)]
+    command += ["--host", "127.0.0.1", "--port", port, "-bo", 1, "-nf", "-nt", "-mc", 0]
+    command += ["-ac", 32]  # conda-forge's build has no AVX, and a whole window takes it 30 s
+    with started([*before, *command], env, **QUIET) as server:
+        await_answer(port, "/health", "status")
+        yield WhisperServer(server.pid, port)

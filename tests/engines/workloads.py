@@ -8,10 +8,12 @@ and one that returns the thread counts which the program can read back.
 import hashlib
 import json
 import os
+import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -137,9 +139,44 @@ def pytorch(threads: int, compiled: bool = False) -> Program:
     return lambda: model(text).numpy(), lambda: [torch.get_num_threads()]
 
 
+def traced(threads: int, how: str) -> Program:
+    """Runs eagerly until a SIGUSR1, and from then on compiled or exported. The number of graphs
+    that were compiled is among the counts."""
+    torch = import_torch(threads)
+    from torch._dynamo.utils import counters
+
+    layers = [torch.nn.TransformerEncoderLayer(128, 4, 256) for _ in range(6)]
+    model, text = torch.nn.Sequential(*layers).eval(), torch.randn(64, 4, 128)
+    tracers = {
+        "compile": lambda: torch.compile(model, backend="eager"),  # Inductor takes a minute
+        "export": lambda: torch.export.export(model, (text,), strict=True).module(),
+    }
+    trace, asked = cache(tracers[how]), []
+    signal.signal(signal.SIGUSR1, lambda *_: asked.append(True))
+    return (
+        lambda: (trace() if asked else model)(text).numpy(),
+        lambda: [torch.get_num_threads(), counters["stats"]["unique_graphs"]],
+    )
+
+
 def numpy_then_pytorch(threads: int) -> Program:
     torch, matrix = import_torch(threads), normal((384, 384))
     return lambda: torch.tanh(torch.from_numpy(matrix @ matrix)).numpy(), pools(threads)
+
+
+def data_loader(threads: int) -> Program:
+    """Forks workers from a process that computes. Their counts are part of the result."""
+    torch = import_torch(threads)
+    matrix = torch.randn(256, 256)
+
+    def in_worker(indices: list[int]) -> Any:
+        batch = matrix[indices] @ matrix
+        batch[0, :2] = torch.tensor([torch.get_num_threads(), len(os.sched_getaffinity(0))])
+        return batch
+
+    options = {"num_workers": 2, "multiprocessing_context": "fork", "collate_fn": in_worker}
+    loader = torch.utils.data.DataLoader(range(256), batch_size=64, **options)
+    return lambda: (torch.cat(list(loader)) @ matrix).numpy(), lambda: [torch.get_num_threads()]
 
 
 def in_turn(*workloads: Callable[[int], Program]) -> Callable[[int], Program]:
@@ -166,17 +203,35 @@ WORKLOADS = {
     "sklearn": sklearn,
     "pytorch": pytorch,
     "pytorch-compiled": partial(pytorch, compiled=True),
+    "late-compile": partial(traced, how="compile"),
+    "late-export": partial(traced, how="export"),
+    "data-loader": data_loader,
     "three-onnx": in_turn(onnx, onnx, onnx),
     "numpy-pytorch": numpy_then_pytorch,
     "pytorch-onnx": in_turn(pytorch, onnx),
 }
 
 
+def digest(array: numpy.ndarray) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()
+
+
+def environments() -> list[dict[str, str]]:
+    """Python's own copy, and the one that a child inherits."""
+    lines = subprocess.check_output(["env", "-0"], text=True).split("\0")[:-1]
+    return [dict(os.environ), dict(line.split("=", 1) for line in lines)]
+
+
 def serve(step: Callable[[], Any], counts: Callable[[], list[int]]) -> None:
     def observe() -> dict[str, Any]:
-        return {"result": hashlib.sha256(step().tobytes()).hexdigest(), "counts": counts()}
+        cpus = [os.cpu_count(), len(os.sched_getaffinity(0))]
+        return {"result": digest(step()), "counts": counts(), "cpus": cpus}
 
-    requests = {"observe": observe, "requests": partial(timed_requests, step)}
+    requests = {
+        "observe": observe,
+        "environments": environments,
+        "requests": partial(timed_requests, step),
+    }
     step()
     print("ready", flush=True)
     for name, *arguments in map(json.loads, sys.stdin):

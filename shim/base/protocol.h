@@ -1,9 +1,20 @@
 /* What placectl and the library say to each other.
  *
  * The library listens on an abstract Unix socket, which goes with its process however that ends.
- * The client sends one line: "state", "status", "on", "off", or "set" with a tab before each
- * NAME=VALUE. The answer is lines of tab-separated fields, escaped by text_add_safe; a reader skips
- * the lines and fields that it does not know.
+ * Anyone can bind any such name. So if its own is taken, the library adds a slash and a random
+ * number, and a client asks the kernel who listens.
+ *
+ * It serves root and its own user. In a user namespace all users from outside look alike, so there
+ * it also maps a file whose name holds a random key. Only those who may inspect the process can
+ * read that in /proc/PID/maps, and they put the name and a tab before their request.
+ *
+ * The client sends one line: "state", "status", "on", "off", "trial", or "set" with a tab before
+ * each NAME=VALUE. The connection ends with the answer, but for one that began with "trial": that
+ * takes further requests, and what they change is undone when it ends, unless the last was "keep".
+ * Another client's change ends it first.
+ *
+ * The answer is lines of tab-separated fields, escaped by text_add_safe; a reader skips the lines
+ * and fields that it does not know.
  *
  *   state    ENABLED ENGINE CHANGES
  *   team     RUNTIME ASKED NOW WHY LIVE
@@ -23,6 +34,10 @@
 #include <sys/un.h>
 
 enum { PROTOCOL_REQUEST_LIMIT = 16384 };
+
+#define PROTOCOL_KEY_PREFIX "libplace-key-"
+/* The inode of the first user namespace, in which every user has a number. The kernel fixes it. */
+#define PROTOCOL_FIRST_USER_NAMESPACE 0xeffffffd
 
 /* Containers may share a network namespace and not their pids, so the name holds both. */
 static inline socklen_t protocol_address(struct sockaddr_un *address, uint64_t pid_namespace,

@@ -1,6 +1,5 @@
 #include "plan/base/symbols.h"
 #include "shim/base/log.h"
-#include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/process/engine.h"
 #include "shim/ctl/process/processes.h"
@@ -8,9 +7,13 @@
 #include "shim/placer/sweep.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -35,11 +38,11 @@ static void refuse_if_placed(const struct task *main) {
     if (engine_ask(&engine, pid, "state") ||
         (processes_has_libplace(pid) && settings_present(processes_words(pid, "environ"))))
         cli_fail(EXIT_FAILURE, "process %d runs under libplace already; use placectl set", pid);
-    /* The name is held for as long as we run. No library has a pid namespace of 0. */
-    struct sockaddr_un address;
-    socklen_t size = protocol_address(&address, 0, pid);
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, size) && errno == EADDRINUSE)
+    /* Held for as long as we run, on a folder that only root and the process's user can open. */
+    char *path = cli_format("/proc/%d/fd", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         cli_fail(EXIT_FAILURE, "another placectl attach places process %d already", pid);
 }
 
@@ -142,6 +145,34 @@ static sigset_t block_endings(void) {
     return endings;
 }
 
+/* Returns in a child, which does the placing and is told of placectl's end, so that the masks are
+ * restored after SIGKILL too. It leaves the process group and the name that a kill might go by. */
+static void continue_in_child(sigset_t endings) {
+    signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid(), child = fork();
+    if (child < 0)
+        cli_fail(EXIT_FAILURE, "cannot start a process: %m");
+    if (!child) {
+        setsid();
+        prctl(PR_SET_NAME, "libplace-attach");
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (getppid() != parent)
+            exit(EXIT_FAILURE);
+        return;
+    }
+    int status = 0;
+    sigaddset(&endings, SIGCHLD);
+    while (!waitpid(child, &status, WNOHANG)) {
+        int number = sigwaitinfo(&endings, NULL);
+        if (number > 0 && number != SIGCHLD)
+            kill(child, SIGTERM);
+    }
+    if (WIFSIGNALED(status))
+        cli_fail(EXIT_FAILURE,
+                 "process %d, which kept the masks, was killed; taskset -a -p resets them", child);
+    exit(WEXITSTATUS(status));
+}
+
 /* False if it was the process that ended. */
 static bool place_until_signal(const sigset_t *endings, int64_t period) {
     int64_t began = clock_now(), ended_at_first = read_ended_time();
@@ -172,6 +203,7 @@ static int run(int argc, char **argv) {
     refuse_if_placed(&main);
 
     sigset_t endings = block_endings();
+    continue_in_child(endings);
     start(&main, settings);
     cli_warn("placing process %d (%s) until Ctrl-C. From outside, call sites and GPU launches are "
              "not seen, the thread count cannot be changed, and its children inherit our masks; "

@@ -7,9 +7,9 @@
 
 static const char help[] =
     "Usage: placectl run [--profile FILE] -- COMMAND [ARGUMENT]...\n"
-    "Becomes COMMAND, with libplace preloaded. PLACE_THREADS, PLACE_AUX_CPUS,\n"
-    "PLACE_HOST_CPUS and PLACE_WORKER_CPUS are auto unless they are set. LD_PRELOAD\n"
-    "keeps what it has.\n"
+    "Becomes COMMAND, with libplace preloaded. PLACE_THREADS, PLACE_WAIT,\n"
+    "PLACE_AUX_CPUS, PLACE_HOST_CPUS and PLACE_WORKER_CPUS are auto unless they are\n"
+    "set. LD_PRELOAD keeps what it has.\n"
     "\n"
     "  --profile FILE  take settings from FILE, as tune --save writes it; variables\n"
     "                  in the environment win\n"
@@ -28,7 +28,7 @@ static int run(int argc, char **argv) {
     if (optind == argc)
         cli_fail(EXIT_USAGE, "run needs a command; see placectl run --help");
     if (profile)
-        profile_load(profile, argv + optind);
+        profile_load(profile, argv[optind]);
     preload_check(argv[optind]);
     preload_add_library();
     preload_default_to_auto();

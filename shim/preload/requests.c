@@ -12,6 +12,15 @@
 /* Enough for two paths in which every byte is escaped. Only what is written becomes resident. */
 enum { LINE_LIMIT = 8 * SITE_PATH_SIZE + 320, SETTINGS_LIMIT = 4 * CPUSET_TEXT_SIZE };
 
+/* The part of the settings that a request can change lies before their store. */
+#define CHANGEABLE_SIZE offsetof(struct settings, store)
+
+/* What a trial found. `settings` is NULL while there is none. */
+static struct {
+    struct settings *settings;
+    bool enabled;
+} found;
+
 /* A thread that is being started has its creator's old mask until the creator has added it. */
 static void await_thread_starts(void) {
     uint64_t begun = state.starts_begun;
@@ -76,33 +85,72 @@ static bool follow_assignments(struct settings *changed, char *assignments, stru
     return false;
 }
 
+static struct settings *copy_settings(struct text *fault) {
+    struct settings *copy = mem_alloc(CHANGEABLE_SIZE);
+    if (!copy)
+        text_add(fault, "out of memory");
+    return copy ? memcpy(copy, &settings, CHANGEABLE_SIZE) : NULL;
+}
+
 /* Makes all of the changes or none. A plan that another thread is making meanwhile, without the
  * lock, is out of date when it is done, and is not used. */
 static void change_settings(char *assignments, struct text *fault) {
-    size_t size = offsetof(struct settings, store);
-    struct settings *changed = mem_alloc(sizeof *changed);
-    if (!changed) {
-        text_add(fault, "out of memory");
-    } else if (follow_assignments(memcpy(changed, &settings, size), assignments, fault)) {
+    struct settings *changed = copy_settings(fault);
+    if (changed && follow_assignments(changed, assignments, fault)) {
         bool acted = settings_any_on(&settings);
-        memcpy(&settings, changed, size);
+        memcpy(&settings, changed, CHANGEABLE_SIZE);
         placer_replan(&placer);
         if (settings_any_on(&settings) != acted)
             placer_switch(&placer, !acted);
     }
-    mem_free(changed, sizeof *changed);
+    mem_free(changed, CHANGEABLE_SIZE);
+}
+
+static void keep_trial(void) {
+    struct settings *old = found.settings;
+    found.settings = NULL; /* first: another thread may fork at any time */
+    mem_free(old, CHANGEABLE_SIZE);
+}
+
+bool requests_forget_trial(bool enabled) {
+    if (!found.settings)
+        return enabled;
+    /* These follow the program, and no request. */
+    found.settings->gpu = settings.gpu;
+    found.settings->stored = settings.stored;
+    memcpy(&settings, found.settings, CHANGEABLE_SIZE);
+    keep_trial();
+    return found.enabled;
+}
+
+void requests_end_trial(void) {
+    state_lock();
+    bool enabled = requests_forget_trial(placer.enabled);
+    settings_fit(&settings, &placer.allowed.cpus, NULL);
+    placer_replan(&placer);
+    placer_switch(&placer, enabled);
+    sizing_update();
+    state_unlock();
+}
+
+bool requests_only_reads(const char *request) {
+    return !strcmp(request, "state") || !strcmp(request, "status");
 }
 
 static void carry_out(char *request, struct text *fault) {
     const char *verb = text_split(&request, '\t');
-    if (!strcmp(verb, "state") || !strcmp(verb, "status"))
-        return;
-    if (!strcmp(verb, "on") || !strcmp(verb, "off"))
+    if (!strcmp(verb, "on") || !strcmp(verb, "off")) {
         placer_switch(&placer, !strcmp(verb, "on"));
-    else if (!strcmp(verb, "set"))
+    } else if (!strcmp(verb, "set")) {
         change_settings(request, fault);
-    else
+    } else if (!strcmp(verb, "trial") && !request) {
+        found.enabled = placer.enabled;
+        found.settings = copy_settings(fault);
+    } else if (!strcmp(verb, "keep")) {
+        keep_trial();
+    } else {
         text_add(fault, "the library does not know this request");
+    }
     sizing_update();
     await_thread_starts();
 }
@@ -113,7 +161,8 @@ struct text requests_answer(struct sweep *sweep, char *request) {
     bool status = !strcmp(request, "status");
     sweep_find_threads(sweep, true);
     state_lock();
-    carry_out(request, &fault);
+    if (!requests_only_reads(request))
+        carry_out(request, &fault);
     size_t size = (size_t)(table_count(&placer.table) + 2) * LINE_LIMIT + SETTINGS_LIMIT;
     char *buffer = mem_alloc(size);
     struct text answer = buffer ? text_in(buffer, size) : (struct text){0};

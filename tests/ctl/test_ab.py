@@ -26,6 +26,13 @@ def ab(*options, on, off, **more):
     return ctl_json("ab", "--rounds", 3, *options, "--", "sh", "-c", ENGINE, on, off, **more)
 
 
+def has_ended(pid):
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return True
+
+
 class AbTest(unittest.TestCase):
     def test_verdicts(self):
         for on, verdict in ((110, "faster"), (90, "slower"), (100.5, "no difference")):
@@ -126,8 +133,17 @@ class AbTest(unittest.TestCase):
                 ctl("ab", "--pid", stub.pid, "false", status=1)
                 self.assertEqual(ctl_json("status", stub.pid)["enabled"], found == "on")
 
+    def test_no_report_on_an_engine_that_someone_else_switched(self):
+        with live_stub() as stub:
+            result = ctl("ab", "--pid", stub.pid, PLACECTL, "off", stub.pid, status=1)
+            self.assertIn("someone else changed", result.stderr)
+            self.assertFalse(ctl_json("status", stub.pid)["enabled"])
+            second = (PLACECTL, "ab", "--pid", stub.pid, "true")
+            result = ctl("ab", "--pid", stub.pid, *second, status=1)
+            self.assertIn("another placectl is measuring", result.stderr)
+
     def test_interrupted(self):
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
             with live_stub() as stub, tempfile.NamedTemporaryFile("r") as note:
                 command = [
                     PLACECTL,
@@ -143,6 +159,6 @@ class AbTest(unittest.TestCase):
                     load = int(eventually(note.read))
                     self.assertFalse(ctl_json("status", stub.pid)["enabled"])
                     tool.send_signal(number)
-                    self.assertEqual(tool.wait(20), 128 + number)
+                    self.assertEqual(tool.wait(20), -9 if number == 9 else 128 + number)
                 self.assertTrue(ctl_json("status", stub.pid)["enabled"])
-                self.assertFalse(Path(f"/proc/{load}").exists())
+                eventually(lambda pid=load: has_ended(pid))

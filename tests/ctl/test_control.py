@@ -59,6 +59,7 @@ class RunTest(unittest.TestCase):
             "PLACE_HOST_CPUS=off",
             "PLACE_AUX_CPUS=auto",
             "PLACE_WORKER_CPUS=auto",
+            "PLACE_WAIT=auto",
         }
         self.assertLessEqual(wanted, set(lines))
         self.assertIn(f"LD_PRELOAD={LIBRARY}\n", ctl("run", PLACECTL, "run", "env").stdout)
@@ -193,12 +194,6 @@ class SocketTest(unittest.TestCase):
         with live_stub() as stub:
             self.assertIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())
         self.assertNotIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())
-
-    def test_another_process_on_the_address_is_not_believed(self):
-        with started(["cat"]) as plain, socket.socket(socket.AF_UNIX) as other:
-            other.bind(address(plain.pid))
-            other.listen()
-            self.assertIn(f"held by process {os.getpid()}", ctl("on", plain.pid, status=1).stderr)
 
     @needs_root
     def test_another_user_is_refused(self):

@@ -1,13 +1,16 @@
 """placectl tune, set and profiles. Scripts print the figures, so that nothing depends on timing."""
 
+import contextlib
 import json
 import signal
+import sys
 import tempfile
 import time
 import unittest
 from pathlib import Path
 
 from support import (
+    BUILD,
     PLACECTL,
     ROOT,
     ctl,
@@ -15,6 +18,7 @@ from support import (
     eventually,
     live_stub,
     mask_of,
+    read_until,
     started,
     use_two_cores,
 )
@@ -22,6 +26,24 @@ from support import (
 A, B = use_two_cores()
 PEAK = 'n=${PLACE_THREADS:-16}; [ $n = auto ] && n=16; echo "$((200 - (n - 10) * (n - 10))) tok/s"'
 METRIC = ("--metric", "([0-9]+) tok/s")
+
+
+GGML = """import ctypes, sys, time
+ggml, graph = ctypes.CDLL(sys.argv[1]), (ctypes.c_int * 16)(1, 10)
+ggml.ggml_backend_compute(graph, 2, None)
+print("ready", flush=True)
+while not time.sleep(0.02):
+    ggml.ggml_backend_compute(graph, 2, None)"""
+SECRET = ("--api-key", "hunter2")
+
+
+@contextlib.contextmanager
+def live_ggml():
+    command = [sys.executable, "-c", GGML, BUILD / "stand-in/libggml-cpu.so", *SECRET]
+    with started([PLACECTL, "run", *command]) as engine:
+        read_until(engine, "ready")
+        eventually(lambda: not ctl("on", engine.pid, status=None).returncode)
+        yield engine
 
 
 def on(machine):
@@ -50,7 +72,7 @@ class TuneTest(InFolder):
         self.assertEqual(again.stdout, "200 tok/s\n")
         self.assertNotIn("another", again.stderr)
         elsewhere = ctl("run", "--profile", self.profile, "true").stderr
-        self.assertRegex(elsewhere, r"(?s)another machine .*16 CPUs.*another command \(sh -c")
+        self.assertRegex(elsewhere, r"(?s)another machine .*16 CPUs.*another command \(sh\)")
         self.assertEqual(list(self.profile.parent.iterdir()), [self.profile])
 
     def test_each_machine_gets_the_layouts_that_it_has(self):
@@ -62,7 +84,10 @@ class TuneTest(InFolder):
         }.items():
             text = ctl("tune", *METRIC, "echo", "5 tok/s", env=on(machine)).stdout
             rows = [line[:38].strip() for line in text.splitlines() if "###" in line]
-            self.assertEqual([row.split(", ")[1] for row in rows if ", " in row], names)
+            self.assertEqual(
+                {row.split(", ")[1] for row in rows if ", " in row},
+                {*names, "idle workers sleep", "its own waiting"},
+            )
             self.assertIn("No gain was shown", text)
 
     def test_slower_means_no_placement(self):
@@ -88,7 +113,7 @@ class TuneTest(InFolder):
         self.assertEqual((len(result["trials"]), result["confirmed"]), (3, False))
 
     def test_live_engine_is_left_as_found_or_keeps_the_result(self):
-        with live_stub() as stub:
+        with live_ggml() as stub:
             ctl("set", stub.pid, f"PLACE_WORKER_CPUS={B},{A}")
             ctl("off", stub.pid)
             found = ctl("set", stub.pid).stdout
@@ -102,15 +127,56 @@ class TuneTest(InFolder):
                 self.assertEqual(ctl_json("status", stub.pid)["enabled"], bool(keep))
                 self.assertIn("PLACE_THREADS=1" if keep else found, ctl("set", stub.pid).stdout)
 
+    def test_waiting_is_searched(self):
+        script = 'echo "$([ "$PLACE_WAIT" = sleep ] && echo 9 || echo 5) tok/s"'
+        result = ctl_json("tune", *METRIC, "sh", "-c", script)
+        self.assertEqual((result["best"]["PLACE_WAIT"], result["ratio"]), ("sleep", 1.8))
+
+    def test_trial_count_ends_with_a_killed_tune(self):
+        with live_ggml() as engine:
+            found = ctl("set", engine.pid).stdout
+            load = f"{PLACECTL} set {engine.pid} | grep -q THREADS=1 && exec sleep 60; true"
+            with started([PLACECTL, "tune", "--pid", engine.pid, "sh", "-c", f"sleep 0.3; {load}"]):
+                eventually(lambda: "PLACE_THREADS=1" in ctl("set", engine.pid).stdout)
+            self.assertEqual(ctl("set", engine.pid).stdout, found)
+            self.assertTrue(ctl_json("status", engine.pid)["enabled"])
+
+    def test_counts_that_cannot_be_set_are_neither_compared_nor_saved(self):
+        with live_stub(env={}, program=(PLACECTL, "run", BUILD / "stub-engine")) as stub:
+            load = f"{PLACECTL} set {stub.pid} | grep -q THREADS=1 && echo 9 tok/s || echo 5 tok/s"
+            words = (*METRIC, "--pid", stub.pid, "--save", self.profile, "sh", "-c", load)
+            result = ctl("tune", "--json", *words)
+        trials = json.loads(result.stdout)["trials"]
+        self.assertEqual({trial["settings"]["PLACE_THREADS"] for trial in trials}, {"auto"})
+        self.assertIn("PLACE_THREADS=auto\n", self.profile.read_text())
+        self.assertIn("PLACE_THREADS cannot take effect", result.stderr)
+
+    def test_arguments_are_neither_stored_nor_printed(self):
+        with live_ggml() as engine:
+            for options in ((), ("--pid", engine.pid)):
+                command = ("sh", "-c", "echo 5 tok/s", *SECRET)
+                result = ctl("tune", *METRIC, "--save", self.profile, *options, *command)
+                self.assertNotIn(
+                    SECRET[1], result.stdout + result.stderr + self.profile.read_text()
+                )
+        self.profile.write_text(f"# command: serve {' '.join(SECRET)}\nPLACE_THREADS=1\n")
+        warning = ctl("run", "--profile", self.profile, "true").stderr
+        self.assertIn("another command (serve)", warning)
+
     def test_unwritable_profile_is_refused_at_once(self):
         result = ctl("tune", "--save", self.profile / "absent/x", "sleep", 60, status=1, timeout=20)
         self.assertIn("cannot write", result.stderr)
 
 
-class SetTest(unittest.TestCase):
+class SetTest(InFolder):
+    def setUp(self):
+        super().setUp()
+        self.program = self.profile.with_name(self.profile.parent.name)  # no other has its name
+        self.program.symlink_to(BUILD / "stub-engine")
+
     def test_all_changes_are_made_or_none(self):
-        with live_stub() as stub:
-            ctl("set", "stub-engine", f"PLACE_HOST_CPUS={B}")
+        with live_stub(program=[self.program]) as stub:
+            ctl("set", self.program.name, f"PLACE_HOST_CPUS={B}")
             self.assertEqual(mask_of(stub.pid), [B])
             for wrong, cause, status in (
                 ("PLACE_AUX_CPUS=8000", "allowed CPUs", 1),

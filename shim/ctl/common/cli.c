@@ -123,6 +123,13 @@ const char *cli_cpus(const struct cpuset *cpus) {
     return text.data;
 }
 
+const char *cli_program(const char *word) {
+    char *path = cli_format("%.*s", (int)strcspn(word, " "), word);
+    const char *name = cli_safe(text_basename(path));
+    free(path);
+    return name;
+}
+
 static void add_quoted(struct text *line, const char *word) {
     size_t length = strlen(word), start = line->length;
     text_add_safe(line, word, length);

@@ -50,6 +50,10 @@ void *cli_grow(void *items, size_t count, size_t size);
 const char *cli_safe(const char *raw);
 const char *cli_cpus(const struct cpuset *cpus);
 
+/* The program in the first word of a command line, as cli_safe gives it. It is all of a command
+ * that may be shown or stored: arguments hold secrets, and setproctitle puts them into this word.
+ */
+const char *cli_program(const char *word);
 /* Words as a shell would read them back, and safe for a terminal. The caller frees the result. */
 char *cli_quote(char *const *words);
 

@@ -11,9 +11,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-static const char *const cpus_variables[] = {"PLACE_AUX_CPUS", "PLACE_HOST_CPUS",
-                                             "PLACE_WORKER_CPUS"};
-
 /* The file that execvp would run, or NULL. */
 static char *find_command(const char *command) {
     if (strchr(command, '/'))
@@ -150,15 +147,14 @@ static bool is_set(const char *variable) {
 }
 
 bool preload_has_cpus_variable(void) {
-    return is_set(cpus_variables[0]) || is_set(cpus_variables[1]) || is_set(cpus_variables[2]);
+    return is_set("PLACE_AUX_CPUS") || is_set("PLACE_HOST_CPUS") || is_set("PLACE_WORKER_CPUS");
 }
 
 void preload_default_to_auto(void) {
-    for (size_t i = 0; i < COUNT_OF(cpus_variables); i++)
-        if (!is_set(cpus_variables[i]))
-            setenv(cpus_variables[i], "auto", 1);
-    if (!is_set("PLACE_THREADS"))
-        setenv("PLACE_THREADS", "auto", 1);
+    static const char *const variables[] = {"PLACE_AUX_CPUS", "PLACE_HOST_CPUS",
+                                            "PLACE_WORKER_CPUS", "PLACE_THREADS", "PLACE_WAIT"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        setenv(variables[i], "auto", !is_set(variables[i]));
 }
 
 void preload_remove_variables(void) {

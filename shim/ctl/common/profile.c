@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PROFILE_VERSION = 1, PROFILE_SIZE_LIMIT = 64 << 10, NOTE_LIMIT = 4000 };
+enum { PROFILE_VERSION = 1, PROFILE_SIZE_LIMIT = 64 << 10 };
 
 #define HEADER "libplace profile "
 #define MACHINE "machine: "
@@ -41,17 +41,6 @@ static const char *describe_machine(void) {
     return buffer;
 }
 
-/* Without the program's folder, which differs from one way of starting it to another. */
-static char *describe_command(char *const *command) {
-    if (!*command)
-        return cli_format("unknown");
-    char *arguments = cli_quote(command + 1);
-    char *line = cli_format("%s %.*s", cli_safe(text_basename(*command)), NOTE_LIMIT, arguments);
-    free(arguments);
-    text_trim(line);
-    return line;
-}
-
 static struct {
     const char *path;
     int line;
@@ -68,15 +57,14 @@ static void compare_note(const char *what, const char *then, const char *now) {
                  cli_safe(reading.path), what, cli_safe(then));
 }
 
-static void read_comment(const char *comment, char *const *command) {
+static void read_comment(char *comment, const char *program) {
     if (text_starts(comment, HEADER) && text_number(comment + strlen(HEADER)) > PROFILE_VERSION)
         refuse_line("this profile has a newer format than this placectl reads");
     if (text_starts(comment, MACHINE))
         compare_note("on another machine", comment + strlen(MACHINE), describe_machine());
     if (text_starts(comment, COMMAND)) {
-        char *now = describe_command(command);
-        compare_note("with another command", comment + strlen(COMMAND), now);
-        free(now);
+        char *rest = comment + strlen(COMMAND); /* may go on with arguments */
+        compare_note("with another command", text_split(&rest, ' '), cli_program(program));
     }
 }
 
@@ -109,14 +97,14 @@ static char *read_file(const char *path) {
     return content + (text_starts(content, "\xef\xbb\xbf") ? 3 : 0);
 }
 
-void profile_load(const char *path, char *const *command) {
+void profile_load(const char *path, const char *program) {
     char **assignments = NULL, *rest = read_file(path);
     size_t count = 0;
     reading.path = path;
     for (char *line; ++reading.line && (line = text_split(&rest, '\n'));) {
         line = text_trim(line);
         if (*line == '#' || *line == ';') {
-            read_comment(text_skip_space(line + 1), command);
+            read_comment(text_trim(line + 1), program);
         } else if (*line) {
             assignments = cli_grow(assignments, count, sizeof *assignments);
             assignments[count++] = read_assignment(line);
@@ -160,13 +148,13 @@ void profile_check_writable(const char *path) {
     free(target);
 }
 
-void profile_save(const char *path, const char *const *assignments, char *const *command,
+void profile_save(const char *path, const char *const *assignments, const char *program,
                   const char *result) {
     const char *machine = describe_machine();
-    char *target, *temporary, *words = describe_command(command);
+    char *target, *temporary;
     FILE *file = open_beside(path, &target, &temporary);
     fprintf(file, "# " HEADER "%d\n# " MACHINE "%s\n# " COMMAND "%s\n# result: %s\n",
-            PROFILE_VERSION, machine, words, result);
+            PROFILE_VERSION, machine, cli_program(program), result);
     for (; *assignments; assignments++)
         fprintf(file, "%s\n", *assignments);
     if (fflush(file) || fsync(fileno(file)) || fclose(file) || rename(temporary, target)) {
@@ -174,7 +162,6 @@ void profile_save(const char *path, const char *const *assignments, char *const 
         unlink(temporary);
         cli_fail(EXIT_FAILURE, "cannot write %s: %s", cli_safe(path), strerror(error));
     }
-    free(words);
     free(temporary);
     free(target);
 }

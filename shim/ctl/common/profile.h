@@ -3,10 +3,10 @@
 #pragma once
 
 /* Sets each of the file's variables that the environment does not have. Warns if it was measured on
- * another machine, or with another command than `command`. */
-void profile_load(const char *path, char *const *command);
+ * another machine, or with another program. */
+void profile_load(const char *path, const char *program);
 /* For a check before a long measurement. */
 void profile_check_writable(const char *path);
 /* Replaces the file in one step. `assignments` are NAME=VALUE words up to a NULL. */
-void profile_save(const char *path, const char *const *assignments, char *const *command,
+void profile_save(const char *path, const char *const *assignments, const char *program,
                   const char *result);

@@ -3,7 +3,6 @@
 #include "shim/ctl/common/preload.h"
 #include "shim/ctl/measure/metric.h"
 #include "shim/ctl/measure/trial.h"
-#include "shim/ctl/process/client.h"
 #include "shim/ctl/process/engine.h"
 #include "shim/ctl/process/processes.h"
 #include "shim/ctl/process/target.h"
@@ -38,7 +37,6 @@ static struct {
     struct metric metrics[METRIC_LIMIT];
     bool json, all_lower;
     pid_t pid; /* of the live engine */
-    bool found_enabled;
     int64_t changes_at_first;
     bool changed; /* the library was seen to set a mask or to shrink a team */
 } ab = {.rounds = 9};
@@ -65,22 +63,13 @@ static void take_option(int option) {
     }
 }
 
-static void restore_engine(void) {
-    struct engine engine;
-    if (!engine_ask(&engine, ab.pid, ab.found_enabled ? "on" : "off"))
-        cli_warn("could not switch the engine back: %s", client_fault());
-    engine_free(&engine);
-}
-
 static void prepare(void) {
     struct engine engine;
     trial_catch_signals();
     if (ab.pid) {
-        engine_demand(&engine, ab.pid, "state");
-        ab.found_enabled = engine.enabled;
+        engine_demand(&engine, ab.pid, "trial");
         ab.changes_at_first = engine.changes;
         engine_free(&engine);
-        atexit(restore_engine);
         return;
     }
     preload_check(ab.command[0]);
@@ -88,29 +77,38 @@ static void prepare(void) {
         preload_default_to_auto();
 }
 
-static void note_changes(pid_t pid) {
-    struct engine engine;
-    ab.changed |= engine_ask(&engine, pid, "state") && engine.changes > ab.changes_at_first;
-    engine_free(&engine);
-}
-
 static void note_changes_in_group(pid_t group) {
     struct processes all = processes_list();
-    for (size_t i = 0; i < all.count && !ab.changed; i++)
-        if (getpgid(all.entries[i].pid) == group)
-            note_changes(all.entries[i].pid);
+    for (size_t i = 0; i < all.count && !ab.changed; i++) {
+        struct engine engine = {0};
+        pid_t pid = all.entries[i].pid;
+        ab.changed = getpgid(pid) == group && engine_ask(&engine, pid, "state") && engine.changes;
+        engine_free(&engine);
+    }
     free(all.entries);
 }
 
-static struct trial run_arm(enum arm arm, bool warm_up) {
-    struct trial_options options = {0};
-    if (ab.pid) {
-        engine_switch(ab.pid, arm == ARM_ON);
-    } else {
-        options.prepare = arm == ARM_ON ? preload_add_library : preload_remove_variables;
-        options.watch = arm == ARM_ON && warm_up ? note_changes_in_group : NULL;
-    }
-    return trial_run(ab.command, options);
+/* The engine answers after a run only if nobody else has switched it meanwhile. */
+static struct trial run_live(enum arm arm) {
+    struct engine engine;
+    engine_switch(ab.pid, arm == ARM_ON);
+    struct trial trial = trial_run(ab.command, (struct trial_options){0});
+    engine_demand(&engine, ab.pid, "state");
+    ab.changed |= engine.changes > ab.changes_at_first;
+    if (engine.team.now < engine.team.asked && !engine.team.live)
+        cli_fail(EXIT_FAILURE,
+                 "%s got %d of its %d threads when process %d started, and off cannot undo that. "
+                 "Without --pid, ab restarts the engine and measures it",
+                 cli_safe(engine.team.runtime), engine.team.now, engine.team.asked, ab.pid);
+    engine_free(&engine);
+    return trial;
+}
+
+static struct trial run_restarted(enum arm arm, bool warm_up) {
+    return trial_run(ab.command,
+                     (struct trial_options){
+                         .prepare = arm == ARM_ON ? preload_add_library : preload_remove_variables,
+                         .watch = arm == ARM_ON && warm_up ? note_changes_in_group : NULL});
 }
 
 /* Round -1 is the warm-up, whose figures are checked and then dropped. */
@@ -118,7 +116,7 @@ static void measure(int round, enum arm arm) {
     if (isatty(STDERR_FILENO))
         fprintf(stderr, round < 0 ? "\033[Kwarming up\r" : "\033[Kround %d of %d, placement %s\r",
                 round + 1, ab.rounds, arm == ARM_ON ? "on" : "off");
-    struct trial trial = run_arm(arm, round < 0);
+    struct trial trial = ab.pid ? run_live(arm) : run_restarted(arm, round < 0);
     if (isatty(STDERR_FILENO))
         fputs("\033[K", stderr);
     if (trial.signal)
@@ -216,8 +214,6 @@ static int run(int argc, char **argv) {
     for (int round = 0; round < ab.rounds; round++)
         for (int turn = 0; turn < ARM_COUNT; turn++)
             measure(round, (enum arm)((round + turn) % ARM_COUNT));
-    if (ab.pid)
-        note_changes(ab.pid);
     (ab.json ? print_json : print_text)(judge());
     return EXIT_SUCCESS;
 }

@@ -64,6 +64,7 @@ void candidates_survey(struct search_space *space, const struct machine *machine
         if (lists[layout].count && !is_same_list(&lists[layout], &plan->workers))
             space->room[layout] = lists[layout].count + 1;
     space->room[LAYOUT_UNPINNED] = cpus > 1 ? cpus : 0;
+    space->room[LAYOUT_SLEEP] = space->room[LAYOUT_OWN_WAIT] = cpus;
     space->room[LAYOUT_ALL_SOCKETS] = plan->leaves_socket_idle ? plan->cores.count : 0;
 }
 
@@ -78,7 +79,10 @@ struct candidates candidates_layouts(const struct search_space *space, int best_
     for (enum layout_kind layout = LAYOUT_UNPINNED; layout < LAYOUT_COUNT; layout++) {
         int room = space->room[layout];
         bool reorders = layout == LAYOUT_PACKED || layout == LAYOUT_SPREAD;
-        if (room && layout == LAYOUT_UNPINNED)
+        if (room &&
+            layout == LAYOUT_SLEEP) /* workers that sleep may pay where spinning ones lose */
+            add(&all, space, layout, room);
+        if (room && (layout == LAYOUT_UNPINNED || layout >= LAYOUT_SLEEP))
             add(&all, space, layout, best_threads);
         else if (room && reorders) /* the order matters only while some cores stay empty */
             add(&all, space, layout, best_threads && best_threads < room ? best_threads : room / 2);
@@ -96,30 +100,37 @@ const char *candidates_layout_name(enum layout_kind layout) {
                                                     "SMT siblings too",
                                                     "one die first",
                                                     "spread over dies",
-                                                    "all sockets"};
+                                                    "all sockets",
+                                                    "idle workers sleep",
+                                                    "its own waiting"};
     return names[layout];
 }
 
 const char *const *candidates_settings(const struct search_space *space,
                                        const struct candidate *candidate) {
     static char threads_buffer[32], workers_buffer[CPUSET_TEXT_SIZE];
-    static const char *words[] = {threads_buffer, NULL, NULL, workers_buffer, NULL, NULL};
+    static const char *words[7];
     struct text threads = TEXT(threads_buffer), workers = TEXT(workers_buffer);
-    bool pins = candidate && candidate->layout != LAYOUT_UNPINNED;
-    text_add(&threads, "PLACE_THREADS=");
+    enum layout_kind layout = candidate ? candidate->layout : LAYOUT_UNPINNED;
+    bool pins = layout != LAYOUT_UNPINNED;
     if (candidate && candidate->threads)
-        text_add(&threads, "%d", candidate->threads);
+        text_add(&threads, "PLACE_THREADS=%d", candidate->threads);
     else
-        text_add(&threads, candidate ? "auto" : "off");
-    words[1] = candidate ? "PLACE_AUX_CPUS=auto" : "PLACE_AUX_CPUS=off";
-    words[2] = pins ? "PLACE_HOST_CPUS=auto" : "PLACE_HOST_CPUS=off";
+        text_add(&threads, "PLACE_THREADS=%s", candidate ? "auto" : "off");
     text_add(&workers, "PLACE_WORKER_CPUS=");
-    if (pins && space->workers[candidate->layout].count)
-        cpulist_format(&workers, &space->workers[candidate->layout]);
+    if (space->workers[layout].count)
+        cpulist_format(&workers, &space->workers[layout]);
     else
         text_add(&workers, pins ? "auto" : "off");
-    bool all_sockets = candidate && candidate->layout == LAYOUT_ALL_SOCKETS;
-    words[4] = all_sockets                       ? "PLACE_NODES=all"
+    words[0] = space->fixed_threads ? space->fixed_threads : threads_buffer;
+    words[1] = space->fixed_wait                         ? space->fixed_wait
+               : layout == LAYOUT_SLEEP                  ? "PLACE_WAIT=sleep"
+               : !candidate || layout == LAYOUT_OWN_WAIT ? "PLACE_WAIT=off"
+                                                         : "PLACE_WAIT=auto";
+    words[2] = candidate ? "PLACE_AUX_CPUS=auto" : "PLACE_AUX_CPUS=off";
+    words[3] = pins ? "PLACE_HOST_CPUS=auto" : "PLACE_HOST_CPUS=off";
+    words[4] = workers_buffer;
+    words[5] = layout == LAYOUT_ALL_SOCKETS      ? "PLACE_NODES=all"
                : space->room[LAYOUT_ALL_SOCKETS] ? "PLACE_NODES=auto"
                                                  : NULL;
     return words;

@@ -5,7 +5,7 @@
 
 enum { CANDIDATE_LIMIT = 64 };
 
-/* Where the workers go. */
+/* Where the workers go, or how they wait. */
 enum layout_kind {
     LAYOUT_PLAN,
     LAYOUT_UNPINNED,
@@ -15,6 +15,8 @@ enum layout_kind {
     LAYOUT_PACKED,      /* one die after another */
     LAYOUT_SPREAD,      /* over all dies in turn */
     LAYOUT_ALL_SOCKETS,
+    LAYOUT_SLEEP,    /* as planned, and idle workers never spin */
+    LAYOUT_OWN_WAIT, /* as planned, and they wait as the engine has them */
     LAYOUT_COUNT,
 };
 
@@ -30,7 +32,9 @@ struct candidates {
 
 /* What the machine offers. */
 struct search_space {
-    int most_threads;
+    int most_threads; /* 0 if the count cannot be set */
+    /* NAME=VALUE for a setting that is not searched; else NULL. */
+    const char *fixed_threads, *fixed_wait;
     int advised_threads;
     /* For each layout, the most threads that it has CPUs for; 0 if it is no different here. */
     int room[LAYOUT_COUNT];

@@ -10,60 +10,54 @@
 #include <stdlib.h>
 
 static struct {
-    const struct search_space *space;
+    struct search_space *space;
     char **command;
     pid_t pid;
-    struct engine as_found;
-    bool kept;
     const struct candidate *next;
 } subject;
-
-static void restore_engine(void) {
-    struct engine set = {0}, switched = {0};
-    if (!subject.kept &&
-        (!engine_set(&set, subject.pid, subject.as_found.settings) ||
-         !engine_ask(&switched, subject.pid, subject.as_found.enabled ? "on" : "off")))
-        cli_warn("could not give the engine its settings back: %s", client_fault());
-    engine_free(&set);
-    engine_free(&switched);
-}
-
-/* The engine's mask and quota count, and not placectl's. */
-static void survey_live_engine(struct survey *survey) {
-    struct engine engine;
-    struct cpuset cpus = {0};
-    engine_demand(&engine, subject.pid, "status");
-    for (size_t i = 0; i < engine.count; i++)
-        cpuset_or(&cpus, &engine.threads[i].task.cpus);
-    engine_free(&engine);
-    survey->source.process = subject.pid;
-    survey_read_within(survey, &cpus);
-}
 
 void subject_open(struct search_space *space, char **command, pid_t pid) {
     subject.space = space;
     subject.command = command;
     subject.pid = pid;
-    if (!pid)
+    if (pid)
+        engine_tell(pid, "trial");
+    else
         preload_check(command[0]);
+}
+
+/* A setting that the live engine cannot follow stays as it is, in every run and in the result. */
+static const char *leave_alone(const struct engine *engine, const char *name) {
+    const char *value = text_variable((char *const *)engine->settings, name);
+    cli_warn("%s cannot take effect while process %d runs, so it is not searched. Without --pid, "
+             "tune restarts the engine for each setting",
+             name, engine->pid);
+    return cli_format("%s=%s", name, value ? cli_safe(value) : "auto");
+}
+
+/* A live engine's mask and quota count, and not placectl's. */
+void subject_survey(void) {
     struct settings *settings = cli_settings();
     settings->aux.mode = settings->host.mode = settings->workers.mode = MODE_AUTO;
     settings->nodes_mode = NODES_AUTO;
     struct survey *survey = survey_open(settings, NULL);
-    if (pid) {
-        engine_demand(&subject.as_found, pid, "state");
-        if (!*subject.as_found.settings)
-            cli_fail(EXIT_FAILURE, "process %d has an older libplace; restart it with this one",
-                     pid);
-        atexit(restore_engine);
-        engine_switch(pid, false); /* so that its threads show their own masks */
-        survey_live_engine(survey);
+    struct engine engine = {0};
+    if (subject.pid) {
+        struct cpuset cpus = {0};
+        engine_demand(&engine, subject.pid, "state");
+        tasks_add_cpus(&cpus, subject.pid);
+        survey->source.process = subject.pid;
+        survey_read_within(survey, &cpus);
     } else {
         survey_read(survey);
     }
     survey_plan(survey);
-    const struct engine_team *team = &subject.as_found.team;
-    candidates_survey(space, &survey->machine, &survey->plan, team->live ? team->asked : 0);
+    candidates_survey(subject.space, &survey->machine, &survey->plan, engine.team.asked);
+    if (subject.pid && !engine.team.live) {
+        subject.space->most_threads = 0;
+        subject.space->fixed_threads = leave_alone(&engine, "PLACE_THREADS");
+    }
+    engine_free(&engine);
 }
 
 static void prepare_environment(void) {
@@ -85,20 +79,25 @@ static void change_live_engine(const struct candidate *candidate) {
     engine_switch(subject.pid, candidate);
 }
 
+/* A live engine answers after a run only if nobody else has changed it meanwhile. */
 struct trial subject_run(const struct candidate *candidate, int64_t deadline) {
     subject.next = candidate;
     if (subject.pid)
         change_live_engine(candidate);
-    return trial_run(
-        subject.command,
-        (struct trial_options){subject.pid ? NULL : prepare_environment, NULL, deadline});
+    struct trial trial =
+        trial_run(subject.command,
+                  (struct trial_options){subject.pid ? NULL : prepare_environment, NULL, deadline});
+    if (subject.pid)
+        engine_tell(subject.pid, "state");
+    return trial;
 }
 
 void subject_keep(const struct candidate *candidate) {
     change_live_engine(candidate);
-    subject.kept = true;
+    engine_tell(subject.pid, "keep");
 }
 
-char *const *subject_command(void) {
-    return subject.pid ? processes_restart_command(subject.pid) : subject.command;
+const char *subject_program(void) {
+    const char *word = *(subject.pid ? processes_words(subject.pid, "cmdline") : subject.command);
+    return cli_format("%s", word ? word : "unknown");
 }

@@ -13,11 +13,11 @@
 static const char help[] =
     "Usage: placectl tune [OPTION]... -- ENGINE [ARGUMENT]...\n"
     "       placectl tune [OPTION]... --pid PID -- LOAD [ARGUMENT]...\n"
-    "Searches thread counts and placements for the fastest, and confirms it against\n"
-    "no placement in fresh rounds. The first form restarts ENGINE for each run. The\n"
-    "second changes a live engine around each run of LOAD, and leaves it as it was\n"
-    "found. No count above the engine's own has an effect, so give it the highest\n"
-    "that you want tried.\n"
+    "Searches thread counts, waiting and placements for the fastest, and confirms it\n"
+    "against no placement in fresh rounds. The first form restarts ENGINE for each\n"
+    "run. The second changes a live engine around each run of LOAD, tries only what\n"
+    "can change while it runs, and leaves it as it was found. No count above the\n"
+    "engine's own has an effect, so give it the highest that you want tried.\n"
     "\n"
     "  --metric REGEX     judge by the number that the first group captures, in place\n"
     "                     of wall time; higher is better\n"
@@ -157,7 +157,7 @@ static void keep_result(const struct tune_result *result) {
         subject_keep(result->best);
     if (options.profile)
         profile_save(options.profile, candidates_settings(result->search->space, result->best),
-                     subject_command(), tune_summarise(result));
+                     subject_program(), tune_summarise(result));
     if (options.profile && !options.json)
         printf("Saved. Start the engine with: placectl run --profile %s -- ...\n",
                cli_quote((char *[]){(char *)options.profile, NULL}));
@@ -174,6 +174,7 @@ static int run(int argc, char **argv) {
     subject_open(&space, command, options.pid);
 
     tune.unplaced_speed = run_once(NULL, STAGE_SEARCH); /* also the warm-up */
+    subject_survey();
     search_find(&search);
     if (tune.unplaced_speed <= 0 || !search.tried->runs)
         cli_fail(tune.signal ? 128 + tune.signal : EXIT_FAILURE, "%s before anything was measured",

@@ -1,5 +1,6 @@
 #include "shim/ctl/process/client.h"
 
+#include "plan/base/clock.h"
 #include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/process/processes.h"
@@ -7,16 +8,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-enum { PATIENCE_S = 5, ANSWER_LIMIT = 64 << 20 };
+enum { ANSWER_LIMIT = 64 << 20 };
+#define PATIENCE (5000 * NS_PER_MS)
+#define LEAST_PATIENCE (250 * NS_PER_MS)
+
+static struct {
+    pid_t pid;
+    int fd;
+} trial;
 
 static char fault[400];
 static struct {
-    pid_t pid;
+    pid_t pid, impostor;
     int error;
 } refused;
 
@@ -45,6 +55,9 @@ static void explain_silence(pid_t pid) {
 const char *client_fault(void) {
     if (refused.pid && refused.error != ECONNREFUSED)
         fail("cannot reach process %d: %s", refused.pid, strerror(refused.error));
+    else if (refused.pid && refused.impostor)
+        fail("the control address of process %d is held by process %d", refused.pid,
+             refused.impostor);
     else if (refused.pid && processes_has_libplace(refused.pid))
         explain_silence(refused.pid);
     else if (refused.pid)
@@ -62,7 +75,7 @@ static int make_socket(pid_t pid) {
     int own = apart ? open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC) : -1;
     int theirs = own >= 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     bool entered = theirs >= 0 && !setns(theirs, CLONE_NEWNET);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (entered && setns(own, CLONE_NEWNET))
         cli_fail(EXIT_FAILURE, "cannot leave the network namespace of process %d: %m", pid);
     if (own >= 0)
@@ -73,11 +86,24 @@ static int make_socket(pid_t pid) {
     return fd;
 }
 
-/* Any process can take any abstract name, so the kernel is asked who is listening. */
-static bool connect_to(int fd, const struct task *main) {
-    struct timeval patience = {.tv_sec = PATIENCE_S};
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+/* A connection, or -errno. Any process can take any abstract name, so the kernel is asked who
+ * listens. The pid alone would not do: a socket outlives the process that first had that pid. */
+static int try_address(const struct task *main, const struct sockaddr_un *address, socklen_t size) {
+    struct ucred peer = {0};
+    int fd = make_socket(main->tid);
+    if (fd < 0)
+        return -errno;
+    int error = connect(fd, (const struct sockaddr *)address, size) ? -errno : 0;
+    if (!error && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) &&
+        peer.pid == main->tid && (peer.uid == main->user || !peer.uid))
+        return fd;
+    close(fd);
+    refused.impostor = peer.pid;
+    return error == -EAGAIN ? error : -ECONNREFUSED;
+}
+
+/* Tries the library's own name, and then those that it may have taken in its place. */
+static int try_addresses(const struct task *main, int64_t deadline) {
     /* One that may not be inspected, or whose main thread has ended, is assumed to be in our pid
      * namespace. */
     int64_t pid_namespace = tasks_namespace(main->tid, "pid");
@@ -85,38 +111,101 @@ static bool connect_to(int fd, const struct task *main) {
     socklen_t size = protocol_address(
         &address, (uint64_t)(pid_namespace < 0 ? tasks_namespace(0, "pid") : pid_namespace),
         main->inner_tid);
-    if (connect(fd, (struct sockaddr *)&address, size)) {
-        refused.pid = main->tid;
-        refused.error = errno;
-        return false;
+    int fd = try_address(main, &address, size);
+    if (fd >= 0 || !processes_has_libplace(main->tid))
+        return fd;
+    char line[400], *start = cli_format(" @%s/", address.sun_path + 1);
+    FILE *sockets = processes_open(main->tid, "net/unix");
+    while (sockets && fd < 0 && clock_now() < deadline && fgets(line, sizeof line, sockets)) {
+        const char *found = strstr(text_trim(line), start);
+        if (!found)
+            continue;
+        struct text suffix = text_in((char *)&address + size, sizeof address - size);
+        text_add(&suffix, "/%s", found + strlen(start));
+        int other = try_address(main, &address, size + (socklen_t)suffix.length);
+        fd = other == -ECONNREFUSED ? fd : other;
     }
-    struct ucred peer = {0};
-    size = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.pid != main->tid)
-        return fail("the control address of process %d is held by process %d", main->tid, peer.pid);
+    if (sockets)
+        fclose(sockets);
+    free(start);
+    return fd;
+}
+
+/* A full queue may be the library's or an impostor's, so none is waited on. */
+static int connect_to(const struct task *main, int64_t deadline) {
+    int fd;
+    while ((fd = try_addresses(main, deadline)) == -EAGAIN && clock_now() < deadline)
+        usleep(2000);
+    refused.pid = fd < 0 ? main->tid : 0;
+    refused.error = -fd;
+    return fd;
+}
+
+static bool take_key(const struct mapping *mapping, void *key) {
+    const char *name = mapping->path + strlen("/memfd:");
+    if (!text_starts(mapping->path, "/memfd:" PROTOCOL_KEY_PREFIX))
+        return false;
+    text_add(key, "%.*s\t", (int)strcspn(name, " \t"), name);
     return true;
 }
 
-static char *read_answer(int fd, pid_t pid) {
+static char *make_line(pid_t pid, const char *request) {
+    char buffer[64];
+    struct text key = TEXT(buffer);
+    if (tasks_namespace(pid, "user") != PROTOCOL_FIRST_USER_NAMESPACE)
+        processes_find_mapping(pid, take_key, &key);
+    return cli_format("%s%s\n", buffer, request);
+}
+
+static bool is_whole(const char *answer, size_t length) {
+    return length >= 5 && !strcmp(answer + length - 5, "\nend\n");
+}
+
+static char *read_answer(int fd, pid_t pid, int64_t deadline) {
     char *answer = cli_alloc(ANSWER_LIMIT);
     size_t length = 0;
-    for (ssize_t got = 1; (got > 0 || (got < 0 && errno == EINTR)) && length < ANSWER_LIMIT - 1;) {
+    ssize_t got = 1;
+    for (int64_t left; got > 0 && !is_whole(answer, length) &&
+                       (left = deadline - clock_now()) > 0 &&
+                       poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(left / NS_PER_MS)) > 0;) {
         got = read(fd, answer + length, ANSWER_LIMIT - 1 - length);
         length += got > 0 ? (size_t)got : 0;
     }
     if (text_starts(answer, "error\t")) {
         answer[strcspn(answer, "\n")] = '\0';
         fail("process %d refused: %s", pid, cli_safe(answer + strlen("error\t")));
-    } else if (length < 5 || strcmp(answer + length - 5, "\nend\n") != 0) {
-        fail("process %d did not answer; is it stopped, or ending?", pid);
-    } else {
+    } else if (is_whole(answer, length)) {
         return answer;
+    } else if (pid == trial.pid && got <= 0) {
+        fail("process %d has ended the measurement: someone else changed its settings, or it has "
+             "exited or changed its user",
+             pid);
+    } else {
+        fail("process %d did not answer; is it stopped, or ending?", pid);
     }
     free(answer);
     return NULL;
 }
 
+static char *exchange(const struct task *main, const char *request, int64_t deadline) {
+    pid_t pid = main->tid;
+    char *answer = NULL, *line = make_line(pid, request);
+    int fd = pid == trial.pid ? trial.fd : connect_to(main, deadline);
+    if (fd >= 0) {
+        send(fd, line, strlen(line), MSG_NOSIGNAL);
+        answer = read_answer(fd, pid, deadline);
+    }
+    if (answer && !strcmp(request, "trial"))
+        trial = (__typeof__(trial)){pid, fd};
+    if (fd >= 0 && pid != trial.pid)
+        close(fd);
+    free(line);
+    return answer;
+}
+
 char *client_ask(pid_t pid, const char *request) {
+    /* Waiting uses patience up, and the time between requests gives it back. */
+    static int64_t patience = PATIENCE, last_ended;
     struct task main;
     refused.pid = 0;
     if (!tasks_read(&main, pid, pid))
@@ -125,15 +214,10 @@ char *client_ask(pid_t pid, const char *request) {
         return fail("%d is a thread of process %d", pid, main.process);
     if (geteuid() && main.user != geteuid())
         return fail("process %d belongs to another user; use sudo", pid);
-    int fd = make_socket(pid);
-    if (fd < 0)
-        return fail("cannot make a socket: %s", strerror(errno));
-    char *answer = NULL, *line = cli_format("%s\n", request);
-    if (connect_to(fd, &main)) {
-        send(fd, line, strlen(line), MSG_NOSIGNAL);
-        answer = read_answer(fd, pid);
-    }
-    free(line);
-    close(fd);
+    int64_t now = clock_now();
+    patience = MIN(PATIENCE, MAX(LEAST_PATIENCE, patience + now - last_ended));
+    char *answer = exchange(&main, request, now + (pid == trial.pid ? PATIENCE : patience));
+    last_ended = clock_now();
+    patience -= last_ended - now;
     return answer;
 }

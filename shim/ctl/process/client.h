@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 /* The answer to a request of protocol.h, which the caller frees. NULL if there is none, and then
- * client_fault says why. */
+ * client_fault says why. After "trial", the requests to that process share its connection, which
+ * lasts until placectl ends. No process can make this wait for more than five seconds, nor can
+ * each of many that are asked in a row. */
 char *client_ask(pid_t pid, const char *request);
 const char *client_fault(void);

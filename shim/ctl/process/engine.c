@@ -1,6 +1,5 @@
 #include "shim/ctl/process/engine.h"
 
-#include "plan/base/symbols.h"
 #include "shim/base/protocol.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/process/client.h"
@@ -46,11 +45,12 @@ static struct task *read_tasks(pid_t pid, size_t *count) {
     return tasks;
 }
 
-/* A thread that has ended since the library spoke is left out. */
+/* A thread that has ended since the library spoke is left out. Nor can it claim more threads than
+ * it has. */
 static void add_thread(struct engine *engine, char *line, const struct task *tasks, size_t count) {
     struct task key = {.inner_tid = (pid_t)take_number(&line)};
     const struct task *task = bsearch(&key, tasks, count, sizeof *tasks, by_inner_tid);
-    if (!task)
+    if (!task || engine->count == count)
         return;
     engine->threads = cli_grow(engine->threads, engine->count, sizeof *engine->threads);
     engine->threads[engine->count].task = *task;
@@ -89,6 +89,12 @@ void engine_demand(struct engine *engine, pid_t pid, const char *request) {
         cli_fail(EXIT_FAILURE, "%s", client_fault());
 }
 
+void engine_tell(pid_t pid, const char *request) {
+    struct engine engine;
+    engine_demand(&engine, pid, request);
+    engine_free(&engine);
+}
+
 void engine_switch(pid_t pid, bool on) {
     struct engine engine;
     engine_demand(&engine, pid, on ? "on" : "off");
@@ -98,7 +104,7 @@ void engine_switch(pid_t pid, bool on) {
 }
 
 bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments) {
-    static char buffer[PROTOCOL_REQUEST_LIMIT - 2];
+    static char buffer[PROTOCOL_REQUEST_LIMIT - 66]; /* less a key and a line break */
     struct text request = TEXT(buffer);
     text_add(&request, "set");
     for (; *assignments; assignments++) {
@@ -114,29 +120,4 @@ bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments
 void engine_free(struct engine *engine) {
     free(engine->threads);
     free(engine->answer);
-}
-
-/* The path is the engine's, which may have another root or working directory. */
-static void add_symbol(struct text *symbol, pid_t pid, struct engine_place place) {
-    char *path = cli_format("/proc/%d/%s/%s", pid, *place.path == '/' ? "root" : "cwd", place.path);
-    if (*place.path)
-        symbols_find(symbol, path, place.offset);
-    free(path);
-}
-
-/* What a std::thread runs is a template of the standard library; who started it says more. */
-const char *engine_symbol(const struct engine *engine, const struct engine_thread *thread) {
-    static char buffer[512], site[128];
-    if (!strcmp(site, thread->site))
-        return buffer;
-    struct text symbol = TEXT(buffer), last = TEXT(site);
-    text_add(&last, "%s", thread->site);
-    add_symbol(&symbol, engine->pid, thread->code);
-    if (!symbol.length || text_starts(buffer, "_ZNSt")) {
-        symbol = TEXT(buffer);
-        add_symbol(&symbol, engine->pid, thread->creator);
-    }
-    if (!symbol.length)
-        add_symbol(&symbol, engine->pid, thread->code);
-    return buffer;
 }

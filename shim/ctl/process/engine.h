@@ -33,6 +33,8 @@ struct engine {
 bool engine_ask(struct engine *engine, pid_t pid, const char *request);
 /* The same, but exits on an error. */
 void engine_demand(struct engine *engine, pid_t pid, const char *request);
+/* The same, for a request whose answer is of no use. */
+void engine_tell(pid_t pid, const char *request);
 /* Switches placement, or exits. */
 void engine_switch(pid_t pid, bool on);
 /* Changes settings, given as NAME=VALUE words up to a NULL. On false, client_fault says why. */

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static FILE *open_file(pid_t pid, const char *name) {
+FILE *processes_open(pid_t pid, const char *name) {
     char *path = cli_format("/proc/%d/%s", pid, name);
     FILE *file = fopen(path, "re");
     free(path);
@@ -87,7 +87,7 @@ char **processes_words(pid_t pid, const char *file) {
     static char **words;
     for (char **word = words; word && *word; word++)
         free(*word);
-    FILE *in = open_file(pid, file);
+    FILE *in = processes_open(pid, file);
     char *word = NULL;
     size_t count = 0, size = 0;
     while (in && getdelim(&word, &size, '\0', in) > 0) {
@@ -109,17 +109,31 @@ char **processes_restart_command(pid_t pid) {
     return processes_words(is_copy ? (pid_t)own.parent : pid, "cmdline");
 }
 
-bool processes_maps(pid_t pid, bool (*test)(const char *file_name)) {
-    FILE *maps = open_file(pid, "maps");
+bool processes_find_mapping(pid_t pid, bool (*test)(const struct mapping *, void *context),
+                            void *context) {
+    FILE *maps = processes_open(pid, "maps");
     char *line = NULL;
     size_t size = 0;
     bool found = false;
-    while (maps && !found && getline(&line, &size, maps) > 0)
-        found = test(text_basename(text_trim(line)));
+    while (maps && !found && getline(&line, &size, maps) > 0) {
+        char *rest = line;
+        for (int field = 0; field < 4; field++) /* addresses, access, offset and device */
+            text_split(&rest, ' ');
+        uint64_t inode = rest ? strtoull(rest, &rest, 10) : 0;
+        found = rest && test(&(struct mapping){inode, text_trim(rest)}, context);
+    }
     if (maps)
         fclose(maps);
     free(line);
     return found;
+}
+
+static bool test_base_name(const struct mapping *mapping, void *test) {
+    return (*(bool (**)(const char *))test)(text_basename(mapping->path));
+}
+
+bool processes_maps(pid_t pid, bool (*test)(const char *file_name)) {
+    return processes_find_mapping(pid, test_base_name, (void *)&test);
 }
 
 static bool is_libplace(const char *file_name) {

@@ -3,6 +3,7 @@
 
 #include "plan/base/procfs.h"
 
+#include <stdio.h>
 #include <sys/types.h>
 
 struct process_entry {
@@ -27,11 +28,22 @@ double processes_load(const struct processes *before, const struct process_entry
 double processes_children_load(const struct processes *before, const struct processes *after,
                                const struct process_entry *now, double seconds);
 
+/* A file in its folder of /proc, or NULL. */
+FILE *processes_open(pid_t pid, const char *name);
 /* The words of its "cmdline" or its "environ", then NULL. Good until the next call. */
 char **processes_words(pid_t pid, const char *file);
 /* The command that would start it again. That is its parent's, where a server runs its own program
  * once more to compute, as ollama does. Good until the next call. */
 char **processes_restart_command(pid_t pid);
+
+struct mapping {
+    uint64_t inode;
+    const char *path;
+};
+
+/* Whether one of its mappings passes `test`. */
+bool processes_find_mapping(pid_t pid, bool (*test)(const struct mapping *, void *context),
+                            void *context);
 /* Whether it has mapped a file whose base name passes `test`. */
 bool processes_maps(pid_t pid, bool (*test)(const char *file_name));
 bool processes_has_libplace(pid_t pid);

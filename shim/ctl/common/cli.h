@@ -15,7 +15,7 @@ struct command {
 };
 extern const struct command command_plan, command_capture, command_run, command_status, command_on,
     command_off, command_trace, command_ab, command_doctor, command_attach, command_set,
-    command_tune;
+    command_tune, command_top, command_metrics;
 
 /* The command that is running, for --help and for errors. */
 extern const struct command *cli_command;

@@ -1,6 +1,7 @@
 #include "shim/ctl/common/profile.h"
 
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/replacement.h"
 #include "shim/ctl/common/survey.h"
 
 #include <errno.h>
@@ -122,46 +123,18 @@ void profile_load(const char *path, const char *program) {
     free(assignments);
 }
 
-/* Opens a new file beside the one that `path` leads to, with that one's mode. */
-static FILE *open_beside(const char *path, char **target, char **temporary) {
-    struct stat old;
-    bool exists = !stat(path, &old);
-    if (exists && !S_ISREG(old.st_mode))
-        cli_fail(EXIT_USAGE, "cannot write %s: it is not a regular file", cli_safe(path));
-    *target = exists ? realpath(path, NULL) : cli_format("%s", path);
-    *temporary = cli_format("%s.XXXXXX", *target ? *target : path);
-    int fd = *target && *path ? mkostemp(*temporary, O_CLOEXEC) : -1;
-    mode_t mask = umask(0);
-    umask(mask);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!file)
-        cli_fail(EXIT_FAILURE, "cannot write %s: %m", cli_safe(path));
-    fchmod(fd, exists ? old.st_mode & 0777 : 0666 & ~mask);
-    return file;
-}
-
 void profile_check_writable(const char *path) {
-    char *target, *temporary;
-    fclose(open_beside(path, &target, &temporary));
-    unlink(temporary);
-    free(temporary);
-    free(target);
+    struct replacement file = replacement_open(path);
+    replacement_cancel(&file);
 }
 
 void profile_save(const char *path, const char *const *assignments, const char *program,
                   const char *result) {
     const char *machine = describe_machine();
-    char *target, *temporary;
-    FILE *file = open_beside(path, &target, &temporary);
-    fprintf(file, "# " HEADER "%d\n# " MACHINE "%s\n# " COMMAND "%s\n# result: %s\n",
+    struct replacement file = replacement_open(path);
+    fprintf(file.stream, "# " HEADER "%d\n# " MACHINE "%s\n# " COMMAND "%s\n# result: %s\n",
             PROFILE_VERSION, machine, cli_program(program), result);
     for (; *assignments; assignments++)
-        fprintf(file, "%s\n", *assignments);
-    if (fflush(file) || fsync(fileno(file)) || fclose(file) || rename(temporary, target)) {
-        int error = errno;
-        unlink(temporary);
-        cli_fail(EXIT_FAILURE, "cannot write %s: %s", cli_safe(path), strerror(error));
-    }
-    free(temporary);
-    free(target);
+        fprintf(file.stream, "%s\n", *assignments);
+    replacement_finish(&file);
 }

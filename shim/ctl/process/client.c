@@ -15,7 +15,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { ANSWER_LIMIT = 64 << 20 };
+enum { ANSWER_LIMIT = 128 << 10, STATUS_LIMIT = 64 << 20 };
 #define PATIENCE (5000 * NS_PER_MS)
 #define LEAST_PATIENCE (250 * NS_PER_MS)
 
@@ -161,14 +161,14 @@ static bool is_whole(const char *answer, size_t length) {
     return length >= 5 && !strcmp(answer + length - 5, "\nend\n");
 }
 
-static char *read_answer(int fd, pid_t pid, int64_t deadline) {
-    char *answer = cli_alloc(ANSWER_LIMIT);
+static char *read_answer(int fd, pid_t pid, size_t limit, int64_t deadline) {
+    char *answer = cli_alloc(limit);
     size_t length = 0;
     ssize_t got = 1;
     for (int64_t left; got > 0 && !is_whole(answer, length) &&
                        (left = deadline - clock_now()) > 0 &&
                        poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(left / NS_PER_MS)) > 0;) {
-        got = read(fd, answer + length, ANSWER_LIMIT - 1 - length);
+        got = read(fd, answer + length, limit - 1 - length);
         length += got > 0 ? (size_t)got : 0;
     }
     if (text_starts(answer, "error\t")) {
@@ -193,7 +193,8 @@ static char *exchange(const struct task *main, const char *request, int64_t dead
     int fd = pid == trial.pid ? trial.fd : connect_to(main, deadline);
     if (fd >= 0) {
         send(fd, line, strlen(line), MSG_NOSIGNAL);
-        answer = read_answer(fd, pid, deadline);
+        size_t limit = strcmp(request, "status") ? ANSWER_LIMIT : STATUS_LIMIT;
+        answer = read_answer(fd, pid, limit, deadline);
     }
     if (answer && !strcmp(request, "trial"))
         trial = (__typeof__(trial)){pid, fd};
@@ -201,6 +202,12 @@ static char *exchange(const struct task *main, const char *request, int64_t dead
         close(fd);
     free(line);
     return answer;
+}
+
+static int64_t most_patience = PATIENCE;
+
+void client_hurry(void) {
+    most_patience = 2 * LEAST_PATIENCE;
 }
 
 char *client_ask(pid_t pid, const char *request) {
@@ -215,7 +222,7 @@ char *client_ask(pid_t pid, const char *request) {
     if (geteuid() && main.user != geteuid())
         return fail("process %d belongs to another user; use sudo", pid);
     int64_t now = clock_now();
-    patience = MIN(PATIENCE, MAX(LEAST_PATIENCE, patience + now - last_ended));
+    patience = MIN(most_patience, MAX(LEAST_PATIENCE, patience + now - last_ended));
     char *answer = exchange(&main, request, now + (pid == trial.pid ? PATIENCE : patience));
     last_ended = clock_now();
     patience -= last_ended - now;

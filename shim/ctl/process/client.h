@@ -9,3 +9,5 @@
  * each of many that are asked in a row. */
 char *client_ask(pid_t pid, const char *request);
 const char *client_fault(void);
+/* For a listing: from now on, none can make client_ask wait for more than half a second. */
+void client_hurry(void);

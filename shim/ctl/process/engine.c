@@ -23,6 +23,15 @@ static void take_place(struct engine_place *place, char **line) {
     place->offset = (uint64_t)take_number(line);
 }
 
+static void parse_team(struct engine_team *team, char *line) {
+    team->runtime = take_text(&line);
+    team->asked = (int)take_number(&line);
+    team->now = (int)take_number(&line);
+    team->why = take_text(&line);
+    team->live = take_number(&line) > 0;
+    team->wait = line ? take_text(&line) : "unchanged";
+}
+
 static void parse_thread(struct engine_thread *thread, char *line) {
     thread->role = take_text(&line);
     thread->heavy = take_number(&line) > 0;
@@ -69,12 +78,9 @@ bool engine_ask(struct engine *engine, pid_t pid, const char *request) {
             engine->changes = take_number(&line);
         } else if (!strcmp(kind, "setting") && settings + 1 < COUNT_OF(engine->settings)) {
             engine->settings[settings++] = take_text(&line);
-        } else if (!strcmp(kind, "team")) {
-            engine->team.runtime = take_text(&line);
-            engine->team.asked = (int)take_number(&line);
-            engine->team.now = (int)take_number(&line);
-            engine->team.why = take_text(&line);
-            engine->team.live = take_number(&line) > 0;
+        } else if (!strcmp(kind, "team") && engine->team_count < COUNT_OF(engine->teams)) {
+            parse_team(&engine->teams[engine->team_count++], line);
+            engine->team = *engine->teams;
         } else if (!strcmp(kind, "thread")) {
             tasks = tasks ? tasks : read_tasks(pid, &count);
             add_thread(engine, line, tasks, count);

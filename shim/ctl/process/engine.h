@@ -1,6 +1,7 @@
 /* A placed process: what the library says of its threads, joined with what the kernel says. */
 #pragma once
 
+#include "plan/threads/runtime_table.h"
 #include "shim/ctl/process/tasks.h"
 
 struct engine_thread {
@@ -21,9 +22,11 @@ struct engine {
     const char *settings[16]; /* NAME=VALUE for each that can be changed, then NULL */
     struct engine_team {
         const char *runtime, *why; /* NULL if no known runtime has computed */
+        const char *wait;          /* "spin", "sleep" or "unchanged" */
         int asked, now;
-        bool live; /* it can be resized while the engine runs */
-    } team;
+        bool live;                /* it can be resized while the engine runs */
+    } team, teams[RUNTIME_COUNT]; /* the busiest, and all, busiest first */
+    size_t team_count;
     struct engine_thread *threads; /* after a request for the status */
     size_t count;
     char *answer;

@@ -2,8 +2,19 @@
 
 #include "plan/machine/machine.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+static int64_t number_after(const char *text, const char *key) {
+    const char *at = strstr(text, key);
+    return at ? strtoll(at + strlen(key), NULL, 10) : 0;
+}
+
 static void note_file(const char *path, const char *value, void *context) {
     struct process_quota *quota = context;
+    if (text_glob("*/cpu.stat", path)) /* of cgroup v1, or v2 */
+        quota->throttled +=
+            number_after(value, "throttled_time ") + 1000 * number_after(value, "throttled_usec ");
     bool sets_quota = text_glob("*/cpu.max", path) || text_glob("*/cpu.cfs_quota_us", path);
     if (sets_quota && !*quota->file && text_take_number(&value) > 0) {
         struct text file = TEXT(quota->file);

@@ -6,6 +6,7 @@
 struct process_quota {
     int64_t thousandths;   /* of a CPU; 0 if there is none */
     int64_t throttlings;   /* how often it has been enforced */
+    int64_t throttled;     /* for how long, summed over the CPUs */
     char file[PATH_LIMIT]; /* the first that sets a quota, from the process's cgroup upwards */
 };
 

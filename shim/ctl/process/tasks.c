@@ -41,6 +41,8 @@ static void parse_status(struct task *task, char *lines) {
             cpuset_parse(&task->cpus, NULL, value);
         else if (!strcmp(name, "nonvoluntary_ctxt_switches"))
             task->preemptions = text_number(value);
+        else if (!strcmp(name, "voluntary_ctxt_switches"))
+            task->sleeps = text_number(value);
     }
 }
 

@@ -12,7 +12,7 @@ struct task {
     uid_t user;
     char state, name[THREAD_NAME_SIZE];
     int last_cpu;
-    int64_t preemptions, run, wait;
+    int64_t preemptions, sleeps, run, wait;
     struct cpuset cpus;
 };
 

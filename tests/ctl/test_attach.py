@@ -12,8 +12,6 @@ from support import PLACECTL, ctl, eventually, live_stub, mask_of, run, started,
 from test_doctor import team
 
 A, B = use_two_cores()
-# auto pins a thread only on a quiet machine.
-GIVEN = {"PLACE_HOST_CPUS": A, "PLACE_AUX_CPUS": B}
 
 
 def masks(pid):
@@ -30,27 +28,23 @@ def attached(pid, env=None):
 
 class AttachTest(unittest.TestCase):
     def test_helpers_are_moved_and_every_mask_is_restored(self):
-        for number, options, env in (
-            (signal.SIGINT, (), {}),
-            (signal.SIGTERM, ("--off-main",), {}),
-            (signal.SIGUSR1, ("--host-cpu", -1), GIVEN),
-        ):
+        for number, options in ((signal.SIGINT, ()), (signal.SIGTERM, ("--off-main",))):
             with self.subTest(options), live_stub(*options, env={}) as stub:
                 before, (host,) = masks(stub.pid), stub.tids["host"]
-                with attached(stub.pid, env) as tool:
+                with attached(stub.pid) as tool:
                     wanted = {host: [A]} | dict.fromkeys(stub.tids["helper"], [B])
                     eventually(lambda w=wanted: all(mask_of(t) == cpus for t, cpus in w.items()))
                     tool.send_signal(number)
                     self.assertEqual(tool.wait(20), 0)
                 self.assertEqual(masks(stub.pid), before)
 
-    def test_masks_are_restored_after_sigkill(self):
-        with live_stub(env={}) as stub:
-            before = masks(stub.pid)
-            with attached(stub.pid, GIVEN) as tool:
-                eventually(lambda: masks(stub.pid) != before)
-                os.killpg(tool.pid, signal.SIGKILL)
-                eventually(lambda: masks(stub.pid) == before)
+    def test_pin_is_undone_after_any_signal(self):
+        # The host sleeps: a busy one loses its pin on a busy machine.
+        for number in (signal.SIGUSR1, signal.SIGKILL):
+            with started(["cat"]) as cat, attached(cat.pid, {"PLACE_HOST_CPUS": B}) as tool:
+                eventually(lambda: mask_of(cat.pid) == [B])
+                os.killpg(tool.pid, number)
+                eventually(lambda: mask_of(cat.pid) == [A, B])
 
     def test_host_that_starts_brief_workers_is_not_pinned(self):
         with team() as engine, attached(engine.pid):

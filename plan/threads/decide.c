@@ -3,18 +3,21 @@
 #include "plan/cpus/spare.h"
 #include "plan/threads/roles.h"
 
-/* Pins help a runtime's team only while it is the only one, runs unhindered, and has more CPUs to
- * choose from than it needs. */
-static bool team_suits_pins(const struct situation *situation, struct thread *threads) {
+/* Pins help a runtime's team on the CPU only while it is the only one, runs unhindered, and has more
+ * CPUs to choose from than it needs. */
+static bool team_suits_pins(const struct team_decision *teams, const struct situation *situation,
+                            struct thread *threads) {
     int hosts = 0;
     threads_each (thread, threads)
         hosts += thread->decided.reason == REASON_RUNTIME;
-    bool has_choice = situation->team.size < cpuset_count(&situation->machine->allowed);
-    return !hosts || (hosts == 1 && situation->team.suits_pins && has_choice);
+    if (!teams->on_cpu)
+        return true;
+    int size = situation->teams->of[teams->busiest].now;
+    return hosts <= 1 && teams->suits_pins && size < cpuset_count(&situation->machine->allowed);
 }
 
-static enum auto_pins choose_auto_pins(const struct situation *situation, struct thread *threads) {
-    if (situation->runtime_reads_masks || !team_suits_pins(situation, threads))
+static enum auto_pins choose_auto_pins(const struct team_decision *teams, const struct situation *situation, struct thread *threads) {
+    if (situation->runtime_reads_masks || !team_suits_pins(teams, situation, threads))
         return PIN_NONE;
     /* With no sweep, load is unknown. The user has asked for placement all the same. */
     if (!situation->settings->sweep_ms)
@@ -30,9 +33,11 @@ void decide(struct decision *decision, const struct situation *situation, struct
     threads_each (thread, threads)
         decision->team_is_busy |= assign_is_busy(thread);
 
+    teams_decide(&decision->teams, situation, threads);
+    bool sizes = (decision->engine || decision->teams.busiest) && situation->enabled && settings->threads_mode;
     bool wanted = decision->engine && situation->placement_on;
     decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
-    decision->needs_machine = wanted && (!machine || (decision->needs_ranks && !machine->ranked));
+    decision->needs_machine = machine ? decision->needs_ranks && !machine->ranked : wanted || sizes;
     decision->placing = wanted && machine;
     if (!decision->placing) {
         threads_each (thread, threads)
@@ -44,7 +49,7 @@ void decide(struct decision *decision, const struct situation *situation, struct
     layout->machine = machine;
     layout->plan = situation->plan;
     layout->settings = settings;
-    layout->auto_pins = choose_auto_pins(situation, threads);
+    layout->auto_pins = choose_auto_pins(&decision->teams, situation, threads);
     /* PLACE_REPLICA=I/N says which cores are ours. */
     layout->foreign_cores = settings->replica_mode == MODE_GIVEN ? NULL : situation->foreign_cores;
     bool protect =

@@ -1,7 +1,7 @@
 #include "plan/threads/libraries.h"
 
-/* The patterns allow for the hash that a Python wheel puts into a bundled library's name. A library
- * goes by the name that it was loaded under: conda's OpenBLAS is libcblas or liblapack. */
+/* The patterns allow for the hash that a Python wheel puts into a bundled library's name. The compute
+ * runtimes are in runtime_table.c. */
 // clang-format off
 static const char *const gpu_libraries[] = {
     "libcuda.so*", "libcudart[.-]*", "libnvidia-*", "libcupti*", "libnccl*",
@@ -12,19 +12,11 @@ static const char *const gpu_loaders[] = {
     "libvulkan.so*", "libOpenCL.so*", "libze_loader*", NULL};
 static const char *const allocators[] = {
     "libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
-static const char *const openmp[] = {
-    "libgomp[.-]*", "libomp[.-]*", "libiomp5*", "libnvomp*", NULL};
-static const char *const openblas[] = {
-    "lib*openblas*", "libblas[.-]*", "libcblas[.-]*", "liblapack[.-]*", NULL};
-static const char *const onnxruntime[] = {
-    "libonnxruntime.so*", "onnxruntime_pybind*", NULL};
 static const char *const other_pools[] = {
-    "libtbb[.-]*", "libblis*", "libmkl_*", "libggml-cpu*", "libggml-blas*", "libggml.so*", NULL};
+    "libnvomp*", "libblis*", NULL};
 static const char *const other_pool_sizers[] = {
     "libstdc++*", "libc++*", "libpython*", "libjvm*", "libnode*", "libuv[.-]*",
     "libggml*", "libllama*", "libwhisper*", "libtorch*", "libc10*", NULL};
-static const char *const resizable[] = {
-    "libggml*", "libtorch_cpu*", "libonnxruntime.so*", "onnxruntime_pybind*", NULL};
 static const char *const engine_names[] = {
     "ollama", "llama-*", "llamafile*", "whisper-*", NULL};
 static const char *const driver_thread_names[] = {
@@ -40,8 +32,7 @@ static bool is_among(const char *name, const char *const *globs) {
 enum origin libraries_origin(const char *file_name) {
     if (is_among(file_name, gpu_libraries) || is_among(file_name, allocators))
         return ORIGIN_SERVICE;
-    bool pool = is_among(file_name, openmp) || is_among(file_name, openblas) ||
-                is_among(file_name, onnxruntime) || is_among(file_name, other_pools);
+    bool pool = runtime_table[runtime_of_file(file_name)].starts_pool || is_among(file_name, other_pools);
     return pool ? ORIGIN_POOL : ORIGIN_ENGINE;
 }
 
@@ -50,7 +41,7 @@ enum origin libraries_origin_by_thread_name(const char *name) {
 }
 
 bool libraries_is_openmp(const char *file_name) {
-    return is_among(file_name, openmp);
+    return runtime_is_openmp(runtime_of_file(file_name));
 }
 
 bool libraries_is_gpu(const char *file_name) {
@@ -62,7 +53,7 @@ bool libraries_is_gpu_loader(const char *file_name) {
 }
 
 bool libraries_is_resizable(const char *file_name) {
-    return is_among(file_name, resizable);
+    return runtime_table[runtime_of_file(file_name)].is_engine;
 }
 
 bool libraries_is_engine_name(const char *process_name) {
@@ -71,13 +62,4 @@ bool libraries_is_engine_name(const char *process_name) {
 
 bool libraries_sizes_pool(const char *file_name) {
     return is_among(file_name, other_pool_sizers) || libraries_origin(file_name) == ORIGIN_POOL;
-}
-
-const char *libraries_count_option(const char *file_name) {
-    if (is_among(file_name, onnxruntime))
-        return "intra_op_num_threads";
-    if (is_among(file_name, openblas))
-        return "OPENBLAS_NUM_THREADS";
-    return is_among(file_name, openmp) ? "-t for llama.cpp or whisper.cpp, else OMP_NUM_THREADS"
-                                       : NULL;
 }

@@ -17,5 +17,3 @@ bool libraries_is_resizable(const char *file_name);
 bool libraries_is_engine_name(const char *process_name);
 /* Whether the library is known to ask for the number of CPUs only to size a thread pool. */
 bool libraries_sizes_pool(const char *file_name);
-/* How the user sets the size of the library's pool, or NULL. */
-const char *libraries_count_option(const char *file_name);

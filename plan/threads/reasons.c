@@ -44,3 +44,44 @@ const char *reasons_why(const struct thread *thread) {
 const char *reasons_remark(const struct thread *thread) {
     return thread->history.starvation.dropped ? ", unpinned: its CPU was busy" : "";
 }
+
+const char *reasons_wait(const struct teams *teams, const struct team_decision *decision,
+                         enum runtime_id id) {
+    enum team_wait wait = teams_pool_of(teams, id)->wait;
+    bool sleeps = wait == TEAM_WAIT_FOLLOWS ? decision->sleep != SPINS : wait == TEAM_NEVER_SPINS;
+    return sleeps                                                    ? "sleep"
+           : wait == TEAM_WAITS_UNCHANGED || !decision->sets_waiting ? "unchanged"
+                                                                     : "spin";
+}
+
+static const char *explain_kept_count(const struct situation *situation, const struct team *team) {
+    if (team->count == COUNT_SET_BY_USER)
+        return "as its own variable says";
+    if (team->count == COUNT_OUT_OF_REACH)
+        return "its count cannot be set";
+    if (!situation->settings->threads_mode)
+        return "PLACE_THREADS is off";
+    return situation->enabled ? "as asked" : "switched off";
+}
+
+void reasons_team(struct text *why, const struct situation *situation,
+                  const struct team_decision *decision, enum runtime_id id) {
+    static const char *const sleep_causes[] = {
+        [SPINS] = "",
+        [SLEEPS_AS_SET] = "; sleeps under PLACE_WAIT=sleep",
+        [SLEEPS_UNDER_QUOTA] = "; sleeps to spare the quota",
+        [SLEEPS_CONTENDED] = "; sleeps while its CPUs are wanted",
+        [SLEEPS_BESIDE_POOL] = "; sleeps while another pool works"};
+    const struct team *team = &situation->teams->of[id];
+    enum team_wait wait = teams_pool_of(situation->teams, id)->wait;
+    if (team->now < team->asked)
+        team_limit_explain(why, team->limit);
+    else
+        text_add(why, "%s", explain_kept_count(situation, team));
+    if (wait == TEAM_WAIT_FOLLOWS)
+        text_add(why, "%s", sleep_causes[decision->sleep]);
+    else if (wait == TEAM_SPINS_BRIEFLY)
+        text_add(why, "; spins briefly");
+    else if (!wait && runtime_table[id].wait && decision->sets_waiting)
+        text_add(why, "; its waiting was set by hand, or its version is not known");
+}

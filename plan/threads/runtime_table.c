@@ -18,6 +18,7 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         "ONNX Runtime", {"libonnxruntime.so*", "libonnxruntime-*", "onnxruntime_pybind*"},
         .count = LEVER_AT_START, .wait = LEVER_AT_START, .default_size = SIZE_BY_MACHINE_CORES,
         .fits_requests = true, .is_engine = true, .starts_pool = true,
+        .variables = {"ORT_INTRA_OP_NUM_THREADS"},
         .count_by_hand = "intra_op_num_threads",
         .wait_by_hand = "the session option session.intra_op.allow_spinning=0"},
     [RUNTIME_CTRANSLATE2] = {
@@ -29,6 +30,7 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         "PyTorch", {"libtorch_cpu*", "libc10.so*"},
         .count = LEVER_AT_START, .default_size = SIZE_BY_CORES,
         .is_engine = true, .on_openmp = true,
+        .takes_answers = true,
         .variables = {"MKL_NUM_THREADS", "OMP_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
         .count_by_hand = "OMP_NUM_THREADS or torch.set_num_threads"},
     [RUNTIME_TBB] = {
@@ -40,26 +42,32 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         "GNU OpenMP", {"libgomp[.-]*"},
         .count = LEVER_AT_START, .wait = LEVER_LIVE,
         .starts_pool = true,
+        .variables = {"OMP_NUM_THREADS", "OMP_NUM_THREADS_ALL"},
+        .wait_variables = {"OMP_WAIT_POLICY", "OMP_WAIT_POLICY_ALL", "GOMP_SPINCOUNT"},
         .count_by_hand = "OMP_NUM_THREADS", .wait_by_hand = "OMP_WAIT_POLICY=passive"},
     [RUNTIME_LLVM_OPENMP] = {
         "LLVM or Intel OpenMP", {"libomp[.-]*", "libiomp5*"},
         .wait = LEVER_LIVE,
         .starts_pool = true,
+        .variables = {"OMP_NUM_THREADS"},
+        .wait_variables = {"OMP_WAIT_POLICY", "KMP_BLOCKTIME", "KMP_LIBRARY"},
         .count_by_hand = "OMP_NUM_THREADS", .wait_by_hand = "OMP_WAIT_POLICY=passive"},
     [RUNTIME_MKL] = {
         "MKL", {"libmkl_*"},
         .count = LEVER_AT_START, .default_size = SIZE_BY_CORES,
         .starts_pool = true, .on_openmp = true,
+        .takes_answers = true,
         .variables = {"MKL_NUM_THREADS", "OMP_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
         .count_by_hand = "MKL_NUM_THREADS"},
     /* It spins for 2 to the power of the timeout in cycles, and takes no less than 4. */
     [RUNTIME_OPENBLAS] = {
         "OpenBLAS", {"lib*openblas*", "libblas[.-]*", "libcblas[.-]*", "liblapack[.-]*"},
         .count = LEVER_AT_START, .wait = LEVER_AT_START,
-        .starts_pool = true,
+        .starts_pool = true, .spins_in_calls = true,
+        .takes_answers = true,
         .variables = {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS",
                       "OPENBLAS_DEFAULT_NUM_THREADS"},
-        .wait_variable = "OPENBLAS_THREAD_TIMEOUT", .brief_spin = "19", .no_spin = "4",
+        .wait_variables = {"OPENBLAS_THREAD_TIMEOUT"}, .brief_spin = "19", .no_spin = "4",
         .count_by_hand = "OPENBLAS_NUM_THREADS", .wait_by_hand = "OPENBLAS_THREAD_TIMEOUT=4"},
 };
 // clang-format on

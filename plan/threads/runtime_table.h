@@ -34,10 +34,12 @@ struct runtime {
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */
     bool on_openmp; /* it may compute on an OpenMP runtime's threads, and then waits as they do */
-    /* Those that set its count. If the user has set none, its look-up of the first is answered. */
-    const char *variables[5];
-    /* Its look-up of this is answered with one of the two values. */
-    const char *wait_variable, *brief_spin, *no_spin;
+    bool spins_in_calls; /* whatever its waiting, so only a lower count helps beside a neighbour */
+    /* Those by which the user sets its count and its waiting, which then stay. */
+    const char *variables[5], *wait_variables[4];
+    /* Its look-up of the first of each list is answered; for waiting, with one of these. */
+    bool takes_answers;
+    const char *brief_spin, *no_spin;
     const char *count_by_hand; /* the option or variable */
     const char *wait_by_hand;  /* the setting under which it does not spin; may be NULL */
 };

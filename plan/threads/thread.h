@@ -4,6 +4,7 @@
 
 #include "plan/base/cpuset.h"
 #include "plan/settings/rules.h"
+#include "plan/threads/runtime_table.h"
 #include "plan/threads/starvation.h"
 
 enum role { ROLE_HELPER, ROLE_HOST, ROLE_WORKER };
@@ -35,7 +36,7 @@ enum mask_kind {
 
 /* What has been learned of the threads of one call site, and so is assumed of the next. */
 struct site_history {
-    const char *count_option; /* how the user sets the number of such threads; may be NULL */
+    enum runtime_id runtime; /* whose pool its threads are */
     enum origin origin;
     bool unrelated;     /* it stands for threads with nothing in common, and learns nothing */
     bool may_hold_pool; /* its threads may be workers, since attach sees no call sites */

@@ -2,6 +2,7 @@
 #include "shim/base/real.h"
 #include "shim/preload/engine_affinity.h"
 #include "shim/preload/start.h"
+#include "shim/teams/runtimes.h"
 
 EXPORT int sched_setaffinity(pid_t tid, size_t size, const cpu_set_t *mask) {
     start_library();
@@ -28,8 +29,10 @@ EXPORT int sched_getaffinity(pid_t tid, size_t size, cpu_set_t *mask) {
 
 EXPORT int pthread_getaffinity_np(pthread_t handle, size_t size, cpu_set_t *mask) {
     int error = REAL(pthread_getaffinity_np)(handle, size, mask);
-    if (!error && start_library())
+    if (!error && start_library()) {
         engine_answer_mask((struct target){.handle = &handle}, mask, size);
+        runtimes_answer_mask(mask, size, __builtin_return_address(0));
+    }
     return error;
 }
 

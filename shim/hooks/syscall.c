@@ -1,5 +1,5 @@
 /* syscall(), by which some programs make the calls that other hooks watch. */
-#include "plan/threads/libraries.h"
+#include "plan/threads/runtime_table.h"
 #include "shim/base/kernel.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
@@ -31,7 +31,7 @@ static long get_by_syscall(long number, long tid, long size, void *mask) {
     struct object caller;
     if (result > 0 && start_library() &&
         objects_find(&caller, (uintptr_t)__builtin_return_address(0)) &&
-        libraries_is_openmp(text_basename(caller.path)))
+        runtime_is_openmp(runtime_of_file(objects_name(&caller))))
         engine_answer_mask((struct target){.tid = (pid_t)tid}, mask, (size_t)result);
     return result;
 }

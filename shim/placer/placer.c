@@ -38,26 +38,38 @@ const struct machine_cache *placer_machine(const struct placer *placer) {
     return cache && cache->allowed_version == placer->allowed.version ? cache : NULL;
 }
 
-/* Brings the decision up to date with the records. */
-static void run_decide(struct placer *placer) {
+struct situation placer_situation(const struct placer *placer) {
     const struct settings *settings = placer->options.settings;
     const struct machine_cache *cache = placer_machine(placer);
-    struct situation situation = {
-        .settings = settings,
-        .machine = cache ? &cache->machine : NULL,
-        .plan = cache ? &cache->plan : NULL,
-        .placement_on = placer->enabled && !placer->failed &&
-                        (settings_any_cpus_on(settings) || !settings_any_on(settings)),
-        .assume_engine = placer->assume_engine,
-        .measures_waits = placer->measures_waits,
-        .runtime_reads_masks = placer->runtime_reads_masks,
-        .pins_are_inherited = placer->pins_are_inherited,
-        .foreign_cores = &placer->foreign_cores,
-        .team = placer->team};
-    bool was_placing = placer->decision.placing;
+    return (struct situation){.settings = settings,
+                              .machine = cache ? &cache->machine : NULL,
+                              .plan = cache ? &cache->plan : NULL,
+                              .allowed = &placer->allowed.cpus,
+                              .teams = &placer->teams,
+                              .enabled = placer->enabled,
+                              .placement_on =
+                                  placer->enabled && !placer->failed &&
+                                  (settings_any_cpus_on(settings) || !settings_any_on(settings)),
+                              .assume_engine = placer->assume_engine,
+                              .measures_waits = placer->measures_waits,
+                              .runtime_reads_masks = placer->runtime_reads_masks,
+                              .pins_are_inherited = placer->pins_are_inherited,
+                              .foreign_cores = &placer->foreign_cores};
+}
+
+/* Brings the decision up to date with the records. The runtimes keep their limits until the machine
+ * has been read again. */
+static void run_decide(struct placer *placer) {
+    struct situation situation = placer_situation(placer);
+    const struct decision *decision = &placer->decision;
+    bool was_placing = decision->placing, was_spinning = decision->teams.sleep == SPINS;
     decide(&placer->decision, &situation, placer->table.awake.first);
-    if (placer->decision.placing != was_placing)
+    placer->moves += was_spinning && decision->teams.sleep != SPINS;
+    if (decision->placing != was_placing)
         table_wake_all(&placer->table);
+    if (placer->options.set_levers &&
+        (situation.machine || !decision->needs_machine || placer->machine_unreadable))
+        placer->options.set_levers(&decision->teams);
 }
 
 void placer_note_shortage(struct placer *placer, const char *what, int error) {
@@ -80,8 +92,8 @@ static bool has_machine(const struct placer *placer, bool ranked) {
 }
 
 const struct machine_cache *placer_read_machine(struct placer *placer, bool ranked) {
-    if (placer->failed || has_machine(placer, ranked))
-        return placer->failed ? NULL : placer->cache;
+    if (placer->machine_unreadable || has_machine(placer, ranked))
+        return placer_machine(placer);
     struct machine_cache *cache = machine_cache_new(&placer->allowed.cpus, placer->allowed.version);
     if (cache)
         cache->process = placer->usage.process;
@@ -92,6 +104,7 @@ const struct machine_cache *placer_read_machine(struct placer *placer, bool rank
     if (files_is_shortage(error)) {
         placer_note_shortage(placer, "cannot read the machine", error);
     } else if (error) {
+        placer->machine_unreadable = true;
         placer_fail(placer, "cannot read the machine", cache->fault);
     } else if (!has_machine(placer, ranked)) { /* another thread may have been quicker */
         struct machine_cache *old = placer->cache;
@@ -106,7 +119,7 @@ const struct machine_cache *placer_read_machine(struct placer *placer, bool rank
 /* Whether the last decision still suits the allowed CPUs. */
 static bool is_current(const struct placer *placer) {
     return placer->decision.placing ? placer_machine(placer) != NULL
-                                    : !placer->decision.needs_machine;
+                                    : !placer->decision.needs_machine || placer->machine_unreadable;
 }
 
 static void apply(struct placer *placer, struct record *record, bool just_read) {
@@ -157,7 +170,7 @@ void placer_place(struct placer *placer) {
     records_each (record, &placer->table.awake)
         apply(placer, record, false);
     if (!placer->options.settings->sweep_ms && decision->engine && placer->enabled)
-        report_advice(&placer->report, decision, &placer->team, placer->table.awake.first, 0);
+        report_advice(&placer->report, decision, placer->table.awake.first, 0);
 }
 
 void placer_switch(struct placer *placer, bool on) {
@@ -224,6 +237,40 @@ void placer_note_call(struct placer *placer, struct record *record) {
     placer_place(placer);
 }
 
+static void put_team(struct placer *placer, enum runtime_id id, const struct team *team) {
+    placer->teams.of[id] = *team;
+    placer->moves += team->now < team->asked;
+    report_team(&placer->report, id, team);
+    placer_decide(placer);
+}
+
+struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
+                            const struct record *caller) {
+    if (placer->enabled && placer->options.settings->threads_mode)
+        placer_read_machine(placer, false);
+    struct situation situation = placer_situation(placer);
+    cpuset_copy(&placer->scratch,
+                caller ? &caller->thread.affinity.original_mask : situation.allowed);
+    struct team team = teams_count_at_start(&situation, id, asked, &placer->scratch);
+    put_team(placer, id, &team);
+    return team;
+}
+
+void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int now,
+                       enum team_count count) {
+    struct team team = placer->teams.of[id];
+    team.asked = asked;
+    team.now = now;
+    team.count = count;
+    team.limit = placer->decision.teams.live;
+    put_team(placer, id, &team);
+}
+
+enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id) {
+    const struct decision *decision = placer_decide(placer);
+    return placer->teams.of[id].wait = teams_wait_at_start(&decision->teams, id);
+}
+
 void placer_note_memory_nodes(struct record *record, uint64_t nodes) {
     record->thread.seen.memory_nodes = nodes;
 }
@@ -232,11 +279,13 @@ void placer_remove_ended(struct placer *placer, struct record *record, int64_t r
     struct thread *thread = &record->thread;
     bool sweeps = placer->options.settings->sweep_ms, had_cpu = thread->decided.cpu >= 0;
     int64_t now = clock_now();
+    int64_t unsampled = run > record->last.run ? run - record->last.run : 0;
     if (thread->decided.role == ROLE_WORKER)
-        usage_add(&placer->usage, false, run > record->last.run ? run - record->last.run : 0,
+        usage_add(&placer->usage, false, unsampled,
                   wait > record->last.wait && record->last.wait >= 0 ? wait - record->last.wait
                                                                      : 0);
-    placer->ended_run += run > record->last.run ? run - record->last.run : 0;
+    placer->ended_run += unsampled;
+    teams_observe_run(&placer->teams, thread->site->runtime, unsampled);
     /* With no sweep to undo it, a site must not learn to narrow its next thread. */
     if (sweeps)
         history_observe_exit(thread, now, now - record->added_at, run);

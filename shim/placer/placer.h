@@ -1,8 +1,8 @@
 /* Places the threads of one process, which may be the caller's own or another. It has no globals.
  *
  * There is one path: an event or a sweep updates the records, decide() turns them into
- * wanted masks, and affinity.c applies those. Call with the lock held. Functions that may release
- * it, to read files, say so. */
+ * wanted masks, counts and waiting, and affinity.c and the runtimes apply those. Call with the lock
+ * held. Functions that may release it, to read files, say so. */
 #pragma once
 
 #include "plan/threads/decide.h"
@@ -18,18 +18,19 @@ struct placer_options {
     const struct cpuset *allowed; /* NULL for the mask of the calling, or else the main, thread */
     size_t record_size;           /* 0 for a plain struct record */
     void (*lock)(void), (*unlock)(void); /* NULL if only one thread uses the placer */
+    /* Passes a decision on to the runtimes, with the lock held. NULL for another process. */
+    void (*set_levers)(const struct team_decision *decision);
 };
 
 struct placer {
     struct placer_options options;
     bool enabled; /* the switch */
-    bool failed;  /* placement is off for good */
+    bool failed;  /* no thread is moved any more; the teams keep their limits */
+    bool machine_unreadable;
     bool said_shortage;
-    unsigned moves; /* masks that have been set */
+    unsigned moves; /* masks that have been set, and teams that have been changed */
     /* As in struct situation. Set by the placer's user. */
     bool assume_engine, runtime_reads_masks, pins_are_inherited;
-    struct team_facts team; /* written by whoever sizes the team */
-    bool team_wants_usage;  /* likewise: keep measuring, although the engine may be idle */
 
     /* Written by the sweep. */
     bool measures_waits;
@@ -42,6 +43,7 @@ struct placer {
     struct allowed_cpus allowed;
     struct machine_cache *cache;
     struct usage usage;
+    struct teams teams;
     struct decision decision;
     struct report report;
     struct cpuset scratch;
@@ -61,6 +63,8 @@ void placer_note_shortage(struct placer *placer, const char *what, int error);
 /* Gives every thread its original mask, for good, with one line in the log. */
 void placer_fail(struct placer *placer, const char *what, const char *cause);
 
+/* What decide() would be given now. */
+struct situation placer_situation(const struct placer *placer);
 /* Decides for all threads, and applies nothing. May release the lock. */
 const struct decision *placer_decide(struct placer *placer);
 /* Decides for all threads, and applies their masks. May release the lock. */
@@ -83,6 +87,15 @@ void placer_add_started(struct placer *placer, struct record *record, struct sit
 /* The thread has launched GPU work, or has called a runtime. These may release the lock. */
 void placer_note_launch(struct placer *placer, struct record *record);
 void placer_note_call(struct placer *placer, struct record *record);
+/* The count for a runtime that is about to size its pool on this thread, if that has a record.
+ * `asked` is 0 for its default. These three may release the lock. */
+struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
+                            const struct record *caller);
+/* A runtime has taken a count by itself. */
+void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int now,
+                       enum team_count count);
+/* How a runtime should wait, now that the library can set it. */
+enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id);
 /* The thread has bound its memory to these NUMA nodes, a bit for each; or, with 0, to none. */
 void placer_note_memory_nodes(struct record *record, uint64_t nodes);
 /* Removes a thread that reports its exit, with its total times. May release the lock. */

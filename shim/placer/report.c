@@ -3,6 +3,8 @@
 #include "plan/threads/reasons.h"
 #include "shim/base/log.h"
 
+#include <errno.h>
+
 static void add_cpus(struct text *text, const char *label, const struct cpuset *cpus) {
     text_add(text, "%s%s", label, cpuset_empty(cpus) ? "none" : "");
     cpuset_format(text, cpus);
@@ -59,8 +61,31 @@ void report_decision(struct report *report, const struct decision *decision, boo
     log_info("%s", line);
 }
 
+/* An engine may ask for one count for prompts and another for decoding, of which only one is past
+ * the limit. So a line is due when the limit changes, and not for each request. Only an engine's
+ * first line is a warning: a script that merely has an array must stay silent. */
+void report_team(struct report *report, enum runtime_id id, const struct team *team) {
+    const struct runtime *runtime = &runtime_table[id];
+    bool lowered = team->now < team->asked;
+    if (team->limit.threads == report->lowered_to[id] || (!lowered && !report->lowered_to[id]))
+        return;
+    report->lowered_to[id] = lowered ? team->limit.threads : 0;
+    char line[300];
+    struct text text = TEXT(line);
+    text_add_safe(&text, program_invocation_short_name, 40);
+    if (lowered) {
+        text_add(&text, " runs %d threads ", team->asked);
+        team_limit_explain(&text, team->limit);
+        text_add(&text, "; using %d", team->now);
+    } else {
+        text_add(&text, " has its own count back: %d", team->asked);
+    }
+    log_line(runtime->is_engine && !report->said_lowered ? LOG_WARN : LOG_INFO, "%s (%s)", line, runtime->name);
+    report->said_lowered |= runtime->is_engine;
+}
+
 void report_advice(struct report *report, const struct decision *decision,
-                   const struct team_facts *team, struct thread *threads, int64_t delay) {
+                   struct thread *threads, int64_t delay) {
     if (decision->placing && !report->said_plan_warnings) {
         report->said_plan_warnings = true;
         for (int i = 0; i < decision->layout.plan->warning_count; i++)
@@ -68,7 +93,7 @@ void report_advice(struct report *report, const struct decision *decision,
     }
     char line[300];
     struct text text = TEXT(line);
-    enum advice advice = advice_find(&text, decision, team, threads);
+    enum advice advice = advice_find(&text, decision, threads);
     int64_t now = clock_now();
     report->advice_since = !advice ? 0 : report->advice_since ? report->advice_since : now;
     bool *said = advice == ADVICE_THREAD_COUNT ? &report->said_count : &report->said_no_spare;

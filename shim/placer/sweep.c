@@ -29,6 +29,7 @@ int sweep_open(struct sweep *sweep, struct placer *placer) {
 }
 
 void sweep_close(struct sweep *sweep) {
+    peers_leave(&sweep->peers);
     cpuset_clear(&sweep->cores);
     claims_hold(&sweep->claims, &sweep->cores);
     mem_free(sweep->readings, THREAD_LIMIT * sizeof *sweep->readings);
@@ -108,6 +109,7 @@ static bool take_in(struct placer *placer, const struct reading *reading) {
         affinity_confirm_pin(record);
     if (thread->decided.role != ROLE_HELPER)
         usage_add(&placer->usage, thread->decided.role == ROLE_HOST, sample.run, sample.wait);
+    teams_observe_run(&placer->teams, thread->site->runtime, sample.run);
     usage_describe(&placer->usage, &sample);
     uint64_t seed = (uint64_t)placer->process.pid << 32 ^ (uint64_t)record->added_at;
     return history_observe(thread, sample, seed);
@@ -157,6 +159,28 @@ static bool after_placing(struct table *table) {
     return hurry;
 }
 
+/* Releases the lock, to count the other engines. */
+static void observe_teams(struct sweep *sweep) {
+    struct placer *placer = sweep->placer;
+    const struct team_decision *decision = &placer->decision.teams;
+    struct crowding_window window = placer->usage.window;
+    if (!placer->usage.is_new || !placer->options.set_levers)
+        return;
+    teams_observe_load(&placer->teams, &window);
+    bool resizes = decision->live_size && placer->enabled && placer->options.settings->threads_mode == MODE_AUTO;
+    bool joins = resizes && placer->teams.computing_left;
+    window.engines = 1;
+    placer_unlock(placer);
+    if (joins)
+        peers_join(&sweep->peers, &sweep->usage.cpus, &window);
+    else
+        peers_leave(&sweep->peers);
+    placer_lock(placer);
+    window.threads = advice_working_threads(decision, placer->table.awake.first);
+    if (placer->usage.has_idle)
+        teams_observe_neighbours(&placer->teams, decision, &window, resizes, (uint64_t)placer->process.pid);
+}
+
 static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {
     struct placer *placer = sweep->placer;
     struct table *table = &placer->table;
@@ -169,11 +193,12 @@ static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {
     if (placer->cache && sweep->usage.quota >= 0)
         machine_cache_set_quota(placer->cache, placer->options.settings, sweep->usage.quota);
     allowed_check(&placer->allowed, &placer->affinities, table, thorough);
+    observe_teams(sweep);
     exchange_claims(sweep);
     placer_place(placer);
     /* One host handing over to another looks like two for a moment. */
     if (placer->decision.engine && placer->enabled)
-        report_advice(&placer->report, &placer->decision, &placer->team, table->awake.first,
+        report_advice(&placer->report, &placer->decision, table->awake.first,
                       150 * NS_PER_MS);
     return after_placing(table) || hurry;
 }
@@ -186,8 +211,8 @@ bool sweep_run(struct sweep *sweep) {
     placer_lock(placer);
     int count = prepare(sweep, thorough);
     bool many_dormant = table->dormant.count > DORMANT_PER_SWEEP;
-    bool engine = placer->decision.engine, team_wants_usage = placer->team_wants_usage;
-    usage_prepare(&placer->usage, &sweep->usage);
+    bool engine = placer->decision.engine, team_wants_usage = placer->teams.crowding.budget;
+    usage_prepare(&placer->usage, &sweep->usage, &placer->decision.teams.cpus);
     placer_unlock(placer);
 
     int64_t used = 0, process_run = many_dormant ? process_total_run_time(&placer->process) : 0;
@@ -202,6 +227,8 @@ bool sweep_run(struct sweep *sweep) {
     bool hurry = misses_a_thread(sweep, process_run, used + placer->ended_run);
     placer->ended_run = 0;
     hurry |= observe_and_place(sweep, count, thorough);
+    const struct usage *usage = &placer->usage;
+    sweep->wants_window = (usage->has_idle || !usage->is_new) && crowding_is_urgent(&placer->teams.crowding);
     long known = table_count(table) + table->main_ended + (placer->allowed.probe != 0);
     placer_unlock(placer);
 

@@ -18,6 +18,9 @@ struct sweep {
     int64_t process_run; /* the whole process's CPU time at the last sweep; 0 if it was not read */
     bool check_all_dormant;
 
+    bool wants_window; /* a team is about to be resized, so the next window should be short */
+    struct peers peers;
+
     int64_t claims_read_at;
     struct cpuset cores; /* scratch */
     struct claims claims;

@@ -9,7 +9,6 @@
 
 struct usage {
     /* Under the lock. */
-    struct cpuset cpus; /* the team's; empty until they are known */
     int64_t run, wait, hosts;
     int64_t start;
     struct crowding_window window; /* the last that was closed; without `threads` and `engines` */
@@ -40,7 +39,7 @@ struct usage_reading {
 
 /* Adds time that a host or a worker has run and waited. */
 void usage_add(struct usage *usage, bool host, int64_t run, int64_t wait);
-void usage_prepare(const struct usage *usage, struct usage_reading *reading);
+void usage_prepare(const struct usage *usage, struct usage_reading *reading, const struct cpuset *cpus);
 /* Without the lock. May be left out while the engine is idle. */
 void usage_read(struct usage *usage, struct usage_reading *reading, const char *sysroot);
 /* Before the sweep's samples are added, and after. */

@@ -4,7 +4,6 @@
 #include "shim/base/log.h"
 #include "shim/placer/sweep.h"
 #include "shim/preload/control.h"
-#include "shim/preload/sizing.h"
 #include "shim/preload/state.h"
 
 #include <errno.h>
@@ -102,7 +101,7 @@ static void exit_if_orphaned(void) {
 
 static int64_t sweep_once(int64_t period) {
     int64_t wait = sweep_run(&sweep) ? SWEEP_HURRIED_PERIOD : period;
-    if (sizing_after_sweep() && wait > CROWDING_SHORTEST_WINDOW)
+    if (sweep.wants_window && wait > CROWDING_SHORTEST_WINDOW)
         wait = CROWDING_SHORTEST_WINDOW;
     exit_if_orphaned();
     return clock_now() + (wait < period ? wait : period);
@@ -145,12 +144,10 @@ void own_loop_run(bool (*keep_going)(void)) {
     if (!error) {
         control_open();
         sweep_until_stopped(wake, keep_going);
-        sizing_stop_sweeping();
         control_close();
     } else if (!stopping) {
         state_lock();
         placer_fail(&placer, "cannot watch the threads", explain(error));
-        sizing_update();
         keep_going();
         state_unlock();
     }

@@ -2,7 +2,6 @@
 
 #include "shim/base/kernel.h"
 #include "shim/preload/own_loop.h"
-#include "shim/preload/sizing.h"
 #include "shim/preload/state.h"
 
 #include <errno.h>
@@ -31,6 +30,10 @@ void own_thread_forget(void) {
 /* An unconfirmed record may be of the very thread that has just reported its exit. */
 static bool has_work(void) {
     if (placer.decision.engine || placer.table.dormant.count)
+        return true;
+    /* An engine that was cut to one thread still answers placectl. */
+    enum runtime_id busiest = placer.decision.teams.busiest;
+    if (runtime_table[busiest].is_engine && placer.teams.of[busiest].now < placer.teams.of[busiest].asked)
         return true;
     int count = 0;
     records_each (record, &placer.table.awake) {
@@ -100,7 +103,6 @@ static void start(void) {
     state_lock();
     if (error) {
         placer_fail(&placer, "cannot start a thread", files_error(error));
-        sizing_update();
     } else {
         own.tid = kernel_tid_of(own.handle);
         own.starts++;

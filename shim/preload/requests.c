@@ -4,7 +4,6 @@
 #include "plan/threads/history.h"
 #include "plan/threads/reasons.h"
 #include "shim/base/kernel.h"
-#include "shim/preload/sizing.h"
 #include "shim/preload/state.h"
 
 #include <string.h>
@@ -62,13 +61,17 @@ static void add_threads(struct text *answer) {
              kernel_tid());
 }
 
-static void add_team(struct text *answer) {
-    const struct team *team = sizing_team();
-    if (!team)
-        return;
-    text_add(answer, "team\t%s\t%d\t%d\t", team->runtime, team->asked, team->now);
-    sizing_explain(answer);
-    text_add(answer, "\t%d\n", team->live);
+static void add_teams(struct text *answer) {
+    struct situation situation = placer_situation(&placer);
+    enum runtime_id order[RUNTIME_COUNT];
+    int count = teams_by_load(&placer.teams, order);
+    for (const enum runtime_id *id = order; id < order + count; id++) {
+        const struct team *team = &placer.teams.of[*id];
+        text_add(answer, "team\t%s\t%d\t%d\t", runtime_table[*id].name, team->asked, team->now);
+        reasons_team(answer, &situation, &placer.decision.teams, *id);
+        text_add(answer, "\t%d\t%s\n", runtime_table[*id].count == LEVER_LIVE,
+                 reasons_wait(&placer.teams, &placer.decision.teams, *id));
+    }
 }
 
 static bool follow_assignments(struct settings *changed, char *assignments, struct text *fault) {
@@ -129,7 +132,6 @@ void requests_end_trial(void) {
     settings_fit(&settings, &placer.allowed.cpus, NULL);
     placer_replan(&placer);
     placer_switch(&placer, enabled);
-    sizing_update();
     state_unlock();
 }
 
@@ -151,7 +153,6 @@ static void carry_out(char *request, struct text *fault) {
     } else {
         text_add(fault, "the library does not know this request");
     }
-    sizing_update();
     await_thread_starts();
 }
 
@@ -163,15 +164,16 @@ struct text requests_answer(struct sweep *sweep, char *request) {
     state_lock();
     if (!requests_only_reads(request))
         carry_out(request, &fault);
-    size_t size = (size_t)(table_count(&placer.table) + 2) * LINE_LIMIT + SETTINGS_LIMIT;
+    size_t size =
+        (size_t)(table_count(&placer.table) + 2 + RUNTIME_COUNT) * LINE_LIMIT + SETTINGS_LIMIT;
     char *buffer = mem_alloc(size);
     struct text answer = buffer ? text_in(buffer, size) : (struct text){0};
     if (buffer) {
         if (fault.length)
             text_add(&answer, "error\t%s\n", cause);
         text_add(&answer, "state\t%d\t%d\t%u\n", placer.enabled && !placer.failed,
-                 placer.decision.engine, placer.moves + sizing_count_shrinks());
-        add_team(&answer);
+                 placer.decision.engine, placer.moves);
+        add_teams(&answer);
         settings_describe(&answer, "setting\t", &settings);
         if (status)
             add_threads(&answer);

@@ -70,7 +70,7 @@ static void describe(struct site *site, const struct stack_identity *identity) {
     name_site(site, identity->key);
     const char *file = text_basename(site->code.path);
     site->history.origin = libraries_origin(file);
-    site->history.count_option = libraries_count_option(file);
+    site->history.runtime = runtime_of_file(file);
     site->matches = rules_match(rules, KEY_SITE, site->name) |
                     rules_match(rules, KEY_LIB, site->code.path) |
                     rules_match(rules, KEY_LIB, file);

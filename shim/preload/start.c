@@ -18,48 +18,41 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 static bool init_placer(void) {
     state.pid = kernel_pid();
     return placer_init(&placer, &(struct placer_options){state.pid, &settings, NULL,
                                                          sizeof(struct preload_record), state_lock,
-                                                         state_unlock});
+                                                         state_unlock, runtimes_set_levers});
 }
 
 /* The lock is not held across a fork: an allocator's own handlers would take their locks in the
- * other order. The child starts again instead, whatever the parent's threads were doing. */
-static void before_fork(void) {
-    engine_spawn_begin();
-    objects_before_fork();
-}
-
-static void after_fork_in_parent(void) {
-    objects_after_fork(false);
-    engine_spawn_end();
-}
-
-/* The parent's records and its reading of the machine stay mapped, shared and untouched. */
+ * other order. The child starts again instead, whatever the parent's threads were doing. The
+ * parent's records and its reading of the machine stay mapped, shared and untouched. */
 static bool restart(void) {
     bool enabled = placer.enabled;
     bool runtime_reads_masks = placer.runtime_reads_masks;
+    static struct teams inherited;
+    memcpy(inherited.of, placer.teams.of, sizeof inherited.of);
     state_reset_lock();
     state.starts_begun = state.starts_done = 0;
     state.has_launched = false;
     own_thread_forget();
-    sizing_forget();
     sites_forget();
     memset(&placer, 0, sizeof placer);
     if (!init_placer())
         return false;
     placer.enabled = enabled;
     placer.runtime_reads_masks = runtime_reads_masks;
+    placer.teams = inherited;
     self_record();
     return true;
 }
 
 static void after_fork_in_child(void) {
-    objects_after_fork(true);
-    runtimes_forget();
+    objects_forget();
+    team_forget();
     routes_report_next_launch();
     local.self = local.reserved = NULL;
     local.ended = false;
@@ -102,24 +95,12 @@ static void on_first_launch(void) {
         thread_first_launch();
 }
 
-static void on_first_call(void) {
-    if (start_library())
-        thread_first_call();
-}
-
-static void on_need_for_limits(void) {
-    if (start_library())
-        sizing_need_limits();
-}
-
 static bool start(void) {
-    static const struct team_observer team_observer = {on_first_call, on_need_for_limits,
-                                                       sizing_team_changed};
     real_find_all();
-    /* Launch hooks look for their targets in an inert process too, and a fork must wait for that.
-     */
-    int error = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    if (!settings_present(environ))
+    /* Launch hooks look for their targets in an inert process too. */
+    int error = pthread_atfork(engine_spawn_begin, engine_spawn_end, after_fork_in_child);
+    /* Through /etc/ld.so.preload we are in setuid programs too, with the caller's environment. */
+    if (getauxval(AT_SECURE) || !settings_present(environ))
         return false;
     log_start(&settings);
     settings_read(&settings, environ, MODE_OFF, log_complain);
@@ -134,7 +115,7 @@ static bool start(void) {
     log_check_file();
     check_settings();
     state.is_launcher = settings.count_mode && runs_launcher();
-    team_start(&team_observer);
+    sizing_start(start_library);
     return true;
 }
 

@@ -3,9 +3,7 @@
  * Before each graph its CPU backend calls ggml_graph_plan(graph, n_threads, pool). A smaller
  * n_threads there is exactly what a smaller -t gives. No struct's layout is relied on. */
 #include "plan/base/symbols.h"
-#include "shim/base/objects.h"
-#include "shim/teams/runtimes.h"
-#include "shim/teams/team.h"
+#include "shim/teams/adapters.h"
 
 #include <stdatomic.h>
 
@@ -19,14 +17,11 @@ enum { GGML_MAX_THREADS = 512, STATIC_COPY_LIMIT = 8 };
 
 /* A count of 0 means "the default", and one out of range is no count. True if it was lowered. */
 static bool fit_argument(uintptr_t *count) {
-    struct team team = {"ggml", .live = true, .asked = (int)*count};
-    if (team.asked < 1 || team.asked > GGML_MAX_THREADS)
+    int asked = (int)*count;
+    if (asked < 1 || asked > GGML_MAX_THREADS)
         return false;
-    team_count_call();
-    team_fit(&team);
-    team_report(&team);
-    *count = (uintptr_t)team.now;
-    return team.now < team.asked;
+    *count = (uintptr_t)team_fit_step(RUNTIME_GGML, asked);
+    return (int)*count < asked;
 }
 
 static void before_plan_with_openmp(struct import_call *call) {
@@ -71,9 +66,8 @@ static void add_static_copy(uintptr_t start, uintptr_t size) {
 }
 
 void ggml_prune(void) {
-    struct object object;
     for (size_t i = 0; i < STATIC_COPY_LIMIT; i++)
-        if (static_copies[i].size && !objects_find(&object, static_copies[i].start))
+        if (static_copies[i].size && !objects_is_loaded(static_copies[i].start))
             static_copies[i].start = static_copies[i].size = 0;
 }
 
@@ -94,30 +88,35 @@ static void attach_static(struct importer object) {
     imports_intercept(object, "__kmpc_push_num_threads", before_openmp_region);
 }
 
-static bool defines(struct importer object, const char *name) {
-    return got_definer(object.scope, name).map == object.map;
-}
-
 /* One familiar name is no proof of ggml, nor of the arguments that we expect. */
-static bool is_known_ggml(struct importer object) {
-    return defines(object, "ggml_graph_compute") &&
-           (defines(object, "ggml_threadpool_new") ||
-            defines(object, "ggml_graph_compute_with_ctx"));
+static bool is_known_ggml(const struct object *object) {
+    return objects_symbol(object, "ggml_graph_compute") &&
+           (objects_symbol(object, "ggml_threadpool_new") ||
+            objects_symbol(object, "ggml_graph_compute_with_ctx"));
 }
 
-void ggml_attach(struct importer opened) {
-    struct importer blas = got_definer(opened.scope, "ggml_backend_blas_set_n_threads");
-    if (blas.map)
-        imports_intercept(blas, "ggml_backend_blas_set_n_threads", before_blas_count);
+/* False if the object does not call ggml_graph_plan through its GOT. */
+static bool attach_caller(struct importer caller) {
+    struct object object;
+    if (!got_has(caller, "ggml_graph_plan"))
+        return false;
+    struct importer cpu = got_definer(caller.scope, "ggml_graph_plan");
+    return cpu.map && objects_find(&object, (uintptr_t)cpu.map->l_ld) && is_known_ggml(&object) &&
+           imports_intercept(caller, "ggml_graph_plan",
+                             uses_openmp(cpu) ? before_plan_with_openmp
+                                              : before_plan_with_own_pool);
+}
 
-    struct importer cpu = got_definer(opened.scope, "ggml_graph_plan");
-    if (!cpu.map) {
-        attach_static(opened);
-    } else if (is_known_ggml(cpu)) {
-        import_handler *handler =
-            uses_openmp(cpu) ? before_plan_with_openmp : before_plan_with_own_pool;
-        bool inside = imports_intercept(cpu, "ggml_graph_plan", handler);
-        if (!imports_intercept(opened, "ggml_graph_plan", handler) && !inside)
-            attach_static(cpu);
-    }
+/* An object comes after those that it needs, so most need no look at their GOT or symbol table. */
+void ggml_attach(const struct loaded *loaded) {
+    static atomic_bool has_ggml, has_openmp;
+    if (objects_symbol(&loaded->object, "ggml_backend_blas_set_n_threads"))
+        imports_intercept(loaded->importer, "ggml_backend_blas_set_n_threads", before_blas_count);
+    if (objects_symbol(&loaded->object, "ggml_graph_plan"))
+        has_ggml = true;
+    if (runtime_is_openmp(loaded->runtime))
+        has_openmp = true;
+    bool may_hold_copy = has_openmp && (!loaded->runtime || loaded->runtime == RUNTIME_GGML);
+    if (!(has_ggml && attach_caller(loaded->importer)) && may_hold_copy)
+        attach_static(loaded->importer);
 }

@@ -1,37 +1,265 @@
-/* ONNX Runtime. A session's pool is fixed when the session is made. Where the program gives no
- * count, recent releases read ORT_INTRA_OP_NUM_THREADS, and else take one thread for each core of
- * the machine. We answer that one getenv; the environment itself is not changed. */
-#include "plan/base/text.h"
-#include "shim/teams/runtimes.h"
-#include "shim/teams/team.h"
+/* ONNX Runtime, through its C API and through Python, whose module does not use that API.
+ *
+ * Each session has a pool, which its options fix. So the options are completed as the session is
+ * made. With the default count the runtime counts every core of the machine and pins a worker to
+ * each, outside the mask too; a count that is spelled out has no pins. */
+#include "shim/base/real.h"
+#include "shim/teams/adapters.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <stdatomic.h>
 
-static char *get_count(const char *name) {
-    static _Thread_local char buffer[12];
-    char *given = getenv(name);
-    if ((given && *given) || !team_machine_cores())
-        return given;
-    struct team team = {"ONNX Runtime", .asked = team_machine_cores()};
-    team_fit(&team);
-    team_report(&team);
-    if (team.now == team.asked)
-        return given;
-    struct text count = TEXT(buffer);
-    text_add(&count, "%d", team.now);
-    return buffer;
+#define AFFINITIES "session.intra_op_thread_affinities"
+#define ALLOW_SPINNING "session.intra_op.allow_spinning"
+#define SPIN_TIME "session.intra_op.spin_duration_us"
+#define STOP_SPINNING "session.force_spinning_stop"
+
+struct choice {
+    int threads;
+    const char *entries[5]; /* keys and values in turn */
+};
+
+/* A list of affinities has to match the count. Releases that know no spin time ignore it, and at
+ * least stop spinning between two runs. */
+static struct choice choose(int asked, bool has_affinities, bool has_waiting) {
+    int threads = asked;
+    bool keeps = asked < 0 || has_affinities || (!asked && team_keeps_count(RUNTIME_ONNX));
+    if (!keeps && !team_is_bound_by_openmp()) {
+        struct team team = team_fit(RUNTIME_ONNX, asked);
+        threads = team.limit.cause == TEAM_UNLIMITED ? asked : team.now;
+    }
+    enum team_wait wait = has_waiting ? TEAM_WAITS_UNCHANGED : team_choose_waiting(RUNTIME_ONNX);
+    if (wait == TEAM_SPINS_BRIEFLY)
+        return (struct choice){threads, {SPIN_TIME, "50", STOP_SPINNING, "1"}};
+    return (struct choice){threads, {wait ? ALLOW_SPINNING : NULL, "0"}};
 }
 
-static void before_getenv(struct import_call *call) {
-    if (!strcmp((const char *)call->arguments[0], "ORT_INTRA_OP_NUM_THREADS"))
-        call->target = (void *)get_count;
+/* Places in struct OrtApi, which only ever grows at its end. The last came with version 14. */
+enum {
+    CREATE_SESSION = 7,
+    CREATE_FROM_ARRAY = 8,
+    CREATE_OPTIONS = 10,
+    CLONE_OPTIONS = 12,
+    SET_COUNT = 24,
+    RELEASE_STATUS = 93,
+    RELEASE_OPTIONS = 100,
+    ADD_ENTRY = 130,
+    CREATE_WITH_WEIGHTS = 168,
+    CREATE_FROM_ARRAY_WITH_WEIGHTS = 169,
+    HAS_ENTRY = 237,
+    API_VERSION = 14,
+    OPTIONS_LIMIT = 64,
+};
+
+/* All of these take at most six pointers or integers, and return a status that is NULL for success. */
+typedef void *api_function(void *, void *, void *, void *, void *, void *);
+static api_function *api[HAS_ENTRY + 1];
+
+static bool succeeds(int function, const void *a, const void *b, const void *c) {
+    void *status = api[function]((void *)a, (void *)b, (void *)c, NULL, NULL, NULL);
+    if (status)
+        api[RELEASE_STATUS](status, NULL, NULL, NULL, NULL, NULL);
+    return !status;
 }
 
-void onnxruntime_attach(struct importer opened) {
-    struct importer runtime = got_definer(opened.scope, "OrtGetApiBase");
-    if (!runtime.map)
-        runtime = got_definer(opened.scope, "PyInit_onnxruntime_pybind11_state");
-    if (runtime.map)
-        imports_intercept(runtime, "getenv", before_getenv);
+/* The API cannot tell what count an options object holds. One that is not listed keeps its own. */
+static struct known { void *_Atomic options; atomic_int count; } known[OPTIONS_LIMIT];
+
+static struct known *find_known(const void *options) {
+    for (struct known *it = known; options && it < known + OPTIONS_LIMIT; it++)
+        if (it->options == options)
+            return it;
+    return NULL;
+}
+
+static void remember(void *options, int count) {
+    for (struct known *it = known; it < known + OPTIONS_LIMIT; it++) {
+        void *none = NULL;
+        if (atomic_compare_exchange_strong(&it->options, &none, options)) {
+            it->count = count;
+            return;
+        }
+    }
+}
+
+static void *create_options(void **options) {
+    void *status = api[CREATE_OPTIONS](options, NULL, NULL, NULL, NULL, NULL);
+    if (!status)
+        remember(*options, 0);
+    return status;
+}
+
+static void *clone_options(void *options, void **clone) {
+    void *status = api[CLONE_OPTIONS](options, clone, NULL, NULL, NULL, NULL);
+    const struct known *original = find_known(options);
+    if (!status && original)
+        remember(*clone, original->count);
+    return status;
+}
+
+static void *set_count(void *options, int count) {
+    struct known *it = find_known(options);
+    if (it)
+        it->count = count;
+    return api[SET_COUNT](options, (void *)(intptr_t)count, NULL, NULL, NULL, NULL);
+}
+
+static void release_options(void *options) {
+    struct known *it = find_known(options);
+    if (it)
+        it->options = NULL;
+    api[RELEASE_OPTIONS](options, NULL, NULL, NULL, NULL, NULL);
+}
+
+static bool has_entry(const void *options, const char *key) {
+    int has = 0;
+    return succeeds(HAS_ENTRY, options, key, &has) && has;
+}
+
+/* The session is made from a copy, since other threads may be using the program's options. */
+static void *create_session(int function, void **arguments, int options_at) {
+    void *given = arguments[options_at], *copy = NULL;
+    if (given ? succeeds(CLONE_OPTIONS, given, &copy, NULL) : succeeds(CREATE_OPTIONS, &copy, NULL, NULL)) {
+        const struct known *it = find_known(given);
+        struct choice choice = choose(it ? it->count : given ? -1 : 0, has_entry(copy, AFFINITIES),
+            has_entry(copy, ALLOW_SPINNING) || has_entry(copy, SPIN_TIME) || has_entry(copy, STOP_SPINNING));
+        if (choice.threads > 0)
+            succeeds(SET_COUNT, copy, (void *)(intptr_t)choice.threads, NULL);
+        for (const char **entry = choice.entries; *entry; entry += 2)
+            succeeds(ADD_ENTRY, copy, entry[0], entry[1]);
+        arguments[options_at] = copy;
+    }
+    void *status = api[function](arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    release_options(copy);
+    return status;
+}
+
+static void *create_from_file(void *env, void *path, void *options, void *session) {
+    return create_session(CREATE_SESSION, (void *[6]){env, path, options, session}, 2);
+}
+
+static void *create_from_array(void *env, void *data, void *size, void *options, void *session) {
+    return create_session(CREATE_FROM_ARRAY, (void *[6]){env, data, size, options, session}, 3);
+}
+
+static void *create_with_weights(void *env, void *path, void *options, void *weights, void *session) {
+    return create_session(CREATE_WITH_WEIGHTS, (void *[6]){env, path, options, weights, session}, 2);
+}
+
+static void *create_from_array_with_weights(void *env, void *data, void *size, void *options, void *weights, void *session) {
+    return create_session(CREATE_FROM_ARRAY_WITH_WEIGHTS, (void *[6]){env, data, size, options, weights, session}, 3);
+}
+
+/* The table is changed in place, so it does not matter how a program comes by it. An entry is
+ * changed only once those that it relies on have been. */
+static void attach_api(const struct object *library) {
+    static const struct { int place; void *ours; } wrappers[] = {
+        {RELEASE_OPTIONS, (void *)release_options}, {SET_COUNT, (void *)set_count},
+        {CLONE_OPTIONS, (void *)clone_options}, {CREATE_OPTIONS, (void *)create_options},
+        {CREATE_SESSION, (void *)create_from_file}, {CREATE_FROM_ARRAY, (void *)create_from_array},
+        {CREATE_WITH_WEIGHTS, (void *)create_with_weights},
+        {CREATE_FROM_ARRAY_WITH_WEIGHTS, (void *)create_from_array_with_weights}};
+    static atomic_bool attached;
+    const struct base { void **(*get_api)(uint32_t version); const char *(*get_version)(void); } *(*get_base)(void) =
+        (__typeof__(get_base))objects_symbol(library, "OrtGetApiBase");
+    /* It prints a complaint if it is asked for a later version than its own. */
+    const char *release = get_base ? get_base()->get_version() : "";
+    if (!text_starts(release, "1."))
+        return;
+    release += 2;
+    void **table = text_take_number(&release) >= API_VERSION ? get_base()->get_api(API_VERSION) : NULL;
+    if (!table || atomic_exchange(&attached, true) || !adapter_keep_loaded(library))
+        return;
+    for (size_t i = 0; i < COUNT_OF(api); i++)
+        api[i] = (api_function *)table[i];
+    for (size_t i = 0; i < COUNT_OF(wrappers) && got_write(&table[wrappers[i].place], wrappers[i].ours); i++)
+        continue;
+}
+
+/* Runs while the module is being imported, before it has any class. The import ends by making the
+ * module an attribute of its package, which is when the session's constructor is wrapped. The
+ * program reads back the count that it gave. */
+static const char script[] =
+    "import sys, weakref\n"
+    "def has(options, key):\n"
+    "    try:\n"
+    "        options.get_session_config_entry(key)\n"
+    "    except RuntimeError:\n"
+    "        return False\n"
+    "    return True\n"
+    "def wrap(module):\n"
+    "    session, given = module.InferenceSession, weakref.WeakKeyDictionary()\n"
+    "    construct, get_options = session.__init__, session.session_options.fget\n"
+    "    def session_options(self):\n"
+    "        options = get_options(self)\n"
+    "        options.intra_op_num_threads = given.get(self, options.intra_op_num_threads)\n"
+    "        return options\n"
+    "    def __init__(self, options, *rest):\n"
+    "        if not isinstance(options, module.SessionOptions):\n"
+    "            return construct(self, options, *rest)\n"
+    "        asked = options.intra_op_num_threads\n"
+    "        waiting = '" ALLOW_SPINNING "', '" SPIN_TIME "', '" STOP_SPINNING "'\n"
+    "        options.intra_op_num_threads, *entries = choose(\n"
+    "            asked, has(options, '" AFFINITIES "'), any(has(options, key) for key in waiting))\n"
+    "        try:\n"
+    "            for key, value in zip(entries[::2], entries[1::2]):\n"
+    "                if key:\n"
+    "                    options.add_session_config_entry(key, value)\n"
+    "            construct(self, options, *rest)\n"
+    "        finally:\n"
+    "            options.intra_op_num_threads = asked\n"
+    "        given[self] = asked\n"
+    "    session.__init__, session.session_options = __init__, property(session_options)\n"
+    "package = sys.modules['onnxruntime.capi']\n"
+    "plain = type(package)\n"
+    "class Package(plain):\n"
+    "    def __setattr__(self, name, value):\n"
+    "        plain.__setattr__(self, name, value)\n"
+    "        if name == 'onnxruntime_pybind11_state':\n"
+    "            plain.__setattr__(self, '__class__', plain)\n"
+    "            if hasattr(getattr(value, 'InferenceSession', None), 'session_options'):\n"
+    "                wrap(value)\n"
+    "package.__class__ = Package\n";
+
+static struct {
+    int (*parse)(void *arguments, const char *format, ...);
+    void *(*build)(const char *format, ...);
+} python;
+
+static void *choose_for_python(void *unused, void *arguments) {
+    (void)unused;
+    int asked, has_affinities, has_waiting;
+    if (!python.parse(arguments, "ipp", &asked, &has_affinities, &has_waiting))
+        return NULL;
+    struct choice choice = choose(asked, has_affinities, has_waiting);
+    const char **entries = choice.entries;
+    return python.build("izzzz", choice.threads, entries[0], entries[1], entries[2], entries[3]);
+}
+
+#define PYTHON(name, type) ((__typeof__(type) *)real_lookup(RTLD_DEFAULT, #name, NULL))
+
+/* The importer asks for the module's entry point with the interpreter's lock held. */
+static void attach_python(void) {
+    enum { METH_VARARGS = 1, PY_FILE_INPUT = 257 };
+    static const struct { const char *name; void *(*function)(void *, void *); int flags; const char *doc; }
+        method = {"choose", choose_for_python, METH_VARARGS, NULL};
+    int (*holds_lock)(void) = PYTHON(PyGILState_Check, int(void));
+    void *(*make_function)(const void *, void *, void *) = PYTHON(PyCFunction_NewEx, void *(const void *, void *, void *));
+    void *(*run)(const char *, int, void *, void *, void *) = PYTHON(PyRun_StringFlags, void *(const char *, int, void *, void *, void *));
+    void (*release)(void *) = PYTHON(Py_DecRef, void(void *));
+    void (*clear_error)(void) = PYTHON(PyErr_Clear, void(void));
+    python.parse = PYTHON(PyArg_ParseTuple, int(void *, const char *, ...));
+    python.build = PYTHON(Py_BuildValue, void *(const char *, ...));
+    if (!holds_lock || !make_function || !run || !release || !clear_error || !python.parse || !python.build || !holds_lock())
+        return;
+    void *globals = python.build("{sN}", "choose", make_function(&method, NULL, NULL));
+    release(globals ? run(script, PY_FILE_INPUT, globals, globals, NULL) : NULL);
+    release(globals);
+    clear_error();
+}
+
+void onnxruntime_attach(const struct loaded *loaded) {
+    if (objects_symbol(&loaded->object, "PyInit_onnxruntime_pybind11_state"))
+        attach_python();
+    else
+        attach_api(&loaded->object);
 }

@@ -1,12 +1,29 @@
 #include "shim/teams/runtimes.h"
 
-#include "shim/teams/team.h"
+#include "shim/teams/adapters.h"
 
-void runtimes_attach(struct importer opened) {
-    ggml_attach(opened);
-    pytorch_attach(opened);
-    openblas_attach(opened);
-    onnxruntime_attach(opened);
+#include <stdatomic.h>
+#include <string.h>
+
+static enum runtime_id find_runtime(struct object *object, const void *address) {
+    return objects_find(object, (uintptr_t)address) ? runtime_of_file(objects_name(object))
+                                                    : RUNTIME_NONE;
+}
+
+/* Each sees every object, since a runtime may be linked into another library, or be called by one.
+ */
+void runtimes_attach(struct importer importer) {
+    struct loaded loaded = {.importer = importer};
+    loaded.runtime = find_runtime(&loaded.object, importer.map->l_ld);
+    if (!loaded.object.map)
+        return;
+    ctranslate2_attach(&loaded);
+    ggml_attach(&loaded);
+    gnu_openmp_attach(&loaded);
+    llvm_openmp_attach(&loaded);
+    onnxruntime_attach(&loaded);
+    pytorch_attach(&loaded);
+    tbb_attach(&loaded);
 }
 
 void runtimes_prune(void) {
@@ -14,7 +31,55 @@ void runtimes_prune(void) {
     ggml_prune();
 }
 
-void runtimes_forget(void) {
-    team_forget();
-    pytorch_forget();
+void runtimes_set_levers(const struct team_decision *decision) {
+    team_follow(decision);
+    gnu_openmp_set_waiting();
+}
+
+static bool is_named(const char *variable, const char *name) {
+    return variable && !strcmp(variable, name);
+}
+
+bool runtimes_ask_for(const char *name) {
+    for (const struct runtime *row = runtime_table; row < runtime_table + RUNTIME_COUNT; row++)
+        if (row->takes_answers &&
+            (is_named(row->variables[0], name) || is_named(row->wait_variables[0], name)))
+            return true;
+    return false;
+}
+
+/* A runtime may ask again, as from each of its threads, and must always hear the same. */
+static const char *answer_count(enum runtime_id id) {
+    static _Atomic uint64_t answers[RUNTIME_COUNT]; /* each holds a text; "-" is none */
+    const char *answer = (char *)&answers[id];
+    if (team_keeps_count(id))
+        return NULL;
+    if (!answers[id]) {
+        uint64_t none = 0, word = 0;
+        struct text text = text_in((char *)&word, sizeof word);
+        struct team team = team_fit(id, 0);
+        text_add(&text, team.now < team.asked ? "%d" : "-", team.now);
+        atomic_compare_exchange_strong(&answers[id], &none, word);
+    }
+    return *answer == '-' ? NULL : answer;
+}
+
+const char *runtimes_answer_variable(const char *name, const void *caller) {
+    struct object object;
+    enum runtime_id id = find_runtime(&object, caller);
+    const struct runtime *row = &runtime_table[id];
+    if (!row->takes_answers)
+        return NULL;
+    if (is_named(row->variables[0], name))
+        return answer_count(id);
+    if (!is_named(row->wait_variables[0], name) || team_keeps_waiting(id))
+        return NULL;
+    enum team_wait wait = team_choose_waiting(id);
+    return wait == TEAM_NEVER_SPINS ? row->no_spin : wait ? row->brief_spin : NULL;
+}
+
+void runtimes_answer_mask(void *mask, size_t size, const void *caller) {
+    struct object object;
+    if (find_runtime(&object, caller) == RUNTIME_GNU_OPENMP)
+        gnu_openmp_answer_mask(&object, mask, size);
 }

@@ -1,20 +1,20 @@
-/* Finds the runtimes whose thread count we can set, and attaches to them. Call without the lock:
- * these call the loader. */
+/* Where the library meets the runtimes of plan/threads/runtime_table.h. A runtime that variables
+ * steer needs only its row there; any other has a file here too. Call without the lock. */
 #pragma once
 
 #include "shim/teams/imports.h"
+#include "shim/teams/team.h"
 
-/* Looks in the program or an opened library, and those that it needs. Changes dlerror. */
-void runtimes_attach(struct importer opened);
+/* For each loaded object, once its constructors have run. Changes dlerror. */
+void runtimes_attach(struct importer loaded);
 /* After a dlclose that unloaded something. */
 void runtimes_prune(void);
-/* In a forked child. */
-void runtimes_forget(void);
+/* With the lock held. */
+void runtimes_set_levers(const struct team_decision *decision);
 
-/* One for each runtime. `opened` is the program or the opened library. */
-void ggml_attach(struct importer opened);
-void pytorch_attach(struct importer opened);
-void openblas_attach(struct importer opened);
-void onnxruntime_attach(struct importer opened);
-void ggml_prune(void);
-void pytorch_forget(void);
+/* Whether some runtime's look-up of this variable is of interest. It only compares names. */
+bool runtimes_ask_for(const char *name);
+/* What to tell `caller` of that variable, or NULL for the environment's own value. */
+const char *runtimes_answer_variable(const char *name, const void *caller);
+/* May narrow the mask that `caller` is about to be given for its own thread. */
+void runtimes_answer_mask(void *mask, size_t size, const void *caller);

@@ -1,33 +1,43 @@
 #include "shim/teams/team.h"
 
 #include <stdatomic.h>
-#include <stddef.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 static const struct team_observer *observer;
-static atomic_int live_limit, limit_without_neighbours; /* 0 until they are known */
-static atomic_int machine_cores;
-static atomic_bool pinned;
-static _Atomic uint64_t last_report;
+
+static atomic_int live_limit; /* 0 until it is known */
+static atomic_bool pinned, sleeps;
+static _Atomic uint64_t last_step;
+static struct { atomic_int from, to; } lowered[RUNTIME_COUNT];
 
 static _Thread_local bool has_called;
 static _Thread_local _Atomic uint64_t *calls;
+
+/* The value of the first of these variables that is set and not empty, or NULL. */
+static const char *first_set(const char *const *names) {
+    for (; environ && *names; names++) {
+        const char *value = text_variable(environ, *names);
+        if (value && *value)
+            return value;
+    }
+    return NULL;
+}
 
 void team_start(const struct team_observer *given) {
     observer = given;
 }
 
 void team_forget(void) {
-    live_limit = limit_without_neighbours = 0;
-    last_report = 0;
+    last_step = 0;
     has_called = false;
     calls = NULL;
 }
 
-void team_set_limits(struct team_limits limits) {
-    pinned = limits.pinned;
-    machine_cores = limits.machine_cores;
-    limit_without_neighbours = limits.without_neighbours;
-    live_limit = limits.live;
+void team_follow(const struct team_decision *decision) {
+    live_limit = decision->live.threads;
+    pinned = decision->pinned_by_engine;
+    sleeps = decision->sleep != SPINS;
 }
 
 void team_count_calls_in(_Atomic uint64_t *counter) {
@@ -35,41 +45,66 @@ void team_count_calls_in(_Atomic uint64_t *counter) {
     calls = counter;
 }
 
-void team_count_call(void) {
+struct team team_fit(enum runtime_id id, int asked) {
+    struct team team = observer->fit(id, asked);
+    lowered[id].from = team.now < team.asked ? team.asked : 0;
+    lowered[id].to = team.now;
+    return team;
+}
+
+bool team_keeps_count(enum runtime_id id) {
+    const char *given = first_set(runtime_table[id].variables);
+    if (!given)
+        return false;
+    given = text_skip_space(given);
+    int64_t count = text_take_number(&given);
+    lowered[id].from = 0;
+    if (count > 0 && count <= CPU_LIMIT)
+        observer->note_count(id, (int)count, (int)count, COUNT_SET_BY_USER);
+    return true;
+}
+
+int team_fit_step(enum runtime_id id, int asked) {
     if (!has_called) {
         has_called = true;
         observer->first_call();
     }
     if (calls)
         atomic_fetch_add_explicit(calls, 1, memory_order_relaxed);
+    /* The limits are worked out only for a process that has a team. */
+    if (!last_step)
+        observer->note_count(id, asked, asked, COUNT_FITTED);
+    int limit = live_limit, now = limit ? MIN(asked, limit) : asked;
+    uint64_t step = (uint64_t)asked << 32 | (uint64_t)now;
+    if (step != last_step) {
+        last_step = step;
+        observer->note_count(id, asked, now, COUNT_FITTED);
+    }
+    return now;
 }
 
-void team_fit(struct team *team) {
-    if (!live_limit)
-        observer->need_limits();
-    int limit = team->live ? live_limit : limit_without_neighbours;
-    team->now = limit && limit < team->asked ? limit : team->asked;
+int team_lowered_from(enum runtime_id id, int now) {
+    return lowered[id].to == now ? lowered[id].from : 0;
 }
 
 bool team_is_pinned(void) {
     return pinned;
 }
 
-int team_machine_cores(void) {
-    if (!live_limit)
-        observer->need_limits();
-    return machine_cores;
+bool team_is_bound_by_openmp(void) {
+    const char *bind = first_set((const char *[]){"OMP_PROC_BIND", NULL});
+    return (bind && !text_same(bind, "false")) ||
+           first_set((const char *[]){"OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY", NULL});
 }
 
-bool team_is_unreported(void) {
-    return !last_report;
+bool team_sleeps(void) {
+    return sleeps;
 }
 
-void team_report(const struct team *team) {
-    uint64_t report = (uint64_t)(uintptr_t)team->runtime << 33 ^ (uint64_t)team->live << 32 ^
-                      (uint64_t)team->asked << 16 ^ (uint64_t)team->now;
-    if (report == last_report)
-        return;
-    last_report = report;
-    observer->changed(team);
+bool team_keeps_waiting(enum runtime_id id) {
+    return first_set(runtime_table[id].wait_variables);
+}
+
+enum team_wait team_choose_waiting(enum runtime_id id) {
+    return observer->choose_waiting(id);
 }

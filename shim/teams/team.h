@@ -1,45 +1,43 @@
-/* What the files of the runtimes share: the limits that they follow, and where they report. No
- * call takes a lock unless it has news for the observer. */
+/* What the files of the runtimes share: the last decision, and the way to report to the placer,
+ * which keeps the teams (plan/threads/teams.h). Call without the lock. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct team {
-    const char *runtime;
-    bool live; /* it can be resized while the engine runs */
-    int asked, now;
-};
+#include "plan/threads/teams.h"
 
 /* The rest of the library, as the runtimes see it. Each is called on the engine's thread. */
 struct team_observer {
-    /* This thread is about to compute for the first time. */
-    void (*first_call)(void);
-    /* Must call team_set_limits. */
-    void (*need_limits)(void);
-    void (*changed)(const struct team *team);
-};
-
-struct team_limits {
-    int live;               /* for a runtime that can follow every change */
-    int without_neighbours; /* for one that cannot: neighbours are not counted */
-    int machine_cores;      /* 0 if there is no limit, so that the machine was not read */
-    bool pinned;            /* the engine has pinned threads of its team */
+    void (*first_call)(void); /* this thread is about to compute for the first time */
+    struct team (*fit)(enum runtime_id id, int asked);
+    void (*note_count)(enum runtime_id id, int asked, int now, enum team_count count);
+    enum team_wait (*choose_waiting)(enum runtime_id id);
 };
 
 void team_start(const struct team_observer *observer);
 /* In a forked child. */
 void team_forget(void);
-void team_set_limits(struct team_limits limits);
+/* With the lock held. */
+void team_follow(const struct team_decision *decision);
 /* Where to count the calling thread's calls; NULL for nowhere. */
 void team_count_calls_in(_Atomic uint64_t *counter);
 
-/* For the runtimes. The calling thread is about to compute. */
-void team_count_call(void);
-/* Sets `now` to what the limits leave of `asked`. */
-void team_fit(struct team *team);
+/* The count for a pool that is about to be made. `asked` is 0 for the runtime's default. */
+struct team team_fit(enum runtime_id id, int asked);
+/* Whether a variable of the user's sets the runtime's count, which then stays. */
+bool team_keeps_count(enum runtime_id id);
+/* The count for the step that the calling thread is about to compute. It takes the lock only when
+ * the answer changes. */
+int team_fit_step(enum runtime_id id, int asked);
+/* The default that a team was lowered from, if it was lowered to `now`; else 0. */
+int team_lowered_from(enum runtime_id id, int now);
+/* Whether the engine has pinned threads of its team. */
 bool team_is_pinned(void);
-int team_machine_cores(void);
-bool team_is_unreported(void);
-/* The team has the size `now` from here on. */
-void team_report(const struct team *team);
+/* Whether the user has told OpenMP to bind threads, which also confines the thread that loads it. */
+bool team_is_bound_by_openmp(void);
+
+/* Whether idle workers should sleep now. */
+bool team_sleeps(void);
+/* Whether a variable of the user's sets the runtime's waiting, which then stays. */
+bool team_keeps_waiting(enum runtime_id id);
+/* How a team whose waiting is in our hands should wait. For a runtime that can change it at any
+ * time, the answer is to follow team_sleeps. */
+enum team_wait team_choose_waiting(enum runtime_id id);

@@ -1,40 +1,72 @@
-"""ONNX Runtime and numpy's OpenBLAS, unmodified. Both get their count at the start."""
+"""ONNX Runtime, old and new, through Python and its C API. The kernel counts the workers."""
 
-import select
+import json
+import os
 import unittest
 
+import models
 import servers
-from checks import RUN, A, busy_threads, check_roles, decoding, team
-from engines import program
-from support import run
+from checks import RUN, A
+from engines import HERE, program
+from support import ctl_json, run
 
-BLAS = """
-import ctypes, numpy
-path = next(line.split()[-1] for line in open("/proc/self/maps") if "openblas" in line)
-print(ctypes.CDLL(path).scipy_openblas_get_num_threads64_())
-"""
+ONE = {"PLACE_THREADS": 1}
+AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
 
 
-class OnnxTest(unittest.TestCase):
-    def test_default_count_fits_the_mask(self):
-        with servers.onnx(1) as plain, servers.onnx(None, ("taskset", "-c", A, *RUN)) as placed:
-            with decoding(placed, 20) as answers:
-                self.assertEqual(len(busy_threads(placed.pid)), 1)
-            self.assertEqual(set(answers), {plain.text(20)})
+class Sessions:
+    def session(self, api, threads, env, entries=None, before=()):
+        command = [program(self.engine, "python"), HERE / "onnx_session.py", api, models.minilm()]
+        return json.loads(
+            run([*before, *RUN, *command, threads, json.dumps(entries or {})], env).stdout
+        )
 
-    def test_roles_and_team(self):
-        with servers.onnx(None, RUN) as server, decoding(server, 20):
-            check_roles(server.pid)
-            self.assertEqual(team(server.pid)[1], 2)
+    def test_counts(self):
+        for api in ("python", "c"):
+            for threads, env, entries, workers in (
+                (0, ONE, None, 0),
+                (8, {}, None, 1),
+                (1, {}, None, 0),
+                (8, {"PLACE_THREADS": "off"}, None, 7),
+                (2, ONE, AFFINITIES, 1),
+            ):
+                with self.subTest(api=api, threads=threads, env=env):
+                    found = self.session(api, threads, env, entries)
+                    self.assertEqual(len(found["masks"]), workers)
+                    self.assertEqual(found["read_back"], [threads] * 2 * (api == "python"))
 
-    def test_programs_own_count_gets_advice(self):
-        with servers.onnx(4, RUN) as server, decoding(server, 20):
-            self.assertTrue(select.select([server.process.stderr], [], [], 20)[0])
-            self.assertIn(
-                "2 threads in all (intra_op_num_threads)", server.process.stderr.readline()
+    def test_default_pool_stays_inside_the_mask(self):
+        for api in ("python", "c"):
+            self.assertEqual(self.session(api, 0, {}, before=("taskset", "-c", A))["masks"], [])
+            for mask in self.session(api, 0, {})["masks"]:
+                self.assertEqual(set(mask), os.sched_getaffinity(0))
+
+    def test_workers_stop_spinning_in_a_pause_unless_the_program_wants_them_to(self):
+        own = {"session.intra_op.allow_spinning": "1"}
+        for api in ("python", "c"):
+            for wait, entries, spins in (
+                ("off", None, 1),
+                ("auto", None, 0),
+                ("sleep", None, 0),
+                ("sleep", own, 1),
+            ):
+                with self.subTest(api=api, wait=wait, entries=entries):
+                    found = self.session(api, 2, {"PLACE_WAIT": wait}, entries)
+                    self.assertEqual(found["spun"] > 0.0015, spins, found)
+
+    def test_status_names_it_and_not_numpy(self):
+        with servers.workload(self.engine, "onnx", None, RUN, ONE) as server:
+            teams = ctl_json("status", server.pid)["teams"]
+            self.assertEqual(
+                [(team["runtime"], team["now"]) for team in teams],
+                [("ONNX Runtime", 1), ("OpenBLAS", 1)],
             )
+            self.assertRegex(server.process.stderr.read(), r"\A.*using 1 \(ONNX Runtime\)\n\Z")
 
-    def test_openblas(self):
-        python = (program("onnx", "python"), "-c", BLAS)
-        self.assertEqual(run([*RUN, *python]).stdout, "2\n")
-        self.assertEqual(run([*RUN, *python], {"PLACE_REPLICA": "0/2"}).stdout, "1\n")
+
+class NewTest(Sessions, unittest.TestCase):
+    engine = "wheels"
+
+
+class OldTest(Sessions, unittest.TestCase):
+    engine = "onnx-old"

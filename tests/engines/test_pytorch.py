@@ -1,18 +1,20 @@
 """PyTorch on the CPU, unmodified, and torchrun."""
 
 import re
+import time
 import unittest
 
+import loads
 import servers
-from checks import RUN, A, B, Resizing
+from checks import RUN, A, B
 from engines import HERE, program
-from support import parse_list, run
+from support import ctl_json, eventually, parse_list, run
 
-START = "import os, sys, threading, torch\nx = torch.ones(256, 256)\nx @ x\n"
+START = "import os, threading, torch\nx = torch.ones(256, 256)\nx @ x\n"
 
 
-def python(code, env=None):
-    return run([*RUN, program("pytorch", "python"), "-c", code], env).stdout.split()
+def python(code, env=None, before=()):
+    return run([*before, *RUN, program("pytorch", "python"), "-c", code], env).stdout.split()
 
 
 def torchrun(env):
@@ -21,98 +23,42 @@ def torchrun(env):
     return sorted(re.findall(r"cpus (\S+) threads (\d+)", output))
 
 
-class PytorchTest(Resizing, unittest.TestCase):
-    serve = staticmethod(servers.pytorch)
-    TOKENS = 20
-
-    def test_other_threads_and_forked_workers(self):
-        code = """
+class PytorchTest(unittest.TestCase):
+    def test_every_thread_and_forked_worker_has_the_fitted_count(self):
+        code = f"""
 def count():
     x @ x
     print(torch.get_num_threads(), flush=True)
+count()
+os.system("{RUN[0]} off %d" % os.getpid())
 thread = threading.Thread(target=count)
 thread.start()
 thread.join()
 if not os.fork():
-    torch.set_num_threads(8)
     count()
     os._exit(0)
 os.wait()
+print(any("NUM_THREADS" in name for name in os.environ))
 """
-        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1", "1"])
+        with loads.quota(1) as quota:
+            self.assertEqual(python(START + code, before=quota), ["1", "1", "1", "False"])
 
-    def test_saved_and_restored_count_stays_the_programs(self):
-        code = f"""
-saved = torch.get_num_threads()
-torch.set_num_threads(5)
-torch.set_num_threads(saved)
-for _ in range(200):
-    x @ x
-os.system("{RUN[0]} off %d" % os.getpid())
-x @ x
-print(saved, torch.get_num_threads())
-"""
-        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1", "2"])
+    def test_count_that_the_program_or_its_user_sets_stays(self):
+        show = "x @ x\nprint(torch.get_num_threads())"
+        one = {"PLACE_THREADS": 1}
+        self.assertEqual(python(f"{START}torch.set_num_threads(2)\n{show}", one), ["2"])
+        self.assertEqual(python(START + show, one | {"OMP_NUM_THREADS": 2}), ["2"])
 
-    def test_another_threads_count_is_its_own(self):
-        code = """
-def pin_memory():
-    torch.set_num_threads(1)
-    x @ x
-thread = threading.Thread(target=pin_memory)
-thread.start()
-thread.join()
-x @ x
-print(torch.get_num_threads())
-"""
-        self.assertEqual(python(START + code, {"PLACE_THREADS": 2}), ["2"])
+    def test_neighbour_changes_the_waiting_and_not_the_count(self):
+        with servers.workload("pytorch", "pytorch", None, RUN) as server, loads.neighbour(2):
 
-    def test_forked_worker_that_asks_for_one_thread_gets_one(self):
-        code = f"""
-torch.get_num_threads()
-for _ in range(200):
-    x @ x
-os.system("{RUN[0]} off %d" % os.getpid())
-if not os.fork():
-    torch.set_num_threads(1)
-    x @ x
-    print(torch.get_num_threads(), flush=True)
-    os._exit(0)
-os.wait()
-"""
-        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1"])
+            def team():
+                self.assertEqual(server.observe()["counts"], [2])
+                server.requests(time.monotonic() + 0.3)
+                busiest = ctl_json("status", server.pid)["teams"][0]
+                return busiest["runtime"], busiest["now"], busiest["wait"]
 
-    def test_count_does_not_change_inside_an_operator(self):
-        code = f"""
-for _ in range(200):
-    x @ x
-def hook(gradient):
-    os.system("{RUN[0]} off %d" % os.getpid())
-    x @ x @ x
-def later_hook(gradient):
-    print(torch.get_num_threads())
-first = torch.ones(4, requires_grad=True)
-second = first * 2
-first.register_hook(later_hook)
-second.register_hook(hook)
-second.sum().backward()
-x @ x
-print(torch.get_num_threads())
-"""
-        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["1", "2"])
-
-    def test_compiled_code_never_loses_threads(self):
-        code = f"""
-for _ in range(400):
-    x @ x
-os.system("{RUN[0]} off %d" % os.getpid())
-x @ x
-import torch._inductor.compile_fx
-os.system("{RUN[0]} on %d" % os.getpid())
-x @ x
-print(torch.get_num_threads())
-"""
-        self.assertEqual(python(START + code, {"PLACE_THREADS": 1}), ["2"])
+            eventually(lambda: team() == ("PyTorch", 2, "sleep"), 60)
 
     def test_import_alone_starts_no_thread(self):
         code = "import os, torch; print(len(os.listdir('/proc/self/task')))"

@@ -2,6 +2,7 @@
 #include "tests/preload/harness.h"
 #include "tests/stub/ggml.h"
 
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -36,7 +37,7 @@ CASE(team_follows_a_neighbour, AUTO, .says = "busy neighbours leave it 1 CPU; us
         EVENTUALLY(threads == 1);
         expect_stays(1, 800);
         end_rival(rival);
-        EVENTUALLY(threads == 2);
+        EVENTUALLY_IF_IDLE(threads == 2);
     }
 }
 
@@ -44,7 +45,7 @@ CASE(fixed_count_ignores_neighbours, "PLACE_THREADS=2",
      .says = "runs 2 threads where busy neighbours leave it 1 CPU; give it 1 thread in all") {
     start_decoding();
     start_rival(BOTH);
-    EVENTUALLY(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+    await_warning();
     EXPECT(threads == 2);
 }
 
@@ -57,7 +58,7 @@ CASE(two_engines_take_a_cpu_each, AUTO " PLACE_LOG=off") {
     if (!other)
         _exit(0);
     EXPECT(wait(&status) == other && !status);
-    EVENTUALLY(threads == 2);
+    EVENTUALLY_IF_IDLE(threads == 2);
 }
 
 CASE(taskset_is_followed, AUTO, .says = "on a mask of 1 CPU; using 1") {
@@ -65,19 +66,18 @@ CASE(taskset_is_followed, AUTO, .says = "on a mask of 1 CPU; using 1") {
     for (int count = 1; count <= 2; count++) {
         set_mask_from_outside(getpid(), count == 1 ? A : BOTH);
         set_mask_from_outside(host->tid, count == 1 ? A : BOTH);
-        EVENTUALLY(threads == count);
+        EVENTUALLY_IF_IDLE(threads == count);
     }
 }
 
+/* One graph is over before any neighbour could count. */
 CASE(engine_that_widens_itself_keeps_its_count, AUTO " PLACE_LOG=off") {
     int status;
     set_mask(0, A);
     if (!fork()) {
         set_mask(0, BOTH);
-        start_decoding();
-        EVENTUALLY(threads == 2);
-        expect_stays(2, 300);
-        _exit(0);
+        decode();
+        _exit(threads != 2);
     }
     EXPECT(wait(&status) > 0 && !status);
 }
@@ -93,4 +93,28 @@ CASE(threads_alone_moves_nothing, AUTO, .any_stderr = true) {
     struct actor *host = start_decoding(), *helper = actor_start(LIGHT);
     EXPECT_KEEPS(helper->tid, BOTH, 700);
     EXPECT_KEEPS(host->tid, BOTH, 0);
+}
+
+static void check_limit_without_our_thread(void) {
+    forbid(436 /* close_range */, SECCOMP_RET_ERRNO | ENOSYS);
+    forbid(SYS_unshare, SECCOMP_RET_ERRNO | EPERM);
+    start_decoding();
+    await_warning();
+    EVENTUALLY(!find_thread("libplace"));
+    expect_stays(1, 500);
+}
+
+/* As under Docker's seccomp filter before Linux 5.9. */
+CASE(setting_holds_where_our_thread_cannot_run, "PLACE_THREADS=1", .any_stderr = true) {
+    check_limit_without_our_thread();
+}
+
+CASE(mask_holds_where_our_thread_cannot_run, AUTO, .any_stderr = true) {
+    int status;
+    set_mask(0, A);
+    if (!fork()) {
+        check_limit_without_our_thread();
+        _exit(0);
+    }
+    EXPECT(wait(&status) > 0 && !status);
 }

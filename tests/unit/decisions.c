@@ -15,6 +15,7 @@ static struct actor {
 } actors[16];
 static struct site_history sites[4];
 static struct situation situation;
+static const struct teams no_teams;
 static struct decision decision;
 static int actor_count;
 static bool other_cpu_idle = true, throttled;
@@ -45,7 +46,7 @@ static struct actor *begin(const char *environment, int run, bool launches) {
     situation = (struct situation){.settings = &world->settings,
                                    .machine = &world->machine,
                                    .plan = &world->plan,
-                                   .placement_on = true,
+.allowed = &world->machine.allowed, .teams = &no_teams, .placement_on = true,
                                    .measures_waits = true,
                                    .foreign_cores = &foreign_cores};
     start(0, run)->launches = launches;

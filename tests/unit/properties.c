@@ -164,13 +164,14 @@ static void invent_threads(uint64_t *seed, struct thread *threads, int count,
 
 START_TEST(live_threads_hold_the_invariants) {
     static struct thread threads[40];
+    static const struct teams no_teams;
     uint64_t seed = 200 + (uint64_t)_i;
     for (int i = 0; i < MACHINES; i++) {
         invent_machine(&seed);
         const struct world *world = world_make(truth.body, "");
-        struct situation situation = {&world->settings,     &world->machine,
-                                      &world->plan,         .assume_engine = true,
-                                      .placement_on = true, .measures_waits = true};
+        struct situation situation = {
+            &world->settings, &world->machine,       &world->plan,         &world->machine.allowed,
+            &no_teams,        .assume_engine = true, .placement_on = true, .measures_waits = true};
         struct decision decision = {0};
         struct site_history site = {0};
         struct cpuset mask, pins = {0};

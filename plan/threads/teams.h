@@ -1,0 +1,79 @@
+/* A process's teams, one for each runtime, and the part of decide() that gives them their counts
+ * and their waiting.
+ *
+ * A count follows the limits that last (team_limit.h), and is set once, by teams_count_at_start.
+ * Only a count that no program can read back also follows the neighbours (crowding.h). Every other
+ * team answers those by how it waits (waiting.h). */
+#pragma once
+
+#include "plan/threads/situation.h"
+#include "plan/threads/team_limit.h"
+#include "plan/threads/thread.h"
+#include "plan/threads/waiting.h"
+
+/* What the library does about a team's waiting. */
+enum team_wait { TEAM_WAITS_UNCHANGED, TEAM_WAIT_FOLLOWS, TEAM_SPINS_BRIEFLY, TEAM_NEVER_SPINS };
+
+struct team {
+    /* As its runtime reported them. `asked` is 0 while there is no such team. */
+    int asked, now;
+    enum team_count { COUNT_FITTED, COUNT_SET_BY_USER, COUNT_OUT_OF_REACH } count;
+    struct team_limit limit; /* that made `now` less than `asked` */
+    enum team_wait wait;
+
+    int64_t run; /* of its threads, in the window that is open */
+    double load; /* in CPUs, over the last second or so */
+};
+
+/* Starts zeroed. Written by the placer, as the runtimes and its sweep report to it. */
+struct teams {
+    struct team of[RUNTIME_COUNT];
+    struct crowding crowding;
+    struct waiting waiting;
+    bool has_peers;
+    int64_t computing_left; /* they count as computing for this much longer */
+    int64_t crowded_for;    /* with no lever to answer it */
+    int count_to_advise;
+};
+
+/* The result. Starts zeroed, and is kept from one call to the next. */
+struct team_decision {
+    struct team_limit lasting, live;
+    enum sleep_cause {
+        SPINS,
+        SLEEPS_AS_SET,
+        SLEEPS_UNDER_QUOTA,
+        SLEEPS_CONTENDED,
+        SLEEPS_BESIDE_POOL
+    } sleep;
+    bool sets_waiting;
+    enum runtime_id busiest;
+    bool on_cpu;                /* there is a team, and no thread has launched GPU work */
+    int live_size;              /* of a team that follows `live`; else 0 */
+    struct team_limit exceeded; /* a limit that we cannot enforce; `threads` is 0 if none */
+    bool suits_pins;            /* they compute in parallel, with their CPUs to themselves */
+    bool pinned_by_engine, pool_has_hosts_mask;
+    struct cpuset cpus; /* that count for the teams */
+};
+
+/* Threads of this runtime have used so much CPU time. */
+void teams_observe_run(struct teams *teams, enum runtime_id id, int64_t run);
+/* For every window. */
+void teams_observe_load(struct teams *teams, const struct crowding_window *window);
+/* For the windows that have all their fields. `seed` differs between processes. */
+void teams_observe_neighbours(struct teams *teams, const struct team_decision *decision,
+                              const struct crowding_window *window, bool resizes, uint64_t seed);
+
+void teams_decide(struct team_decision *decision, const struct situation *situation,
+                  struct thread *threads);
+/* The team of a runtime that is about to size its pool, on a thread that may use `cpus`, which are
+ * overwritten. `asked` is 0 for the runtime's default. */
+struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
+                                 struct cpuset *cpus);
+/* How a runtime should wait whose pool is about to be made. */
+enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id);
+
+/* The team whose threads this one computes on: an OpenMP runtime's, or its own. */
+const struct team *teams_pool_of(const struct teams *teams, enum runtime_id id);
+/* Fills in the teams that there are, busiest first, and returns their number. */
+int teams_by_load(const struct teams *teams, enum runtime_id order[RUNTIME_COUNT]);

@@ -1,0 +1,16 @@
+/* Whether idle workers should sleep for now. A worker that spins is quicker to start, but only while
+ * nobody else wants its CPU. Whoever does, be it a neighbour, another pool or the quota, shows in
+ * the same way: the team's threads wait in a run queue. */
+#pragma once
+
+#include "plan/threads/crowding.h"
+
+/* Starts zeroed. */
+struct waiting {
+    bool sleeps; /* the result */
+    int contended_windows, relapses;
+    int64_t calm_for; /* since the last contended window */
+    int64_t spun_for;
+};
+
+void waiting_observe(struct waiting *waiting, const struct crowding_window *window);

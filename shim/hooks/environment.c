@@ -1,0 +1,19 @@
+/* getenv. A runtime that looks up its own count or waiting may be given a value that the environment
+ * does not hold, so that neither the program nor its children see one. It is exported, since some
+ * runtimes ask from their constructors, before their GOT can be reached. */
+#include "shim/base/real.h"
+#include "shim/preload/start.h"
+#include "shim/teams/runtimes.h"
+
+/* An allocator that is starting may be the caller, so nothing is looked up in the loader. */
+BARE static char *find_in_environment(const char *name) {
+    __typeof__(&getenv) real = real_known(REAL_getenv);
+    return real ? real(name) : secure_getenv(name);
+}
+
+EXPORT BARE char *getenv(const char *name) {
+    const char *answer = runtimes_ask_for(name) && start_library()
+                             ? runtimes_answer_variable(name, __builtin_return_address(0))
+                             : NULL;
+    return answer ? (char *)answer : find_in_environment(name);
+}

@@ -1,0 +1,80 @@
+/* GNU OpenMP, of which a process may have several copies.
+ *
+ * Its constructor takes the default count from the first mask that it reads. Since GCC 13 it reads
+ * OMP_NUM_THREADS without getenv, so a narrower mask is the one way in for every version. An idle
+ * worker spins as often as one word says, which it reads anew for each wait. */
+#include "shim/teams/adapters.h"
+
+#include <stdatomic.h>
+
+enum { COPY_LIMIT = 16, DEFAULT_SPINS = 300000 };
+
+static struct copy {
+    _Atomic uintptr_t base;
+    _Atomic uint64_t *_Atomic spins;
+} copies[COPY_LIMIT];
+
+/* NULL if there is no room. */
+static struct copy *find_copy(const struct object *library, bool *is_new) {
+    for (struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++) {
+        uintptr_t found = 0;
+        *is_new = atomic_compare_exchange_strong(&copy->base, &found, library->base);
+        if (*is_new || found == library->base)
+            return copy;
+    }
+    return NULL;
+}
+
+/* Only the first answer is narrowed, so omp_get_num_procs stays true. */
+void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_t size) {
+    bool is_new;
+    /* With binding, it would make its places from the narrowed mask. */
+    if (!find_copy(library, &is_new) || !is_new || team_keeps_count(RUNTIME_GNU_OPENMP) || team_is_bound_by_openmp())
+        return;
+    int cpus = CPU_COUNT_S(size, mask);
+    int surplus = cpus - team_fit(RUNTIME_GNU_OPENMP, cpus).now;
+    for (size_t cpu = size * 8; surplus > 0 && cpu-- > 0;) {
+        surplus -= CPU_ISSET_S(cpu, size, mask);
+        CPU_CLR_S(cpu, size, mask);
+    }
+}
+
+/* The word has no symbol. It is the only one in the library's data with the default's value; where
+ * there is none, or another, the library runs untouched. */
+static _Atomic uint64_t *find_spins(const struct object *library) {
+    _Atomic uint64_t *found = NULL;
+    int count = 0;
+    for (const Elf64_Phdr *part = library->segments; part < library->segments + library->segment_count; part++) {
+        if (part->p_type != PT_LOAD || !(part->p_flags & PF_W))
+            continue;
+        /* It has no initial value, so it lies past what the file holds. */
+        uintptr_t low = library->base + part->p_vaddr;
+        for (uintptr_t at = (low + part->p_filesz + 7) & ~(uintptr_t)7; at + 8 <= low + part->p_memsz; at += 8) {
+            if (*(_Atomic uint64_t *)at == DEFAULT_SPINS) {
+                found = (_Atomic uint64_t *)at;
+                count++;
+            }
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
+void gnu_openmp_attach(const struct loaded *loaded) {
+    const struct object *library = &loaded->object;
+    bool is_new;
+    if (loaded->runtime != RUNTIME_GNU_OPENMP || !objects_symbol(library, "GOMP_parallel") || team_keeps_waiting(RUNTIME_GNU_OPENMP))
+        return;
+    struct copy *copy = find_copy(library, &is_new);
+    _Atomic uint64_t *spins = copy && !copy->spins ? find_spins(library) : NULL;
+    if (spins && adapter_keep_loaded(library)) {
+        copy->spins = spins;
+        team_choose_waiting(RUNTIME_GNU_OPENMP);
+    }
+}
+
+void gnu_openmp_set_waiting(void) {
+    uint64_t wanted = team_sleeps() ? 0 : DEFAULT_SPINS;
+    for (const struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++)
+        if (copy->spins && *copy->spins != wanted)
+            *copy->spins = wanted;
+}

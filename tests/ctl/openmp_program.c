@@ -1,0 +1,53 @@
+/* Runs a parallel region for each line of its input, and prints what OpenMP says and does. The
+ * library that the first argument names, if any, runs one too. */
+#include <dlfcn.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int run_region(void) {
+    int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+    threads++;
+    return threads;
+}
+
+/* For a second, with the pauses in which a worker spins or sleeps. */
+static void serve(void) {
+    for (int request = 0; request < 50; request++) {
+        run_region();
+        usleep(20000);
+    }
+}
+
+#ifdef ENTRY
+/* What marks Inductor's code, where this file is built as a library. */
+void ENTRY(int *promised, int *got, int *named) {
+    *promised = omp_get_max_threads();
+    *got = run_region();
+#pragma omp parallel num_threads(3)
+#pragma omp single
+    *named = omp_get_num_threads();
+}
+
+#endif
+
+int main(int count, char **words) {
+    void (*entry)(int *, int *, int *) =
+        count > 2 ? dlsym(dlopen(words[1], RTLD_LAZY), words[2]) : NULL;
+    char line[32];
+    while (fgets(line, sizeof line, stdin)) {
+        int promised = omp_get_max_threads(), got = run_region(), third = omp_get_num_procs();
+        if (*line == 's')
+            serve();
+        if (*line == 'b')
+            for (double end = omp_get_wtime() + 0.3; omp_get_wtime() < end;)
+                run_region();
+        if (entry)
+            entry(&promised, &got, &third);
+        printf("%d %d %d %s\nready\n", promised, got, third,
+               getenv("OMP_NUM_THREADS") ? "set" : "unset");
+        fflush(stdout);
+    }
+}

@@ -1,0 +1,121 @@
+"""Count and waiting of both OpenMP runtimes. Waiting is judged by the kernel's CPU times."""
+
+import tempfile
+import unittest
+
+import loads
+from support import (
+    PRELOAD,
+    ROOT,
+    cpu_times,
+    ctl,
+    ctl_json,
+    eventually,
+    read_until,
+    run,
+    started,
+    use_two_cores,
+)
+
+use_two_cores()
+SOURCE = ROOT / "tests/ctl/openmp_program.c"
+COMPILERS = ("gcc", "clang")
+AUTO = PRELOAD | {"PLACE_THREADS": "auto", "PLACE_WAIT": "auto"}
+ONE = PRELOAD | {"PLACE_THREADS": 1}
+
+
+def ask(process, line):
+    print(line, file=process.stdin, flush=True)
+    return read_until(process, "ready")
+
+
+def worker_time(process):
+    """What all threads but the host use while it serves with pauses."""
+
+    def total():
+        return sum(time for tid, time in cpu_times(process.pid).items() if tid in workers)
+
+    ask(process, "")
+    workers = [tid for tid in cpu_times(process.pid) if tid != process.pid and not is_ours(tid)]
+    before = total()
+    ask(process, "serve")
+    return total() - before
+
+
+def is_ours(tid):
+    with open(f"/proc/{tid}/comm") as name:
+        return name.read() == "libplace\n"
+
+
+class OpenmpTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = cls.enterClassContext(tempfile.TemporaryDirectory())
+        for compiler in COMPILERS:
+            run([compiler, "-O2", "-fopenmp", SOURCE, "-o", f"{cls.folder}/{compiler}"])
+
+    def output(self, env, *words, before=()):
+        with started([*before, f"{self.folder}/gcc", *words], env) as process:
+            output, errors = process.communicate("\n", timeout=60)
+        self.assertEqual(errors, "")
+        return output.split()[:4]
+
+    def serving(self, compiler, env):
+        return started([f"{self.folder}/{compiler}"], env)
+
+    def test_default_count_is_lowered_unseen(self):
+        self.assertEqual(self.output(ONE), ["1", "1", "2", "unset"])
+        self.assertEqual(self.output(AUTO), ["2", "2", "2", "unset"])
+
+    def test_quota_lowers_the_count_with_or_without_our_thread(self):
+        with loads.quota(1) as quota:
+            for env in (AUTO, AUTO | {"PLACE_SWEEP_MS": 0}):
+                self.assertEqual(self.output(env, before=quota), ["1", "1", "2", "unset"])
+
+    def test_users_count_stays(self):
+        self.assertEqual(self.output(ONE | {"OMP_NUM_THREADS": 3}), ["3", "3", "2", "set"])
+
+    def test_bound_threads_keep_their_places(self):
+        self.assertEqual(self.output(ONE | {"OMP_PROC_BIND": "true"})[:2], ["2", "2"])
+
+    def test_generated_code_gets_the_team_that_it_was_compiled_for(self):
+        for entry, expected in (
+            ("AOTInductorModelContainerRun", ["2", "2", "3"]),
+            ("PyInit_kernel", ["2", "2", "3"]),
+            ("any_other_code", ["1", "1", "3"]),
+        ):
+            library = f"{self.folder}/{entry}.so"
+            run(["gcc", "-fopenmp", "-shared", "-fPIC", f"-DENTRY={entry}", SOURCE, "-o", library])
+            self.assertEqual(self.output(ONE, library, entry)[:3], expected, entry)
+
+    def test_waiting_is_switched_in_both_directions(self):
+        for compiler in COMPILERS:
+            env = PRELOAD | {"PLACE_WAIT": "sleep"}
+            with self.subTest(compiler), self.serving(compiler, env) as process:
+                asleep = worker_time(process)
+                self.assertEqual(ctl_json("status", process.pid)["teams"][0]["wait"], "sleep")
+                ctl("set", process.pid, "PLACE_WAIT=off")
+                spinning = eventually(lambda a=asleep: (t := worker_time(process)) > 4 * a and t)
+                ctl("set", process.pid, "PLACE_WAIT=sleep")
+                eventually(lambda s=spinning: worker_time(process) < s / 2)
+
+    def test_neighbour_makes_workers_sleep_and_the_team_stays_whole(self):
+        def sleeps(process):
+            self.assertEqual(ask(process, "busy").split()[:2], ["2", "2"])
+            return ctl_json("status", process.pid)["teams"][0]["wait"] == "sleep"
+
+        for compiler in COMPILERS:
+            with self.subTest(compiler), self.serving(compiler, AUTO) as process:
+                with loads.neighbour(2):
+                    eventually(lambda: sleeps(process), 60)
+                # An idle team waits for no CPU, however busy the machine is.
+                eventually(
+                    lambda: ctl_json("status", process.pid)["teams"][0]["wait"] == "spin", 60
+                )
+
+    def test_users_policy_wins(self):
+        env = PRELOAD | {"PLACE_WAIT": "sleep", "OMP_WAIT_POLICY": "active"}
+        for compiler in COMPILERS:
+            with self.subTest(compiler), self.serving(compiler, env) as process:
+                ask(process, "")
+                self.assertEqual(ctl_json("status", process.pid)["teams"][0]["wait"], "unchanged")

@@ -1,0 +1,128 @@
+/* Counts and waiting through decide(), for a process with several runtimes. */
+#include "plan/threads/decide.h"
+#include "plan/threads/reasons.h"
+#include "tests/unit/unit.h"
+
+#define WINDOW (100 * NS_PER_MS)
+#define AUTO "PLACE_THREADS=auto PLACE_WAIT=auto"
+#define QUOTA_OF_TWO "sys/fs/cgroup/cpu.max = 200000 100000"
+
+static struct teams teams;
+static struct decision decision;
+static struct situation situation;
+
+static void begin(const char *files, const char *environment) {
+    const struct world *world = world_make(format("%s%s", world_cores(4, 2), files), environment);
+    situation = (struct situation){&world->settings, &world->machine, &world->plan, &world->machine.allowed, &teams, .enabled = true};
+}
+
+static int start(enum runtime_id id, int asked) {
+    struct cpuset cpus = *situation.allowed;
+    teams.of[id] = teams_count_at_start(&situation, id, asked, &cpus);
+    decide(&decision, &situation, NULL);
+    teams.of[id].wait = teams_wait_at_start(&decision.teams, id);
+    return teams.of[id].now;
+}
+
+/* Returns how often the waiting changed. */
+static int pass(int windows, enum runtime_id busy, double wait) {
+    int changes = 0;
+    while (windows-- > 0) {
+        enum sleep_cause before = decision.teams.sleep;
+        teams_observe_run(&teams, busy, WINDOW);
+        teams_observe_load(&teams, &(struct crowding_window){WINDOW, .run = 2, .wait = wait, .hosts = 1});
+        decide(&decision, &situation, NULL);
+        changes += decision.teams.sleep != before;
+    }
+    return changes;
+}
+
+START_TEST(each_default_is_only_ever_lowered) {
+    begin("", AUTO);
+    ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
+    ck_assert_int_eq(start(RUNTIME_MKL, 0), 4);
+    ck_assert_int_eq(start(RUNTIME_ONNX, 3), 3);
+    ck_assert_int_eq(start(RUNTIME_ONNX, 30), 8);
+    begin(QUOTA_OF_TWO, AUTO);
+    ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 2);
+    ck_assert_int_eq(start(RUNTIME_ONNX, 1), 1);
+    ck_assert_int_eq(start(RUNTIME_LLVM_OPENMP, 0), 8);
+    begin(QUOTA_OF_TWO, "PLACE_WAIT=auto");
+    ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
+}
+END_TEST
+
+START_TEST(busiest_team_comes_first) {
+    begin("", AUTO);
+    start(RUNTIME_OPENBLAS, 0);
+    start(RUNTIME_ONNX, 0);
+    ck_assert_int_eq(decision.teams.busiest, RUNTIME_ONNX);
+    pass(10, RUNTIME_OPENBLAS, 0);
+    ck_assert_int_eq(decision.teams.busiest, RUNTIME_OPENBLAS);
+    start(RUNTIME_GNU_OPENMP, 0);
+    start(RUNTIME_PYTORCH, 0);
+    pass(10, RUNTIME_GNU_OPENMP, 0);
+    ck_assert_int_eq(decision.teams.busiest, RUNTIME_PYTORCH);
+}
+END_TEST
+
+START_TEST(waiting_follows_a_neighbour_within_a_second) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    for (int visit = 0; visit < 20; visit++) {
+        ck_assert_int_eq(pass(20, RUNTIME_GNU_OPENMP, 0.02), 0);
+        ck_assert_int_eq(pass(1, RUNTIME_GNU_OPENMP, 1) + pass(1, RUNTIME_GNU_OPENMP, 0), 0);
+        ck_assert_int_eq(pass(3, RUNTIME_GNU_OPENMP, 1), 1);
+        ck_assert_int_eq(pass(30, RUNTIME_GNU_OPENMP, 1), 0);
+        ck_assert_str_eq(reasons_wait(&teams, &decision.teams, RUNTIME_GNU_OPENMP), "sleep");
+        ck_assert_int_eq(pass(9, RUNTIME_GNU_OPENMP, 0), 1);
+    }
+}
+END_TEST
+
+START_TEST(contention_that_only_spinning_causes_is_seldom_tried) {
+    int spinning = 0;
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    for (int window = 0; window < 1000; window++) {
+        spinning += decision.teams.sleep == SPINS;
+        pass(1, RUNTIME_GNU_OPENMP, decision.teams.sleep == SPINS);
+    }
+    ck_assert_int_lt(spinning, 50);
+}
+END_TEST
+
+START_TEST(two_busy_pools_sleep) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    start(RUNTIME_OPENBLAS, 0);
+    for (int window = 0; window < 10; window++) {
+        teams_observe_run(&teams, RUNTIME_OPENBLAS, WINDOW);
+        pass(1, RUNTIME_GNU_OPENMP, 0);
+    }
+    ck_assert_int_eq(decision.teams.sleep, SLEEPS_BESIDE_POOL);
+    ck_assert_int_eq(pass(30, RUNTIME_GNU_OPENMP, 0), 1);
+}
+END_TEST
+
+START_TEST(count_that_must_stay_above_the_quota_sleeps) {
+    begin(QUOTA_OF_TWO, AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    ck_assert_int_eq(decision.teams.sleep, SPINS);
+    start(RUNTIME_LLVM_OPENMP, 0);
+    pass(5, RUNTIME_LLVM_OPENMP, 0);
+    ck_assert_int_eq(decision.teams.sleep, SLEEPS_UNDER_QUOTA);
+    situation.enabled = false;
+    pass(1, RUNTIME_LLVM_OPENMP, 1);
+    ck_assert_int_eq(decision.teams.sleep, SPINS);
+}
+END_TEST
+
+void add_team_tests(TCase *tests) {
+    tcase_add_test(tests, each_default_is_only_ever_lowered);
+    tcase_add_test(tests, busiest_team_comes_first);
+    tcase_add_test(tests, waiting_follows_a_neighbour_within_a_second);
+    tcase_add_test(tests, contention_that_only_spinning_causes_is_seldom_tried);
+    tcase_add_test(tests, two_busy_pools_sleep);
+    tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
+}

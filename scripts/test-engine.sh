@@ -11,10 +11,7 @@ for name; do
     [ -e "tests/engines/test_$name.py" ] || die "no test '$name': expected one of ${all[*]}"
     case $name in
     llama | ollama | pytorch) need_engine "$name" ;;
-    *)
-        need_engine wheels
-        need_engine onnx-old
-        ;;
+    *) for engine in pytorch wheels onnx-old; do need_engine $engine; done ;;
     esac
 done
 build_all "place placectl"

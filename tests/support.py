@@ -20,6 +20,7 @@ PRELOAD = {"LD_PRELOAD": LIBRARY}
 AUX = {**PRELOAD, "PLACE_AUX_CPUS": "auto"}
 ALL_AUTO = {**AUX, "PLACE_HOST_CPUS": "auto", "PLACE_WORKER_CPUS": "auto"}
 # A rule holds the stub's helpers on the spare CPU, which they otherwise leave if they have to wait.
+# It would take in the host of --off-main too.
 HELD = {**AUX, "PLACE_RULES": "helper:lib=stub-engine,helper:lib=libcuda*"}
 
 

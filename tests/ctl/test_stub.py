@@ -45,14 +45,13 @@ class StubTest(unittest.TestCase):
         self.check_placed(B, A, "--route", "none")
 
     def test_each_route_shows_an_unpinned_host(self):
+        # With no sweep, no move is taken back on a busy machine.
+        env = AUX | {"PLACE_HOST_CPUS": B, "PLACE_SWEEP_MS": 0}
+        env |= {"PLACE_RULES": "helper:sym=*run_helper*"}
         for route in ("dlsym", "driver", "runtime", "graph", "hip"):
-            options = ("--route", route, "--host-cpu", -1, "--off-main", "--warmup-ms", 0)
-            with (
-                self.subTest(route),
-                live_stub(*options, env={**AUX, "PLACE_HOST_CPUS": B}) as stub,
-            ):
-                helpers = dict.fromkeys(stub.tids["helper"], [A])
-                await_masks({stub.tids["host"][0]: [B], **helpers})
+            options = ("--route", route, "--host-cpu", -1, "--off-main", "--helpers", 1)
+            with self.subTest(route), live_stub(*options, "--warmup-ms", 0, env=env) as stub:
+                await_masks({stub.tids["host"][0]: [B], stub.tids["helper"][0]: [A]})
 
     def test_output_is_the_same(self):
         command = [STUB, "--tokens", 20, "--prefill", "short", "--prefill-ms", 50, "--pool", 1]

@@ -104,9 +104,11 @@ class Resizing:
             eventually(lambda: team(placed.engine_pid()) == (2, 1))
 
     def test_roles_and_a_neighbour(self):
-        with self.serve(2, RUN) as server, decoding(server, self.TOKENS):
+        # At a count of 1, which a busy machine would bring, there is no worker.
+        with self.serve(2, RUN, {"PLACE_THREADS": 2}) as server, decoding(server, self.TOKENS):
             pid = server.engine_pid()
             check_roles(pid)
+            ctl("set", pid, "PLACE_THREADS=auto")
             with loads.neighbour():
                 eventually(lambda: team(pid) == (2, 1))
                 eventually(lambda: len(busy_threads(pid)) == 1)
@@ -148,12 +150,14 @@ class Diagnosis:
             report, others = with_others_load(
                 server.engine_pid(), lambda: ctl_json("doctor", server.pid)
             )
-        # A neighbour that the kernel saw is rightly found, whether or not it is the test's.
-        optional = {"busy-neighbour"} - set(expected) if others > 0.2 else ()
-        found = [f for f in report["findings"] if f["pid"] and f["id"] not in optional]
-        self.assertEqual([finding["id"] for finding in found], expected, found)
+        found = [finding for finding in report["findings"] if finding["pid"]]
+        # A neighbour that the kernel saw is rightly found, and may keep an engine under its quota.
+        optional = {"busy-neighbour"} - set(expected) if others > 0.2 else set()
+        optional |= {"throttled"} & set(expected) if others > 0.7 else set()
+        self.assertEqual({f["id"] for f in found} - optional, set(expected) - optional, found)
         for finding in found:
-            self.assertRegex(finding["fix"], "^placectl run -- ")
+            if finding["id"] in expected:
+                self.assertRegex(finding["fix"], "^placectl run -- ")
 
     def test_doctor_names_the_cause(self):
         self.check_doctor([])

@@ -3,8 +3,8 @@
 #include "plan/cpus/spare.h"
 #include "plan/threads/roles.h"
 
-/* Pins help a runtime's team on the CPU only while it is the only one, runs unhindered, and has more
- * CPUs to choose from than it needs. */
+/* Pins help a runtime's team on the CPU only while it is the only one, runs unhindered, and has
+ * more CPUs to choose from than it needs. */
 static bool team_suits_pins(const struct team_decision *teams, const struct situation *situation,
                             struct thread *threads) {
     int hosts = 0;
@@ -16,7 +16,8 @@ static bool team_suits_pins(const struct team_decision *teams, const struct situ
     return hosts <= 1 && teams->suits_pins && size < cpuset_count(&situation->machine->allowed);
 }
 
-static enum auto_pins choose_auto_pins(const struct team_decision *teams, const struct situation *situation, struct thread *threads) {
+static enum auto_pins choose_auto_pins(const struct team_decision *teams,
+                                       const struct situation *situation, struct thread *threads) {
     if (situation->runtime_reads_masks || !team_suits_pins(teams, situation, threads))
         return PIN_NONE;
     /* With no sweep, load is unknown. The user has asked for placement all the same. */
@@ -34,7 +35,11 @@ void decide(struct decision *decision, const struct situation *situation, struct
         decision->team_is_busy |= assign_is_busy(thread);
 
     teams_decide(&decision->teams, situation, threads);
-    bool sizes = (decision->engine || decision->teams.busiest) && situation->enabled && settings->threads_mode;
+    /* A rank has its share of the machine even while it computes on one thread. */
+    decision->engine |=
+        settings->replica.count > 1 && runtime_table[decision->teams.busiest].is_engine;
+    bool sizes = (decision->engine || decision->teams.busiest) && situation->enabled &&
+                 settings->threads_mode;
     bool wanted = decision->engine && situation->placement_on;
     decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
     decision->needs_machine = machine ? decision->needs_ranks && !machine->ranked : wanted || sizes;

@@ -57,8 +57,6 @@ const char *reasons_wait(const struct teams *teams, const struct team_decision *
 static const char *explain_kept_count(const struct situation *situation, const struct team *team) {
     if (team->count == COUNT_SET_BY_USER)
         return "as its own variable says";
-    if (team->count == COUNT_OUT_OF_REACH)
-        return "its count cannot be set";
     if (!situation->settings->threads_mode)
         return "PLACE_THREADS is off";
     return situation->enabled ? "as asked" : "switched off";

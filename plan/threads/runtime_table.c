@@ -47,7 +47,7 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .count_by_hand = "OMP_NUM_THREADS", .wait_by_hand = "OMP_WAIT_POLICY=passive"},
     [RUNTIME_LLVM_OPENMP] = {
         "LLVM or Intel OpenMP", {"libomp[.-]*", "libiomp5*"},
-        .wait = LEVER_LIVE,
+        .count = LEVER_AT_START, .wait = LEVER_LIVE,
         .starts_pool = true,
         .variables = {"OMP_NUM_THREADS"},
         .wait_variables = {"OMP_WAIT_POLICY", "KMP_BLOCKTIME", "KMP_LIBRARY"},

@@ -133,9 +133,9 @@ struct team teams_count_at_start(const struct situation *situation, enum runtime
     struct team team = situation->teams->of[id];
     team.asked =
         asked ? asked : default_size(runtime_table[id].default_size, situation->machine, cpus);
-    team.count = runtime_table[id].count ? COUNT_FITTED : COUNT_OUT_OF_REACH;
+    team.count = COUNT_FITTED;
     team.limit = find_limit(situation, cpus, !cpuset_within(cpus, situation->allowed));
-    team.now = team.count == COUNT_FITTED ? MIN(team.asked, team.limit.threads) : team.asked;
+    team.now = MIN(team.asked, team.limit.threads);
     return team;
 }
 

@@ -17,7 +17,7 @@ enum team_wait { TEAM_WAITS_UNCHANGED, TEAM_WAIT_FOLLOWS, TEAM_SPINS_BRIEFLY, TE
 struct team {
     /* As its runtime reported them. `asked` is 0 while there is no such team. */
     int asked, now;
-    enum team_count { COUNT_FITTED, COUNT_SET_BY_USER, COUNT_OUT_OF_REACH } count;
+    enum team_count { COUNT_FITTED, COUNT_SET_BY_USER } count;
     struct team_limit limit; /* that made `now` less than `asked` */
     enum team_wait wait;
 

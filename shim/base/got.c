@@ -72,11 +72,11 @@ static bool next_slot(struct slots *slots) {
     return false;
 }
 
-bool got_has(struct importer importer, const char *name) {
+void **got_slot(struct importer importer, const char *name) {
     for (struct slots slots = slots_of(importer.map); next_slot(&slots);)
         if (!strcmp(slots.name, name))
-            return true;
-    return false;
+            return slots.address;
+    return NULL;
 }
 
 /* A lazy slot that has not been called yet points into the object's own PLT, and the first call

@@ -18,7 +18,8 @@ struct importer {
 
 /* The object that defines `name` in the scope of a handle; its `map` is NULL if none does. */
 struct importer got_definer(void *scope, const char *name);
-bool got_has(struct importer importer, const char *name);
+/* Where the object keeps the address of a function or variable, or NULL. */
+void **got_slot(struct importer importer, const char *name);
 
 /* Stores a pointer in an object's data, also where the loader has made that read-only. */
 bool got_write(void **slot, void *value);

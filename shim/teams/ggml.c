@@ -72,12 +72,12 @@ void ggml_prune(void) {
 }
 
 static bool uses_openmp(struct importer object) {
-    return got_has(object, "GOMP_parallel") || got_has(object, "__kmpc_fork_call");
+    return got_slot(object, "GOMP_parallel") || got_slot(object, "__kmpc_fork_call");
 }
 
 /* Needs the object's symbol table, so a stripped one runs untouched. */
 static void attach_static(struct importer object) {
-    if (!got_has(object, "omp_get_num_threads") || !uses_openmp(object))
+    if (!got_slot(object, "omp_get_num_threads") || !uses_openmp(object))
         return;
     const char *path = *object.map->l_name ? object.map->l_name : "/proc/self/exe";
     struct symbol compute = symbols_by_name(path, "ggml_graph_compute");
@@ -98,7 +98,7 @@ static bool is_known_ggml(const struct object *object) {
 /* False if the object does not call ggml_graph_plan through its GOT. */
 static bool attach_caller(struct importer caller) {
     struct object object;
-    if (!got_has(caller, "ggml_graph_plan"))
+    if (!got_slot(caller, "ggml_graph_plan"))
         return false;
     struct importer cpu = got_definer(caller.scope, "ggml_graph_plan");
     return cpu.map && objects_find(&object, (uintptr_t)cpu.map->l_ld) && is_known_ggml(&object) &&

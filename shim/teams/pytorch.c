@@ -1,11 +1,11 @@
 /* PyTorch takes its count from a variable, and waits as its OpenMP does. This file is for the code
  * that its compiler, Inductor, generates.
  *
- * Some releases leave the count out of a parallel region whose work is divided for as many threads as
- * the compiling machine had CPUs, and fewer threads then skip some of it. Such code comes back from a
- * cache or in an AOTInductor package. So where we have lowered the default, a generated region that
- * names no count gets the one that it would have had. Code that is compiled under the lower count
- * names it. */
+ * Some releases leave the count out of a parallel region whose work is divided for as many threads
+ * as the compiling machine had CPUs, and fewer threads then skip some of it. Such code comes back
+ * from a cache or in an AOTInductor package. So where we have lowered the default, a generated
+ * region that names no count gets the one that it would have had. Code that is compiled under the
+ * lower count names it. */
 #include "shim/base/real.h"
 #include "shim/teams/adapters.h"
 
@@ -19,7 +19,8 @@ static _Thread_local bool has_pushed;
 /* 0 unless the calling thread has a default that we lowered. */
 static int count_without_us(void) {
     int now = get_max_threads(), count = 0;
-    static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_MKL, RUNTIME_GNU_OPENMP};
+    static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_MKL, RUNTIME_GNU_OPENMP,
+                                              RUNTIME_LLVM_OPENMP};
     for (size_t i = 0; i < COUNT_OF(setters) && !count; i++)
         count = team_lowered_from(setters[i], now);
     return count;
@@ -52,13 +53,17 @@ static void before_llvm_region(struct import_call *call) {
 }
 
 static bool is_generated(const struct object *object) {
-    return objects_symbol(object, "AOTInductorModelContainerRun") || objects_symbol(object, "PyInit_kernel") ||
+    return objects_symbol(object, "AOTInductorModelContainerRun") ||
+           objects_symbol(object, "PyInit_kernel") ||
            objects_symbol(object, "PyInit_inductor_entry_cpp");
 }
 
 void pytorch_attach(const struct loaded *loaded) {
     struct importer code = loaded->importer;
     struct object openmp;
+    /* A build that leaves the look-up to MKL has a team all the same. */
+    if (loaded->runtime == RUNTIME_PYTORCH)
+        team_answer_count(RUNTIME_PYTORCH);
     if (!is_generated(&loaded->object) ||
         !objects_find(&openmp, (uintptr_t)real_lookup(code.scope, "omp_get_max_threads", NULL)) ||
         !adapter_keep_loaded(&openmp))

@@ -2,7 +2,6 @@
 
 #include "shim/teams/adapters.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 static enum runtime_id find_runtime(struct object *object, const void *address) {
@@ -48,22 +47,6 @@ bool runtimes_ask_for(const char *name) {
     return false;
 }
 
-/* A runtime may ask again, as from each of its threads, and must always hear the same. */
-static const char *answer_count(enum runtime_id id) {
-    static _Atomic uint64_t answers[RUNTIME_COUNT]; /* each holds a text; "-" is none */
-    const char *answer = (char *)&answers[id];
-    if (team_keeps_count(id))
-        return NULL;
-    if (!answers[id]) {
-        uint64_t none = 0, word = 0;
-        struct text text = text_in((char *)&word, sizeof word);
-        struct team team = team_fit(id, 0);
-        text_add(&text, team.now < team.asked ? "%d" : "-", team.now);
-        atomic_compare_exchange_strong(&answers[id], &none, word);
-    }
-    return *answer == '-' ? NULL : answer;
-}
-
 const char *runtimes_answer_variable(const char *name, const void *caller) {
     struct object object;
     enum runtime_id id = find_runtime(&object, caller);
@@ -71,7 +54,7 @@ const char *runtimes_answer_variable(const char *name, const void *caller) {
     if (!row->takes_answers)
         return NULL;
     if (is_named(row->variables[0], name))
-        return answer_count(id);
+        return team_answer_count(id);
     if (!is_named(row->wait_variables[0], name) || team_keeps_waiting(id))
         return NULL;
     enum team_wait wait = team_choose_waiting(id);

@@ -64,6 +64,21 @@ bool team_keeps_count(enum runtime_id id) {
     return true;
 }
 
+const char *team_answer_count(enum runtime_id id) {
+    static _Atomic uint64_t answers[RUNTIME_COUNT]; /* each holds a text; "-" is none */
+    const char *answer = (char *)&answers[id];
+    if (team_keeps_count(id))
+        return NULL;
+    if (!answers[id]) {
+        uint64_t none = 0, word = 0;
+        struct text text = text_in((char *)&word, sizeof word);
+        struct team team = team_fit(id, 0);
+        text_add(&text, team.now < team.asked ? "%d" : "-", team.now);
+        atomic_compare_exchange_strong(&answers[id], &none, word);
+    }
+    return *answer == '-' ? NULL : answer;
+}
+
 int team_fit_step(enum runtime_id id, int asked) {
     if (!has_called) {
         has_called = true;

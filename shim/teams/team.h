@@ -24,6 +24,9 @@ void team_count_calls_in(_Atomic uint64_t *counter);
 struct team team_fit(enum runtime_id id, int asked);
 /* Whether a variable of the user's sets the runtime's count, which then stays. */
 bool team_keeps_count(enum runtime_id id);
+/* The value for a runtime's own variable, or NULL if its default or the user's value stands. A
+ * runtime may ask again, as from each of its threads, and always hears the same. */
+const char *team_answer_count(enum runtime_id id);
 /* The count for the step that the calling thread is about to compute. It takes the lock only when
  * the answer changes. */
 int team_fit_step(enum runtime_id id, int asked);
@@ -31,7 +34,8 @@ int team_fit_step(enum runtime_id id, int asked);
 int team_lowered_from(enum runtime_id id, int now);
 /* Whether the engine has pinned threads of its team. */
 bool team_is_pinned(void);
-/* Whether the user has told OpenMP to bind threads, which also confines the thread that loads it. */
+/* Whether the user has told OpenMP to bind threads, which also confines the thread that loads it.
+ */
 bool team_is_bound_by_openmp(void);
 
 /* Whether idle workers should sleep now. */

@@ -4,6 +4,7 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int run_region(void) {
@@ -19,6 +20,14 @@ static void serve(void) {
         run_region();
         usleep(20000);
     }
+}
+
+static int count_in_child(void) {
+    int status = 0;
+    if (!fork())
+        _exit(omp_get_max_threads());
+    wait(&status);
+    return WEXITSTATUS(status);
 }
 
 #ifdef ENTRY
@@ -39,6 +48,8 @@ int main(int count, char **words) {
     char line[32];
     while (fgets(line, sizeof line, stdin)) {
         int promised = omp_get_max_threads(), got = run_region(), third = omp_get_num_procs();
+        if (*line == 'f')
+            promised = count_in_child() == got ? promised : -1;
         if (*line == 's')
             serve();
         if (*line == 'b')

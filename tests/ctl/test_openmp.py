@@ -54,11 +54,16 @@ class OpenmpTest(unittest.TestCase):
         for compiler in COMPILERS:
             run([compiler, "-O2", "-fopenmp", SOURCE, "-o", f"{cls.folder}/{compiler}"])
 
-    def output(self, env, *words, before=()):
-        with started([*before, f"{self.folder}/gcc", *words], env) as process:
-            output, errors = process.communicate("\n", timeout=60)
-        self.assertEqual(errors, "")
-        return output.split()[:4]
+    def output(self, env, *words, before=(), compilers=COMPILERS):
+        """What the program says on each of the runtimes, which have to agree."""
+        outputs = set()
+        for compiler in compilers:
+            with started([*before, f"{self.folder}/{compiler}", *words], env) as process:
+                output, errors = process.communicate("\nfork\n", timeout=60)
+            self.assertEqual(errors, "")
+            outputs |= set(output.splitlines()) - {"ready"}
+        self.assertEqual(len(outputs), 1, outputs)
+        return outputs.pop().split()
 
     def serving(self, compiler, env):
         return started([f"{self.folder}/{compiler}"], env)
@@ -76,7 +81,9 @@ class OpenmpTest(unittest.TestCase):
         self.assertEqual(self.output(ONE | {"OMP_NUM_THREADS": 3}), ["3", "3", "2", "set"])
 
     def test_bound_threads_keep_their_places(self):
-        self.assertEqual(self.output(ONE | {"OMP_PROC_BIND": "true"})[:2], ["2", "2"])
+        self.assertEqual(
+            self.output(ONE | {"OMP_PROC_BIND": "true"}, compilers=["gcc"])[:2], ["2", "2"]
+        )
 
     def test_generated_code_gets_the_team_that_it_was_compiled_for(self):
         for entry, expected in (
@@ -84,9 +91,12 @@ class OpenmpTest(unittest.TestCase):
             ("PyInit_kernel", ["2", "2", "3"]),
             ("any_other_code", ["1", "1", "3"]),
         ):
-            library = f"{self.folder}/{entry}.so"
-            run(["gcc", "-fopenmp", "-shared", "-fPIC", f"-DENTRY={entry}", SOURCE, "-o", library])
-            self.assertEqual(self.output(ONE, library, entry)[:3], expected, entry)
+            for compiler in COMPILERS:
+                library = f"{self.folder}/{entry}-{compiler}.so"
+                flags = ("-fopenmp", "-shared", "-fPIC", f"-DENTRY={entry}")
+                run([compiler, *flags, SOURCE, "-o", library])
+                found = self.output(ONE, library, entry, compilers=[compiler])
+                self.assertEqual(found[:3], expected, (entry, compiler))
 
     def test_waiting_is_switched_in_both_directions(self):
         for compiler in COMPILERS:

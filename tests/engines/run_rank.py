@@ -1,11 +1,10 @@
-"""One rank under torchrun: asks for two threads, computes, and says what it has."""
+"""One rank under torchrun: computes, and says what it has."""
 
 import os
 
 import torch
 import workload
 
-torch.set_num_threads(2)
 matrix = torch.ones(512, 512)
 workload.repeat(lambda: matrix @ matrix, 2)
 with open("/proc/self/status") as status:

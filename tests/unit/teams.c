@@ -13,7 +13,8 @@ static struct situation situation;
 
 static void begin(const char *files, const char *environment) {
     const struct world *world = world_make(format("%s%s", world_cores(4, 2), files), environment);
-    situation = (struct situation){&world->settings, &world->machine, &world->plan, &world->machine.allowed, &teams, .enabled = true};
+    situation = (struct situation){&world->settings,        &world->machine, &world->plan,
+                                   &world->machine.allowed, &teams,          .enabled = true};
 }
 
 static int start(enum runtime_id id, int asked) {
@@ -30,7 +31,8 @@ static int pass(int windows, enum runtime_id busy, double wait) {
     while (windows-- > 0) {
         enum sleep_cause before = decision.teams.sleep;
         teams_observe_run(&teams, busy, WINDOW);
-        teams_observe_load(&teams, &(struct crowding_window){WINDOW, .run = 2, .wait = wait, .hosts = 1});
+        teams_observe_load(&teams,
+                           &(struct crowding_window){WINDOW, .run = 2, .wait = wait, .hosts = 1});
         decide(&decision, &situation, NULL);
         changes += decision.teams.sleep != before;
     }
@@ -46,7 +48,6 @@ START_TEST(each_default_is_only_ever_lowered) {
     begin(QUOTA_OF_TWO, AUTO);
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 2);
     ck_assert_int_eq(start(RUNTIME_ONNX, 1), 1);
-    ck_assert_int_eq(start(RUNTIME_LLVM_OPENMP, 0), 8);
     begin(QUOTA_OF_TWO, "PLACE_WAIT=auto");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
 }
@@ -109,7 +110,7 @@ START_TEST(count_that_must_stay_above_the_quota_sleeps) {
     begin(QUOTA_OF_TWO, AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
     ck_assert_int_eq(decision.teams.sleep, SPINS);
-    start(RUNTIME_LLVM_OPENMP, 0);
+    teams.of[RUNTIME_LLVM_OPENMP] = (struct team){.asked = 8, .now = 8, .count = COUNT_SET_BY_USER};
     pass(5, RUNTIME_LLVM_OPENMP, 0);
     ck_assert_int_eq(decision.teams.sleep, SLEEPS_UNDER_QUOTA);
     situation.enabled = false;

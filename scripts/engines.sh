@@ -33,10 +33,9 @@ need_engine() {
         WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
         WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)
         ;;
-    wheels | onnx)
+    wheels)
         WHEELS_PREFIX=${WHEELS_PREFIX:-$(python_prefix wheels numpy scipy onnxruntime openvino \
             ctranslate2 faiss-cpu xgboost-cpu lightgbm scikit-learn threadpoolctl)}
-        ONNX_PREFIX=$WHEELS_PREFIX
         need_onnx_model
         ;;
     onnx-old)
@@ -46,5 +45,5 @@ need_engine() {
     *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, whisper, wheels or onnx-old" ;;
     esac
     export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX WHISPER_MODEL_DIR
-    export WHEELS_PREFIX ONNX_PREFIX ONNX_OLD_PREFIX
+    export WHEELS_PREFIX ONNX_OLD_PREFIX
 }

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import shlex
 import sys
 import time
 import unittest
@@ -10,7 +11,6 @@ from pathlib import Path
 
 from support import started
 
-SPIN = "while :; do :; done"
 BURSTS = """import sys, time
 busy, period = map(float, sys.argv[1:])
 while True:
@@ -20,16 +20,19 @@ GROUP_NUMBERS = itertools.count()
 
 
 @contextlib.contextmanager
-def neighbour(loops=1, before=()):
-    with started([*before, "timeout", 3000, "sh", "-c", f"{SPIN} & " * loops + "wait"]):
+def busy_with(script, before=()):
+    """The script ends with its standard input, so it does not outlive a test that is killed."""
+    with started([*before, "sh", "-c", f"{script} read -r _; kill 0"]):
         yield ()
 
 
-@contextlib.contextmanager
+def neighbour(loops=1, before=()):
+    return busy_with("while :; do :; done & " * loops, before)
+
+
 def bursts(busy, period):
     """A neighbour that is busy for the first seconds of each period."""
-    with started(["timeout", 3000, sys.executable, "-c", BURSTS, busy, period]):
-        yield ()
+    return busy_with(f"{shlex.join([sys.executable, '-c', BURSTS])} {busy} {period} &")
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from functools import partial
 
 import servers
 from cells import ARMS, Arm, Row, Scene, by_hand
+from shield import hide_other_engines
 from support import PLACECTL
 from workload import timed_requests
 
@@ -28,13 +29,18 @@ def cpu_seconds(pid: int) -> float:
 
 
 class Engines:
-    """An arm's processes. They are stopped between turns, or their spinning would slow the next."""
+    """An arm's processes. They are stopped between turns, or their spinning would slow the next.
+    A stopped engine still shows itself to others, so each arm has a network namespace where that is
+    allowed, and a thread in it to start and ask its servers."""
 
     def __init__(self, stack: contextlib.ExitStack, row: Row, scene: Scene, arm: Arm) -> None:
         self.row, self.scene, self.turns = row, scene, []
         before = (*stack.enter_context(scene.limit()), *(PLACECTL, "run", "--") * arm.preloaded)
         serve = partial(row.serve, arm.threads or scene.asked, before, arm.env)
-        self.servers = [stack.enter_context(serve()) for _ in range(scene.copies)]
+        self.inside = stack.enter_context(ThreadPoolExecutor(1, initializer=hide_other_engines))
+        self.servers = list(
+            self.inside.map(lambda _: stack.enter_context(serve()), range(scene.copies))
+        )
         self.send(signal.SIGSTOP)
 
     def send(self, number: int) -> None:
@@ -49,13 +55,16 @@ class Engines:
             return timed_requests(partial(self.row.request, server), until, self.scene.pause)
         return server.requests(until, self.scene.pause)
 
+    def all_requests(self, until: float) -> list[tuple[float, float]]:
+        with ThreadPoolExecutor() as pool:
+            return sum(pool.map(partial(self.requests, until), self.servers), [])
+
     def take_turn(self, seconds: float) -> None:
         """A request at either edge of the counted time counts by its share inside."""
         cpu, start = self.cpu(), time.monotonic() + LEAD_IN
         end = start + seconds
         self.send(signal.SIGCONT)
-        with ThreadPoolExecutor() as pool:
-            spans = sum(pool.map(partial(self.requests, end), self.servers), [])
+        spans = self.inside.submit(self.all_requests, end).result()
         self.send(signal.SIGSTOP)
         cycles = [(first, last + self.scene.pause) for first, last in spans]
         done = sum(max(min(b, end) - max(a, start), 0) / (b - a) for a, b in cycles)

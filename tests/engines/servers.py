@@ -146,43 +146,21 @@ def gguf():
     return store / "blobs" / manifest["layers"][0]["digest"].replace(":", "-")
 
 
-class Script(Server):
-    """A script that calls workload.serve."""
+class Workload(Server):
+    """One of workloads.py."""
 
     def __init__(self, process):
         self.process, self.pid = process, process.pid
 
-    def request(self, line):
-        print(line, file=self.process.stdin, flush=True)
-        return read_until(self.process, "ready").strip()
-
-    def text(self, tokens):
-        return self.request(f"text {tokens}")
-
-
-@contextlib.contextmanager
-def script(engine, name, threads, before, env):
-    with started([*before, program(engine, "python"), HERE / name, threads or 0], env) as process:
-        read_until(process, "ready")
-        yield Script(process)
-
-
-def pytorch(threads=None, before=(), env=None):
-    return script("pytorch", "serve_pytorch.py", threads, before, env)
-
-
-def onnx(threads=None, before=(), env=None):
-    return script("onnx", "serve_onnx.py", threads, before, env)
-
-
-class Workload(Script):
-    """One of workloads.py."""
+    def request(self, *words):
+        print(json.dumps(words), file=self.process.stdin, flush=True)
+        return json.loads(read_until(self.process, "ready"))
 
     def observe(self):
-        return json.loads(self.request(json.dumps(["observe"])))
+        return self.request("observe")
 
     def environments(self):
-        return json.loads(self.request(json.dumps(["environments"])))
+        return self.request("environments")
 
     def finish(self):
         """Returns its exit status."""
@@ -190,7 +168,7 @@ class Workload(Script):
         return self.process.wait(120)
 
     def requests(self, until, pause=0):
-        return json.loads(self.request(json.dumps(["requests", until, pause])))
+        return self.request("requests", until, pause)
 
 
 @contextlib.contextmanager

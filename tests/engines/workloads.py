@@ -145,7 +145,7 @@ def traced(threads: int, how: str) -> Program:
     torch = import_torch(threads)
     from torch._dynamo.utils import counters
 
-    layers = [torch.nn.TransformerEncoderLayer(128, 4, 256) for _ in range(6)]
+    layers = [torch.nn.TransformerEncoderLayer(128, 4, 256) for _ in range(3)]
     model, text = torch.nn.Sequential(*layers).eval(), torch.randn(64, 4, 128)
     tracers = {
         "compile": lambda: torch.compile(model, backend="eager"),  # Inductor takes a minute

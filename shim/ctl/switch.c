@@ -5,25 +5,31 @@
 #include <stdlib.h>
 
 static const char help[] =
-    "Usage: placectl on PID\n"
-    "       placectl off PID\n"
+    "Usage: placectl on [--all] PID\n"
+    "       placectl off [--all] PID\n"
     "Switches placement in a running process, and returns once the masks are set.\n"
     "off gives each thread the mask that it would have had without libplace, and the\n"
-    "engine its own thread count from its next step on. If the process has\n"
-    "PLACE_THREADS and the _CPUS variables off, on means PLACE_AUX_CPUS=auto.\n"
+    "engine its own thread count and waiting, where those can change while it runs.\n"
+    "If the process has every setting off, on means PLACE_AUX_CPUS=auto.\n"
+    "\n"
+    "  --all  every process of that name or PID, and all that they have started. For\n"
+    "         a master with several workers, this is the default\n"
     "\n"
     "Examples:\n"
     "  placectl off 4242\n"
-    "  placectl on 4242\n";
+    "  placectl on --all gunicorn\n";
 
 static int run(int argc, char **argv) {
-    static const struct option options[] = {CLI_OPTIONS_END};
+    static const struct option options[] = {{"all", no_argument, NULL, 'a'}, CLI_OPTIONS_END};
+    bool all = false, failed = false;
     while (cli_option(argc, argv, options, false) != -1)
-        continue;
-    pid_t pid = target_find(argv[optind++], TARGET_PLACED);
+        all = true;
+    pid_t *pids = target_find_service(argv[optind++], all);
     cli_no_more_arguments(argc, argv);
-    engine_switch(pid, cli_command == &command_on);
-    return EXIT_SUCCESS;
+    for (const pid_t *pid = pids; *pid; pid++)
+        failed |= !engine_switch(*pid, cli_command == &command_on);
+    free(pids);
+    return failed;
 }
 
 const struct command command_on = {"on", "switch placement on in a running process", help, run};

@@ -8,7 +8,17 @@ import tempfile
 import time
 import unittest
 
-from support import PLACECTL, ctl, eventually, live_stub, mask_of, run, started, use_two_cores
+from support import (
+    PLACECTL,
+    await_masks,
+    ctl,
+    eventually,
+    live_stub,
+    mask_of,
+    run,
+    started,
+    use_two_cores,
+)
 from test_doctor import team
 
 A, B = use_two_cores()
@@ -33,7 +43,7 @@ class AttachTest(unittest.TestCase):
                 before, (host,) = masks(stub.pid), stub.tids["host"]
                 with attached(stub.pid) as tool:
                     wanted = {host: [A]} | dict.fromkeys(stub.tids["helper"], [B])
-                    eventually(lambda w=wanted: all(mask_of(t) == cpus for t, cpus in w.items()))
+                    await_masks(wanted)
                     tool.send_signal(number)
                     self.assertEqual(tool.wait(20), 0)
                 self.assertEqual(masks(stub.pid), before)

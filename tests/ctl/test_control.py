@@ -13,11 +13,13 @@ from pathlib import Path
 from support import (
     AUX,
     BUILD,
+    HELD,
     LIBRARY,
     PLACECTL,
     PRELOAD,
     ROOT,
     STUB,
+    await_masks,
     ctl,
     ctl_json,
     eventually,
@@ -88,7 +90,7 @@ class RunTest(unittest.TestCase):
 
 class StatusTest(unittest.TestCase):
     def test_status_agrees_with_the_kernel(self):
-        with live_stub() as stub:
+        with live_stub(env=HELD) as stub:
             eventually(lambda: all(mask_of(tid) == [B] for tid in stub.tids["helper"]))
             status = ctl_json("status", stub.pid)
             threads = {thread["tid"]: thread for thread in status["threads"]}
@@ -105,7 +107,8 @@ class StatusTest(unittest.TestCase):
             self.assertIn(f"{stub.pid}  stub-engine", ctl("status").stdout)
 
     def test_table_fits_folds_and_marks_what_was_moved(self):
-        with live_stub("--sleepers", 40, program=("sh", "-c", '"$0" "$@"; true', STUB)) as launcher:
+        shell = ("sh", "-c", '"$0" "$@"; true', STUB)
+        with live_stub("--sleepers", 40, env=HELD, program=shell) as launcher:
             eventually(lambda: all(mask_of(tid) == [B] for tid in launcher.tids["helper"]))
             result = ctl("status", launcher.pid, env={"COLUMNS": 80})
             wide = ctl("status", launcher.pid, "--all").stdout
@@ -171,7 +174,7 @@ class StatusTest(unittest.TestCase):
 class SocketTest(unittest.TestCase):
     def test_bad_clients_do_no_harm(self):
         with (
-            live_stub("--sleepers", 1500, "--warmup-ms", 0) as stub,
+            live_stub("--sleepers", 1500, "--warmup-ms", 0, env=HELD) as stub,
             contextlib.ExitStack() as clients,
         ):
             for message in [b"", b"sta", b"status\n", b"\xff\0" * 4000, b"offx\n"] * 6:
@@ -225,4 +228,5 @@ class SocketTest(unittest.TestCase):
             ctl("on", pid)
             threads = ctl_json("status", pid)["threads"]
             handler = next(t["tid"] for t in threads if t["name"] == "cuda-EvtHandlr")
-            self.assertEqual((threads[0]["tid"], mask_of(handler)), (pid, [B]))
+            self.assertEqual(threads[0]["tid"], pid)
+            await_masks({handler: [B]})

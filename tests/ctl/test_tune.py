@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from support import (
     BUILD,
     PLACECTL,
     ROOT,
+    await_masks,
     ctl,
     ctl_json,
     eventually,
@@ -44,6 +46,11 @@ def live_ggml():
         read_until(engine, "ready")
         eventually(lambda: not ctl("on", engine.pid, status=None).returncode)
         yield engine
+
+
+def group_of(pid):
+    with contextlib.suppress(ProcessLookupError):
+        return os.getpgid(pid)
 
 
 def on(machine):
@@ -97,7 +104,7 @@ class TuneTest(InFolder):
 
     def test_hopeless_candidate_is_ended_and_the_budget_is_kept(self):
         script = '[ "$PLACE_THREADS" != 2 ] || exec sleep 60; echo 5 tok/s'
-        result = ctl_json("tune", *METRIC, "sh", "-c", script, timeout=30)
+        result = ctl_json("tune", *METRIC, "sh", "-c", script, timeout=50)
         self.assertIn(0, [trial["figure"] for trial in result["trials"]])
         self.assertIn("--budget", ctl("tune", "--budget", 0.3, "sleep", 60, status=1).stderr)
 
@@ -148,6 +155,7 @@ class TuneTest(InFolder):
             result = ctl("tune", "--json", *words)
         trials = json.loads(result.stdout)["trials"]
         self.assertEqual({trial["settings"]["PLACE_THREADS"] for trial in trials}, {"auto"})
+        self.assertEqual({trial["settings"]["PLACE_WAIT"] for trial in trials}, {"auto"})
         self.assertIn("PLACE_THREADS=auto\n", self.profile.read_text())
         self.assertIn("PLACE_THREADS cannot take effect", result.stderr)
 
@@ -174,10 +182,31 @@ class SetTest(InFolder):
         self.program = self.profile.with_name(self.profile.parent.name)  # no other has its name
         self.program.symlink_to(BUILD / "stub-engine")
 
+    def test_a_master_leads_to_all_of_its_workers(self):
+        script = 'exec 3<&0; for i in 1 2; do "$0" "$@" <&3 & done; wait'
+        with (
+            live_stub(program=("sh", "-c", script, self.program)) as master,
+            live_stub(program=[self.program]) as other,
+        ):
+
+            def ask(field):
+                listed = ctl_json("status")["processes"]
+                groups = (master.pid, other.pid)
+                return [p[field] for group in groups for p in listed if group_of(p["pid"]) == group]
+
+            eventually(lambda: ask("engine") == [True] * 3)
+            ctl("off", master.pid)
+            self.assertEqual(ask("enabled"), [False, False, True])
+            ctl("set", master.pid, "PLACE_THREADS=1")
+            self.assertEqual(ctl("set", master.pid).stdout.count("PLACE_THREADS=1\n"), 2)
+            self.assertIn("several", ctl("on", self.program.name, status=2).stderr)
+            ctl("off", "--all", self.program.name)
+            self.assertEqual(ask("enabled"), [False] * 3)
+
     def test_all_changes_are_made_or_none(self):
         with live_stub(program=[self.program]) as stub:
             ctl("set", self.program.name, f"PLACE_HOST_CPUS={B}")
-            self.assertEqual(mask_of(stub.pid), [B])
+            await_masks({stub.pid: [B]})
             for wrong, cause, status in (
                 ("PLACE_AUX_CPUS=8000", "allowed CPUs", 1),
                 ("PLACE_THREADS=many", "expected off, auto", 2),

@@ -8,6 +8,7 @@
 #include "shim/ctl/process/target.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -88,18 +89,26 @@ static void note_changes_in_group(pid_t group) {
     free(all.entries);
 }
 
+/* Else the runs with placement off would have part of it on. */
+static void refuse_if_fixed(const struct engine *engine) {
+    const struct engine_team *team = &engine->team;
+    bool count = team->now < team->asked && !team->live;
+    if (count || (team->wait && strcmp(team->wait, "unchanged") != 0 && !engine_waits_live(engine)))
+        cli_fail(EXIT_FAILURE,
+                 "libplace set the %s of %s when process %d started, and off cannot undo that. "
+                 "Without --pid, ab restarts the engine and measures it",
+                 count ? "thread count" : "waiting", cli_safe(team->runtime), ab.pid);
+}
+
 /* The engine answers after a run only if nobody else has switched it meanwhile. */
 static struct trial run_live(enum arm arm) {
     struct engine engine;
-    engine_switch(ab.pid, arm == ARM_ON);
+    if (!engine_switch(ab.pid, arm == ARM_ON))
+        exit(EXIT_FAILURE);
     struct trial trial = trial_run(ab.command, (struct trial_options){0});
     engine_demand(&engine, ab.pid, "state");
     ab.changed |= engine.changes > ab.changes_at_first;
-    if (engine.team.now < engine.team.asked && !engine.team.live)
-        cli_fail(EXIT_FAILURE,
-                 "%s got %d of its %d threads when process %d started, and off cannot undo that. "
-                 "Without --pid, ab restarts the engine and measures it",
-                 cli_safe(engine.team.runtime), engine.team.now, engine.team.asked, ab.pid);
+    refuse_if_fixed(&engine);
     engine_free(&engine);
     return trial;
 }

@@ -57,6 +57,10 @@ void subject_survey(void) {
         subject.space->most_threads = 0;
         subject.space->fixed_threads = leave_alone(&engine, "PLACE_THREADS");
     }
+    if (subject.pid && !engine_waits_live(&engine)) {
+        subject.space->room[LAYOUT_SLEEP] = subject.space->room[LAYOUT_OWN_WAIT] = 0;
+        subject.space->fixed_wait = leave_alone(&engine, "PLACE_WAIT");
+    }
     engine_free(&engine);
 }
 
@@ -76,7 +80,8 @@ static void change_live_engine(const struct candidate *candidate) {
         !engine_set(&engine, subject.pid, candidates_settings(subject.space, candidate)))
         cli_fail(EXIT_FAILURE, "%s", client_fault());
     engine_free(&engine);
-    engine_switch(subject.pid, candidate);
+    if (!engine_switch(subject.pid, candidate))
+        exit(EXIT_FAILURE);
 }
 
 /* A live engine answers after a run only if nobody else has changed it meanwhile. */

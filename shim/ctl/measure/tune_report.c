@@ -68,7 +68,9 @@ void tune_print(const struct tune_result *result) {
            tune_describe(&result->search->best), cli_colour("0"));
     puts(tune_summarise(result));
     if (!result->best) {
-        puts("Run this engine without libplace.");
+        puts(result->search->space->fixed_threads
+                 ? "Keep placement off in this engine. Its thread count was not measured."
+                 : "Run this engine without libplace.");
         return;
     }
     if (result->confirmed && result->comparison.verdict == VERDICT_NONE)

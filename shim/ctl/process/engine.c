@@ -101,12 +101,15 @@ void engine_tell(pid_t pid, const char *request) {
     engine_free(&engine);
 }
 
-void engine_switch(pid_t pid, bool on) {
+bool engine_switch(pid_t pid, bool on) {
     struct engine engine;
-    engine_demand(&engine, pid, on ? "on" : "off");
-    if (on && !engine.enabled)
-        cli_fail(EXIT_FAILURE, "process %d has given up placement; its log says why", pid);
+    bool answered = engine_ask(&engine, pid, on ? "on" : "off");
+    if (!answered)
+        cli_warn("%s", client_fault());
+    else if (on && !engine.enabled)
+        cli_warn("process %d has given up placement; its log says why", pid);
     engine_free(&engine);
+    return answered && engine.enabled == on;
 }
 
 bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments) {
@@ -121,6 +124,20 @@ bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments
     if (request.cut)
         cli_fail(EXIT_USAGE, "the settings are longer than 16 KiB together");
     return engine_ask(engine, pid, buffer);
+}
+
+static const struct runtime *runtime_of(const struct engine_team *team) {
+    const struct runtime *row = runtime_table + RUNTIME_COUNT - 1;
+    while (row > runtime_table && strcmp(row->name, team->runtime) != 0)
+        row--;
+    return row;
+}
+
+bool engine_waits_live(const struct engine *engine) {
+    for (size_t i = 0; i < engine->team_count; i++)
+        if (runtime_of(&engine->teams[i])->wait == LEVER_LIVE)
+            return !i || runtime_of(&engine->team)->on_openmp;
+    return false;
 }
 
 void engine_free(struct engine *engine) {

@@ -38,10 +38,12 @@ bool engine_ask(struct engine *engine, pid_t pid, const char *request);
 void engine_demand(struct engine *engine, pid_t pid, const char *request);
 /* The same, for a request whose answer is of no use. */
 void engine_tell(pid_t pid, const char *request);
-/* Switches placement, or exits. */
-void engine_switch(pid_t pid, bool on);
+/* Switches placement, or says why it cannot. */
+bool engine_switch(pid_t pid, bool on);
 /* Changes settings, given as NAME=VALUE words up to a NULL. On false, client_fault says why. */
 bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments);
+/* Whether PLACE_WAIT can take effect in its busiest team while it runs. */
+bool engine_waits_live(const struct engine *engine);
 void engine_free(struct engine *engine);
 /* The function that best names the thread's site, or "". Good until the next call. */
 const char *engine_symbol(const struct engine *engine, const struct engine_thread *thread);

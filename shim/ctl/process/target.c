@@ -1,6 +1,7 @@
 #include "shim/ctl/process/target.h"
 
 #include "plan/threads/libraries.h"
+#include "plan/threads/runtime_table.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/process/engine.h"
 #include "shim/ctl/process/processes.h"
@@ -16,7 +17,7 @@
 enum sign { SIGN_NONE, SIGN_LIBRARY, SIGN_BUSY, SIGN_PLACED };
 
 static bool is_engine_library(const char *file_name) {
-    return libraries_is_resizable(file_name) || libraries_is_gpu(file_name);
+    return runtime_table[runtime_of_file(file_name)].is_engine || libraries_is_gpu(file_name);
 }
 
 bool target_looks_like_engine(pid_t pid, const char *name) {
@@ -95,14 +96,18 @@ static bool has_children(const struct processes *all, pid_t pid) {
     return false;
 }
 
-pid_t target_find(const char *word, enum target_kind kind) {
+/* 0 if the word is a name. */
+static pid_t read_pid(const char *word, enum target_kind kind) {
     if (!word)
         cli_fail(EXIT_USAGE, "%s needs a PID or a process name; placectl %s lists the engines",
                  cli_command->name, kind == TARGET_ANY ? "doctor" : "status");
     const char *at = text_skip_space(word);
     int64_t number = text_take_number(&at);
-    pid_t given = number > 0 && number <= INT_MAX && !*text_skip_space(at) ? (pid_t)number : 0;
+    return number > 0 && number <= INT_MAX && !*text_skip_space(at) ? (pid_t)number : 0;
+}
 
+pid_t target_find(const char *word, enum target_kind kind) {
+    pid_t given = read_pid(word, kind);
     struct lookup lookup = {kind, processes_list(), {0}};
     pid_t pid = given;
     if (!given || has_children(&lookup.before, given)) {
@@ -115,4 +120,50 @@ pid_t target_find(const char *word, enum target_kind kind) {
     free(lookup.before.entries);
     free(lookup.now.entries);
     return pid;
+}
+
+static bool is_meant(const struct process_entry *process, const char *word) {
+    pid_t given = read_pid(word, TARGET_PLACED);
+    return given ? process->pid == given : has_name(process, word);
+}
+
+/* The process that `word` means among this one and its ancestors, the highest if several; or 0. */
+static pid_t find_top(const struct processes *all, const struct process_entry *process,
+                      const char *word) {
+    pid_t top = 0;
+    for (size_t steps = 0; process && steps < all->count; steps++) {
+        top = is_meant(process, word) ? process->pid : top;
+        process = processes_find(all, (pid_t)process->stat.parent);
+    }
+    return top;
+}
+
+pid_t *target_find_service(const char *word, bool whole) {
+    read_pid(word, TARGET_PLACED);
+    struct processes all = processes_list();
+    pid_t *pids = cli_alloc((all.count + 2) * sizeof *pids), first_top = 0;
+    size_t count = 0, engines = 0;
+    bool is_master = true; /* one process, which is no engine, leads to them all */
+    for (const struct process_entry *it = all.entries; it < all.entries + all.count; it++) {
+        struct engine engine = {0};
+        pid_t top = find_top(&all, it, word);
+        /* One that is stopped is listed too, so that the caller reports it. */
+        bool stopped = top && it->stat.state == 'T';
+        if (stopped ? processes_has_libplace(it->pid)
+                    : top && engine_ask(&engine, it->pid, "state")) {
+            pids[count++] = it->pid;
+            engines += engine.is_engine;
+            first_top = first_top ? first_top : top;
+            is_master &= top == first_top && !(top == it->pid && engine.is_engine);
+        }
+        engine_free(&engine);
+    }
+    free(all.entries);
+    if (!count || !(whole || (is_master && engines > 1))) {
+        pids[0] = target_find(word, TARGET_PLACED);
+        pids[1] = 0;
+    } else {
+        cli_warn("this applies to %zu process%s", count, count == 1 ? "" : "es");
+    }
+    return pids;
 }

@@ -2,6 +2,7 @@
 load changes, and must see the same results, counts and environment, and exit alike."""
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -142,6 +143,13 @@ class DataLoaderTest(Differential, Pair):
 
 class MklBesidePytorchTest(Differential, Pair):
     ENGINE, NAME = "pytorch", "numpy-pytorch"
+
+
+@unittest.skipUnless("TORCH_PREFIX" in os.environ, "needs PyTorch's wheel: need_engine torch")
+class InductorTest(Differential, Pair):
+    """On GNU OpenMP, and with one cache for the kernels of every count."""
+
+    ENGINE, NAME = "torch", "pytorch-compiled"
 
 
 class NumpyTest(Settable, Pair):

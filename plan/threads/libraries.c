@@ -40,10 +40,6 @@ enum origin libraries_origin_by_thread_name(const char *name) {
     return is_among(name, driver_thread_names) ? ORIGIN_SERVICE : ORIGIN_ENGINE;
 }
 
-bool libraries_is_openmp(const char *file_name) {
-    return runtime_is_openmp(runtime_of_file(file_name));
-}
-
 bool libraries_is_gpu(const char *file_name) {
     return is_among(file_name, gpu_libraries);
 }

@@ -6,7 +6,6 @@
 enum origin libraries_origin(const char *file_name);
 /* For threads whose start was not seen. */
 enum origin libraries_origin_by_thread_name(const char *name);
-bool libraries_is_openmp(const char *file_name);
 /* A GPU's driver or runtime. */
 bool libraries_is_gpu(const char *file_name);
 /* A library that passes GPU calls on to the vendors' drivers. */

@@ -18,7 +18,7 @@ _placectl() {
         # compgen expands its words, so names with special characters are left out.
         choices=$(cat /proc/[0-9]*/comm 2>/dev/null | grep -x '[A-Za-z0-9._+-]*' | sort -u)
     elif [ "$command" = set ]; then
-        choices=$(printf 'PLACE_%s= ' THREADS {AUX,HOST,WORKER}_CPUS NODES REPLICA LOG)
+        choices=$(printf 'PLACE_%s= ' THREADS WAIT {AUX,HOST,WORKER}_CPUS NODES REPLICA LOG)
         compopt -o nospace 2>/dev/null
     fi
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")

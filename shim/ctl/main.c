@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct command *const commands[] = {&command_doctor, &command_run,  &command_attach,
-                                                 &command_tune,   &command_ab,   &command_status,
-                                                 &command_set,    &command_on,   &command_off,
-                                                 &command_trace,  &command_plan, &command_capture};
+static const struct command *const commands[] = {
+    &command_doctor, &command_run,   &command_attach,  &command_tune,   &command_ab,
+    &command_status, &command_top,   &command_metrics, &command_set,    &command_on,
+    &command_off,    &command_trace, &command_plan,    &command_capture};
 
 static void usage(FILE *to) {
     fputs("Usage: placectl COMMAND [OPTION]...\n"

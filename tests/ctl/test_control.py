@@ -33,7 +33,7 @@ from support import (
 
 A, B = use_two_cores()
 NOBODY = 65534
-COMMANDS = "doctor run attach tune ab status set on off trace plan capture"
+COMMANDS = "doctor run attach tune ab status top metrics set on off trace plan capture"
 needs_root = unittest.skipIf(os.geteuid(), "needs root")
 
 

@@ -1,8 +1,13 @@
-"""placectl doctor, on processes that do not have the library."""
+"""placectl doctor, on processes that do not have the library.
+
+The machine may be busy, so a test looks for its own finding among any others. That a healthy
+engine has none is tested in tests/unit/findings.c.
+"""
 
 import contextlib
 import os
-import shlex
+import re
+import shutil
 import sys
 import tempfile
 import unittest
@@ -11,9 +16,13 @@ from pathlib import Path
 import loads
 from support import (
     BUILD,
+    PLACECTL,
     ROOT,
+    STUB,
     ctl,
     ctl_json,
+    eventually,
+    eventually_if_idle,
     live_stub,
     mask_of,
     read_until,
@@ -24,44 +33,97 @@ from support import (
 A, B = use_two_cores()
 TEAM = """import ctypes, sys
 ggml, graph = ctypes.CDLL(sys.argv[1]), (ctypes.c_int * 16)(10, 2400)
-print("ready", flush=True)
+sys.stdout.write("ready\\n")
+sys.stdout.flush()
 while True:
     ggml.ggml_backend_compute(graph, 2, None)"""
-COMMAND = [sys.executable, "-c", TEAM, str(BUILD / "stand-in/libggml-cpu.so"), "it's"]
+GGML = BUILD / "stand-in/libggml-cpu.so"
+CONTAINER, POD = "0123456789abcdef" * 4, "11111111-2222-3333-4444-55555555aaaa"
 
 
 @contextlib.contextmanager
-def team(*before):
-    with started([*before, *COMMAND]) as engine:
+def team(*before, library=GGML, env=None, prelude=""):
+    command = [*before, sys.executable, "-c", prelude + TEAM, library, "--api-key", "hush"]
+    with started(command, env) as engine:
         read_until(engine, "ready")
         yield engine
 
 
+@contextlib.contextmanager
+def container(cpus, pod_group, group):
+    """The cgroups that a kubelet would make, with a quota above them."""
+    with loads.quota(cpus) as quota:
+        inner = quota.group / pod_group / group
+        inner.mkdir(parents=True)
+        try:
+            yield (*quota[:-1], inner / "cgroup.procs")
+        finally:
+            eventually(lambda: not (inner / "cgroup.procs").read_text())
+            for folder in (inner, inner.parent):
+                eventually(lambda folder=folder: remove(folder))
+
+
+def remove(folder):
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+    return not folder.exists()
+
+
 def findings(*words, **options):
-    """Less what the machine under the test may have."""
-    found = ctl_json("doctor", *words, **options)["findings"]
-    return [finding for finding in found if finding["id"] not in ("stolen-time", "power-saving")]
+    return ctl_json("doctor", *words, **options)["findings"]
+
+
+def find(expected, *words, pid=None):
+    def look():
+        found = [it for it in findings(*words) if it["id"] == expected]
+        return [it for it in found if pid in (None, *it["pids"])]
+
+    return eventually(look, 60)[0]
 
 
 class DoctorTest(unittest.TestCase):
-    def only(self, expected, *words):
-        found = findings(*words)
-        self.assertEqual([finding["id"] for finding in found], [expected], found)
-        return found[0]
-
-    def test_quiet_machine(self):
-        with team() as engine:
-            self.assertEqual(findings(engine.pid), [])
-
     def test_mask_with_no_pid_given(self):
         with team("taskset", "-c", A) as engine:
-            finding = self.only("too-many-threads")
+            finding = find("too-many-threads", pid=engine.pid)
             self.assertEqual(mask_of(engine.pid), [A])
-        self.assertEqual(finding["pid"], engine.pid)
         self.assertIn("2 busy threads share 1 CPU", finding["evidence"])
-        script = f"placectl() {{ shift 2; printf '%s\\0' \"$@\"; }}; {finding['fix']}"
-        with started(["bash", "-c", script]) as shell:
-            self.assertEqual(shell.stdout.read().split("\0")[1:-1], COMMAND[1:])
+        self.assertEqual(finding["fix"], "placectl run -- COMMAND")
+
+    def test_no_command_shows_an_engines_arguments(self):
+        with team("taskset", "-c", A), team(PLACECTL, "run"):
+            for command in (["doctor"], ["doctor", "--json"], ["status"], ["top"], ["metrics"]):
+                self.assertNotRegex(ctl(*command).stdout, "hush|api-key|ctypes")
+
+    def test_count_that_the_user_set_is_changed_by_hand(self):
+        with tempfile.TemporaryDirectory(dir=BUILD) as folder, loads.quota(0.1) as quota:
+            blas = shutil.copy(GGML, f"{folder}/libopenblas.so.0")
+            with team(*quota, library=blas, env={"GOTO_NUM_THREADS": 2}) as engine:
+                finding = find("throttled", engine.pid)
+        self.assertIn("quota of 0.1 CPUs", finding["evidence"])
+        self.assertEqual(finding["fix"], "GOTO_NUM_THREADS=1 COMMAND")
+
+    def test_workers_in_a_pod_are_one_finding(self):
+        """Under the names that systemd's driver gives, and then under those of cgroupfs's."""
+        master = "import os\nif os.fork() and os.fork():\n    os.wait()\n"
+        for groups in (
+            (f"kubepods-pod{POD.replace('-', '_')}.slice", f"cri-containerd-{CONTAINER}.scope"),
+            (f"pod{POD}", CONTAINER),
+        ):
+            with container(0.2, *groups) as inside, team(*inside, prelude=master) as service:
+
+                def together():
+                    seen = ctl_json("doctor")
+                    ours = [it for it in seen["engines"] if it["pod"] == POD]
+                    pids = [it["pid"] for it in ours]
+                    found = [it for it in seen["findings"] if it["pid"] in pids]
+                    found = [it["pids"] for it in found if it["id"] == "throttled"]
+                    return len(pids) == 2 and found == [pids] and ours
+
+                self.assertEqual(eventually(together, 60)[0]["container"], CONTAINER[:12])
+                words = rf"and 1 more worker\).*\n  in container {CONTAINER[:12]} in pod {POD}\n"
+                eventually(
+                    lambda words=words: re.search(words, ctl("doctor", service.pid).stdout), 60
+                )
 
     def test_worker_that_yields_while_it_waits(self):
         source = """import hashlib, os, threading
@@ -71,21 +133,21 @@ while True:
     os.sched_yield()"""
         with started(["taskset", "-c", A, sys.executable, "-c", source]) as engine:
             read_until(engine, "ready")
-            self.only("too-many-threads", engine.pid)
-
-    def test_quota(self):
-        with loads.quota(1) as quota, team(*quota) as engine:
-            self.assertIn("quota of 1 CPU", self.only("throttled", engine.pid)["evidence"])
+            self.assertIn("2 busy threads", find("too-many-threads", engine.pid)["evidence"])
 
     def test_neighbour_by_the_launchers_pid(self):
         launcher = ["sh", "-c", '"$@"; true', "sh"]
         with loads.neighbour(), team(*launcher) as engine:
-            self.assertIn("above all sh (pid", self.only("busy-neighbour", engine.pid)["evidence"])
+            finding = find("busy-neighbour", engine.pid)
+        self.assertNotEqual(finding["pid"], engine.pid)
+        self.assertIn("Other programs use", finding["evidence"])
 
     def test_helpers_on_the_hosts_cpu_by_name(self):
-        with live_stub(env={}) as stub:
-            fix = self.only("shared-cpu", "stub-engine")["fix"]
-        self.assertEqual(shlex.split(fix), ["placectl", "attach", str(stub.pid)])
+        with live_stub(env={}, program=("bash", "-c", 'exec -a doctored "$0" "$@"', STUB)) as stub:
+            found = eventually_if_idle(
+                lambda: [it for it in findings("doctored") if it["id"] == "shared-cpu"], 8
+            )
+        self.assertEqual(found[0]["fix"], f"placectl attach {stub.pid}")
 
     def test_idle_engine_and_a_governor(self):
         machine = (ROOT / "fixtures/ryzen-7-5800x3d/machine.txt").read_text()
@@ -93,7 +155,7 @@ while True:
         with started(["cat"]) as idle, tempfile.TemporaryDirectory() as folder:
             Path(folder, "m").write_text(machine.replace("\nend", f"\n{governor}\nend"))
             text = ctl("doctor", idle.pid, env={"PLACE_SYSROOT": f"{folder}/m"}).stdout
-        self.assertRegex(text, r"(?s)1\. idle.*request.*2\. power-saving.*scaling_governor")
+        self.assertRegex(text, r"(?s)1\. idle.*request.*\d\. power-saving.*scaling_governor")
 
     def test_model_that_is_read_from_the_disk(self):
         source = """import mmap, os, sys
@@ -110,14 +172,15 @@ with open(sys.argv[1], "rb") as file:
             os.fsync(model.fileno())
             with started([sys.executable, "-c", source, model.name]) as engine:
                 read_until(engine, "ready")
-                found = [finding["id"] for finding in findings(engine.pid)]
+                findings(engine.pid)
                 stat = Path(f"/proc/{engine.pid}/stat").read_text().rpartition(")")[2].split()
-        if int(stat[9]) < 100:
-            self.skipTest("this file system keeps its files in memory")
-        self.assertEqual(found[0], "paging")
+                if int(stat[9]) < 100:
+                    self.skipTest("this file system keeps its files in memory")
+                self.assertIn("from the disk", find("paging", engine.pid)["evidence"])
 
     def test_errors(self):
         self.assertIn("no process", ctl("doctor", 2**31 - 1, status=1).stderr)
         self.assertIn("no process has that name", ctl("doctor", "absent", status=2).stderr)
-        with started(["cat"]) as first, started(["cat"]):
-            self.assertIn(str(first.pid), ctl("doctor", "cat", status=2).stderr)
+        twin = ["bash", "-c", "exec -a doctors-twin cat"]
+        with started(twin) as first, started(twin):
+            eventually(lambda: str(first.pid) in ctl("doctor", "doctors-twin", status=None).stderr)

@@ -14,9 +14,10 @@ static void begin(const char *more_files, const char *busy) {
     struct cpuset cpus;
     cpuset_parse(&cpus, NULL, busy);
     system_symptoms = (struct machine_symptoms){.machine = &world->machine, .seconds = 2};
-    engine = (struct engine_symptoms){.pid = 42,
-                                      .command = "engine",
-                                      .count_control = COUNT_BY_RESTART,
+    engine = (struct engine_symptoms){.process = {.pid = 42},
+                                      .runtime = RUNTIME_GGML,
+                                      .workers = 1,
+                                      .spins = true,
                                       .cpus = world->machine.online,
                                       .placeable = world->machine.online,
                                       .busiest = {42, cpuset_next(&cpus, 0), 1, 0}};
@@ -34,7 +35,7 @@ static const char *diagnose(void) {
     findings_add_engine(&findings, &system_symptoms, &engine);
     findings_add_machine(&findings, &system_symptoms);
     for (size_t i = 0; i < findings.count; i++)
-        all = format("%s%s: %s; ", all, findings.list[i].id, findings.list[i].fix);
+        all = format("%s%s: %s; ", all, findings.list[i].id, findings.list[i].remedy.fix);
     return all;
 }
 
@@ -67,7 +68,7 @@ END_TEST
 
 START_TEST(low_power_cores) {
     begin("sys/devices/cpu_lowpower/cpus = 6-7", "0-7");
-    ck_assert_str_eq(diagnose(), "low-power-cores: placectl run -- engine; ");
+    ck_assert_str_eq(diagnose(), "low-power-cores: placectl run -- COMMAND; ");
     begin("sys/devices/cpu_lowpower/cpus = 6-7", "0,2,4");
     ck_assert_str_eq(diagnose(), "");
 }
@@ -109,14 +110,139 @@ END_TEST
 START_TEST(quota_that_the_count_fits) {
     begin("", "0");
     engine.load = 0.5;
-    engine.quota = 500;
+    engine.process.quota.thousandths = 500;
     engine.throttlings = 19;
-    strcpy(engine.quota_file, "/sys/fs/cgroup/a b/cpu.max");
+    strcpy(engine.process.quota.file, "/sys/fs/cgroup/a b/cpu.max");
     ck_assert_str_eq(diagnose(), "throttled: echo max | sudo tee '/sys/fs/cgroup/a b/cpu.max'; ");
 }
 END_TEST
 
+#define RUN "placectl run -- COMMAND"
+
+/* What each runtime is told under a quota of 2 CPUs, and beside neighbours that leave it 2. */
+static const struct {
+    enum runtime_id runtime, beside;
+    char *variable;
+    const char *under_quota, *with_neighbours;
+} promises[] = {
+    {RUNTIME_NONE, 0, NULL, "# set it to 2", "# set it to 2"},
+    {RUNTIME_GGML, RUNTIME_GNU_OPENMP, "OMP_NUM_THREADS=8", RUN, RUN},
+    {RUNTIME_ONNX, RUNTIME_OPENBLAS, "OMP_NUM_THREADS=8", RUN, RUN},
+    {RUNTIME_CTRANSLATE2, RUNTIME_GNU_OPENMP, NULL, RUN, RUN},
+    {RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP, NULL, RUN, RUN},
+    {RUNTIME_PYTORCH, RUNTIME_LLVM_OPENMP, "MKL_NUM_THREADS=8", "MKL_NUM_THREADS=2 COMMAND", RUN},
+    {RUNTIME_TBB, 0, NULL, RUN, "# set it to 2"},
+    {RUNTIME_GNU_OPENMP, 0, "OMP_NUM_THREADS=8", "OMP_NUM_THREADS=2 COMMAND", RUN},
+    {RUNTIME_GNU_OPENMP, 0, "OMP_WAIT_POLICY=active", RUN, "OMP_WAIT_POLICY=passive COMMAND"},
+    {RUNTIME_LLVM_OPENMP, 0, "KMP_BLOCKTIME=9", RUN, "OMP_WAIT_POLICY=passive COMMAND"},
+    {RUNTIME_OPENBLAS, 0, NULL, RUN, "OPENBLAS_NUM_THREADS=2 COMMAND"},
+};
+
+static void load(enum runtime_id runtime, enum runtime_id beside, char *variable) {
+    begin("", "0-7");
+    engine.runtime = runtime;
+    engine.process.loaded[runtime] = engine.process.loaded[beside] = true;
+    remedy_read_environment(&engine, (char *[]){variable, NULL});
+}
+
+static void add_quota(void) {
+    engine.load = 2;
+    engine.process.quota.thousandths = 2000;
+    engine.throttlings = 19;
+}
+
+static void add_neighbours(void) {
+    engine.load = 2;
+    engine.others_load = 6;
+}
+
+static void add_library(const char *setting) {
+    engine.process.has_library = true;
+    engine.process.library =
+        (struct engine){.answer = "",
+                        .enabled = true,
+                        .settings = {setting},
+                        .teams = {{.runtime = runtime_table[engine.runtime].name}},
+                        .team_count = 1};
+}
+
+START_TEST(libplace_is_offered_only_where_it_has_the_lever) {
+    load(promises[_i].runtime, promises[_i].beside, promises[_i].variable);
+    add_quota();
+    ck_assert_str_eq(diagnose(), format("throttled: %s; ", promises[_i].under_quota));
+    load(promises[_i].runtime, promises[_i].beside, promises[_i].variable);
+    add_neighbours();
+    ck_assert_str_eq(diagnose(), format("busy-neighbour: %s; ", promises[_i].with_neighbours));
+}
+END_TEST
+
+START_TEST(only_a_live_lever_needs_no_restart_and_none_is_offered_twice) {
+    load(RUNTIME_GGML, 0, NULL);
+    add_quota();
+    add_library("PLACE_THREADS=off");
+    ck_assert_str_eq(diagnose(),
+                     "throttled: placectl set 42 PLACE_THREADS=auto && placectl on 42; ");
+    engine.runtime = RUNTIME_ONNX;
+    ck_assert_str_eq(diagnose(), "throttled: PLACE_THREADS=auto " RUN "; ");
+    add_library("PLACE_THREADS=auto");
+    ck_assert_str_eq(diagnose(), "throttled: # set it to 2; ");
+
+    load(RUNTIME_GNU_OPENMP, 0, NULL);
+    add_neighbours();
+    add_library("PLACE_WAIT=off");
+    ck_assert(text_glob("*: placectl set 42 PLACE_WAIT=auto *", diagnose()));
+    add_library("PLACE_WAIT=auto");
+    ck_assert_str_eq(diagnose(), "busy-neighbour: OMP_WAIT_POLICY=passive COMMAND; ");
+    engine.spins = false;
+    ck_assert_str_eq(diagnose(), "busy-neighbour: top -i; ");
+}
+END_TEST
+
+START_TEST(more_threads_than_cpus_are_a_count_that_stays_or_several_pools) {
+    load(RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP, NULL);
+    engine.busy_threads = 15;
+    ck_assert_str_eq(diagnose(), "too-many-threads: OMP_NUM_THREADS=8 COMMAND; ");
+    engine.process.loaded[RUNTIME_OPENBLAS] = true;
+    ck_assert_str_eq(diagnose(), "spinning: " RUN "; ");
+    add_library("PLACE_WAIT=auto");
+    ck_assert_str_eq(diagnose(),
+                     "spinning: OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 COMMAND; ");
+    engine.busy_threads = 16;
+    ck_assert(text_starts(diagnose(), "too-many-threads"));
+}
+END_TEST
+
+START_TEST(throttling_counts_though_few_threads_are_seen_to_wait) {
+    load(RUNTIME_CTRANSLATE2, RUNTIME_GNU_OPENMP, NULL);
+    add_quota();
+    engine.runnable = 2;
+    engine.throttled = 0.01;
+    ck_assert_str_eq(diagnose(), "");
+    engine.throttled = 1;
+    ck_assert_str_eq(diagnose(), "throttled: " RUN "; ");
+}
+END_TEST
+
+START_TEST(workers_share_the_quota_and_one_finding) {
+    load(RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP, NULL);
+    add_quota();
+    engine.workers = 2;
+    ck_assert_str_eq(diagnose(), "throttled: OMP_NUM_THREADS=1 COMMAND; ");
+    findings_add_engine(&findings, &system_symptoms, &engine);
+    ck_assert_uint_eq(findings.count, 1);
+    engine.process.service++;
+    findings_add_engine(&findings, &system_symptoms, &engine);
+    ck_assert_uint_eq(findings.count, 2);
+}
+END_TEST
+
 void add_finding_tests(TCase *tests) {
+    tcase_add_loop_test(tests, libplace_is_offered_only_where_it_has_the_lever, 0,
+                        COUNT_OF(promises));
+    tcase_add_test(tests, only_a_live_lever_needs_no_restart_and_none_is_offered_twice);
+    tcase_add_test(tests, more_threads_than_cpus_are_a_count_that_stays_or_several_pools);
+    tcase_add_test(tests, throttling_counts_though_few_threads_are_seen_to_wait);
+    tcase_add_test(tests, workers_share_the_quota_and_one_finding);
     tcase_add_test(tests, siblings_matter_only_beside_an_idle_core);
     tcase_add_test(tests, attach_is_advised_only_where_the_mask_has_an_idle_cpu);
     tcase_add_test(tests, low_power_cores);

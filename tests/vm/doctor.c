@@ -33,7 +33,7 @@ CASE(smt_doctor_finds_two_threads_on_one_core, "", IN_VM) {
     struct actor *first = actor_start(BUSY), *second = actor_start(BUSY);
     actor_pin(first, CPU(4));
     actor_pin(second, CPU(5));
-    EXPECT(doctor_says("CPUs 4 and 5, which are one core"));
+    EVENTUALLY(doctor_says("CPUs 4 and 5, which are one core"));
 
     pid_t attach = start_placectl("attach", memfd_create("attach", 0));
     EVENTUALLY((mask_of(first->tid) | mask_of(second->tid)) != (CPU(4) | CPU(5)));
@@ -49,7 +49,7 @@ CASE(numa_doctor_finds_memory_on_the_other_node, "", IN_VM) {
                 0) != MAP_FAILED);
     struct actor *host = actor_start(BUSY);
     actor_pin(host, CPU(2));
-    EXPECT(doctor_says("memory is on NUMA node 1, but it runs on node 0"));
+    EVENTUALLY(doctor_says("memory is on NUMA node 1, but it runs on node 0"));
     actor_pin(host, CPU(10));
-    EXPECT(!doctor_says("remote-memory"));
+    EVENTUALLY(!doctor_says("remote-memory"));
 }

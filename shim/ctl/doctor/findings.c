@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A rule fills in the finding if it has one. */
 typedef bool rule(struct finding *finding, const struct machine_symptoms *system,
@@ -23,42 +24,38 @@ static double sum_over(const double *values, const struct cpuset *cpus) {
     return sum;
 }
 
-static void advise_count(struct finding *finding, const struct engine_symptoms *engine, int count) {
-    const char *threads = count == 1 ? "thread" : "threads";
-    if (engine->count_control == COUNT_BY_SET) {
-        finding->advice = cli_format("Let libplace fit the count, to %d %s now:", count, threads);
-        finding->fix = cli_format("placectl set %d PLACE_THREADS=auto && placectl on %d",
-                                  engine->pid, engine->pid);
-    } else if (engine->count_control == COUNT_BY_RESTART) {
-        finding->advice = cli_format("Restart it with placectl run in front, which keeps the count "
-                                     "right (%d %s now):",
-                                     count, threads);
-        finding->fix = cli_format("placectl run -- %s", engine->command);
-    } else {
-        bool openmp = engine->count_control == COUNT_BY_OPENMP;
-        finding->advice =
-            cli_format("Restart it with %d %s%s:", count, threads,
-                       openmp ? "" : ", by its own option if it ignores this variable");
-        finding->fix = cli_format("OMP_NUM_THREADS=%d %s", count, engine->command);
-    }
-}
-
-static void advise_placement(struct finding *finding, const struct engine_symptoms *engine) {
-    finding->advice = cli_format("Let libplace place its threads; that needs no restart:");
-    finding->fix = engine->placed ? cli_format("placectl set %d PLACE_AUX_CPUS=auto "
-                                               "PLACE_HOST_CPUS=auto PLACE_WORKER_CPUS=auto && "
-                                               "placectl on %d",
-                                               engine->pid, engine->pid)
-                                  : cli_format("placectl attach %d", engine->pid);
-}
-
 static void advise_other_cpu(struct finding *finding, const struct engine_symptoms *engine,
                              int from, int to) {
     struct cpuset cpus = engine->placeable;
     cpuset_remove(&cpus, from);
     cpuset_add(&cpus, to);
-    finding->advice = cli_format("Its mask keeps it there. Give it CPU %d for CPU %d:", to, from);
-    finding->fix = cli_format("taskset -a -p -c %s %d", cli_cpus(&cpus), engine->pid);
+    finding->remedy.advice =
+        cli_format("Its mask keeps it there. Give it CPU %d for CPU %d:", to, from);
+    finding->remedy.fix =
+        cli_format("taskset -a -p -c %s %d", cli_cpus(&cpus), engine->process.pid);
+}
+
+static char *busy_threads(const struct engine_symptoms *engine) {
+    char *threads =
+        cli_format("%d busy thread%s", engine->busy_threads, text_plural(engine->busy_threads));
+    return engine->workers > 1 ? cli_format("%d workers with %s each", engine->workers, threads)
+                               : threads;
+}
+
+/* From outside, spinning looks like work. So it is named only for a runtime that is known for it.
+ */
+static const char *spinning(const struct engine_symptoms *engine) {
+    bool is_known = remedy_spinning_pools(engine) || engine->runtime == RUNTIME_GGML;
+    return is_known && engine->spins && engine->busy_threads > 1
+               ? " They hardly sleep: those with no work spin, on CPU time that the others need."
+               : "";
+}
+
+/* Pools share the thread that calls them. ONNX Runtime has a pool for each session. */
+static bool pools_explain_threads(const struct engine_symptoms *engine) {
+    int cpus = cpuset_count(&engine->cpus), pools = remedy_spinning_pools(engine);
+    return engine->spins && engine->runtime != RUNTIME_GGML && pools > 1 &&
+           !engine->count_variable && engine->busy_threads <= 1 + pools * (cpus - 1);
 }
 
 static bool too_many_threads(struct finding *finding, const struct machine_symptoms *system,
@@ -68,9 +65,16 @@ static bool too_many_threads(struct finding *finding, const struct machine_sympt
     if (!cpus || engine->busy_threads <= cpus)
         return false;
     finding->loss = team_loss(engine->busy_threads, cpus);
-    finding->evidence = cli_format("%d busy threads share %d CPU%s (%s).", engine->busy_threads,
-                                   cpus, text_plural(cpus), cli_cpus(&engine->cpus));
-    advise_count(finding, engine, cpus);
+    finding->evidence = cli_format("%s share %d CPU%s (%s).%s", busy_threads(engine), cpus,
+                                   text_plural(cpus), cli_cpus(&engine->cpus), spinning(engine));
+    if (pools_explain_threads(engine)) {
+        finding->id = "spinning";
+        finding->evidence = cli_format("%s It has loaded %d runtimes with pools of their own.",
+                                       finding->evidence, remedy_spinning_pools(engine));
+        finding->remedy = remedy_for_pools(engine);
+    } else {
+        finding->remedy = remedy_for_limit(engine, MAX(1, cpus / engine->workers));
+    }
     return true;
 }
 
@@ -81,56 +85,69 @@ static double wanted_load(const struct engine_symptoms *engine) {
 
 static bool throttled(struct finding *finding, const struct machine_symptoms *system,
                       const struct engine_symptoms *engine) {
-    double quota = (double)engine->quota / 1000;
-    if (engine->throttlings < 3 || engine->load > 0.9 * wanted_load(engine))
+    const struct process_quota *limit = &engine->process.quota;
+    double quota = (double)limit->thousandths / 1000;
+    double lacking = fmax(engine->throttled, wanted_load(engine) - engine->load);
+    if ((double)engine->throttlings < 1.5 * system->seconds || lacking < 0.1 * engine->load)
         return false;
-    int count = plan_quota_threads(engine->quota, (struct replica){0, 0});
-    finding->evidence =
-        cli_format("A quota of %g CPU%s stopped its %d busy thread%s %lld times in %.1f s.", quota,
-                   quota == 1 ? "" : "s", engine->busy_threads, text_plural(engine->busy_threads),
-                   (long long)engine->throttlings, system->seconds);
+    int count = plan_quota_threads(limit->thousandths, (struct replica){0, engine->workers});
+    finding->evidence = cli_format(
+        "A quota of %g CPU%s stopped its %s %lld times in %.1f s.%s", quota, quota == 1 ? "" : "s",
+        busy_threads(engine), (long long)engine->throttlings, system->seconds, spinning(engine));
     if (engine->busy_threads > count) {
         finding->loss = team_loss(engine->busy_threads, count);
-        advise_count(finding, engine, count);
+        finding->remedy = remedy_for_limit(engine, count);
         return true;
     }
-    finding->loss = 1 - engine->load / wanted_load(engine);
-    finding->advice = cli_format("The count fits the quota. Raise that where it was set (docker "
-                                 "--cpus, systemd's CPUQuota=), or lift it for now:");
-    finding->fix = cli_format("echo %s | sudo tee %s",
-                              text_glob("*/cpu.max", engine->quota_file) ? "max" : "-1",
-                              cli_quote((char *[]){(char *)engine->quota_file, NULL}));
+    finding->loss = lacking / (lacking + engine->load);
+    finding->remedy.advice =
+        cli_format("Fewer threads would not help. Raise the quota where it was set "
+                   "(docker --cpus, a pod's limit, systemd's CPUQuota=), or lift it for now:");
+    finding->remedy.fix =
+        cli_format("echo %s | sudo tee %s", text_glob("*/cpu.max", limit->file) ? "max" : "-1",
+                   cli_quote((char *[]){(char *)limit->file, NULL}));
     return true;
 }
 
 static bool busy_neighbour(struct finding *finding, const struct machine_symptoms *system,
                            const struct engine_symptoms *engine) {
-    double possible = fmin(wanted_load(engine), engine->quota ? (double)engine->quota / 1000 : 1e9);
+    int cpus = cpuset_count(&engine->cpus);
+    int64_t quota = engine->process.quota.thousandths;
+    double possible = fmin(wanted_load(engine), quota ? (double)quota / 1000 : 1e9);
     double idle = sum_over(system->idle, &engine->cpus), lacking = possible - engine->load;
     bool oversized = engine->busy_threads > 1 && engine->others_load > 0.5 &&
-                     engine->busy_threads + engine->others_load > cpuset_count(&engine->cpus) + 0.5;
+                     engine->busy_threads + engine->others_load > cpus + 0.5;
     if (engine->others_load < 0.25 || (!oversized && (lacking < 0.15 || idle > 0.5)))
         return false;
-    char *who =
-        engine->neighbour.load > engine->others_load / 4
-            ? cli_format("%s (pid %d)", cli_safe(engine->neighbour.name), engine->neighbour.pid)
-            : NULL;
+    double siblings = (engine->workers - 1) * engine->load;
+    bool by_siblings = siblings > engine->others_load / 2;
+    char *who = !by_siblings && engine->neighbour.load > engine->others_load / 4
+                    ? cli_format(", above all %s (pid %d)", cli_safe(engine->neighbour.name),
+                                 engine->neighbour.pid)
+                    : NULL;
     finding->evidence = cli_format(
-        "Other programs use %.1f of its %d CPU%s%s%s, and its %d busy thread%s got %.1f.",
-        engine->others_load, cpuset_count(&engine->cpus), text_plural(cpuset_count(&engine->cpus)),
-        who ? ", above all " : "", who ? who : "", engine->busy_threads,
-        text_plural(engine->busy_threads), engine->load);
-    int count = (int)fmax(1, floor(cpuset_count(&engine->cpus) - engine->others_load + 0.2));
-    if (engine->busy_threads > count) {
+        "%s use %.1f of its %d CPU%s%s, and its %d busy thread%s got %.1f.%s",
+        by_siblings ? "The service's other workers" : "Other programs", engine->others_load, cpus,
+        text_plural(cpus), who ? who : "", engine->busy_threads, text_plural(engine->busy_threads),
+        engine->load, spinning(engine));
+    double left = cpus - fmax(0, engine->others_load - siblings);
+    int count = (int)fmax(1, floor(left / engine->workers + 0.2));
+    if (engine->busy_threads > count)
+        finding->remedy = remedy_for_neighbours(engine, count);
+    if (finding->remedy.fix) {
         finding->loss = team_loss(engine->busy_threads, count);
-        advise_count(finding, engine, count);
         return true;
     }
     finding->loss = lacking / possible;
-    finding->advice = cli_format(who ? "Stop that program, or lower its priority:" : "Find them:");
-    finding->fix = who ? cli_format("renice -n 19 -p $(ls /proc/%d/task)", engine->neighbour.pid)
-                       : cli_format("top -i");
-    return true;
+    finding->remedy.advice =
+        cli_format(by_siblings ? "Run fewer workers, or give them more CPUs than:"
+                   : who       ? "Stop that program, or lower its priority:"
+                               : "Find them:");
+    finding->remedy.fix =
+        by_siblings ? cli_format("taskset -c -p %d", engine->process.pid)
+        : who       ? cli_format("renice -n 19 -p $(ls /proc/%d/task)", engine->neighbour.pid)
+                    : cli_format("top -i");
+    return lacking >= 0.15;
 }
 
 static bool shared_cpu(struct finding *finding, const struct machine_symptoms *system,
@@ -146,7 +163,7 @@ static bool shared_cpu(struct finding *finding, const struct machine_symptoms *s
         "Its busiest thread (%d) waits %.0f%% of the time for CPU %d, where %d of its other "
         "threads run too, while another CPU is idle.",
         engine->busiest.tid, 100 * wait, engine->busiest.cpu, engine->helpers_beside_it);
-    advise_placement(finding, engine);
+    finding->remedy = remedy_for_placement(engine);
     return true;
 }
 
@@ -163,9 +180,9 @@ static bool low_power_cores(struct finding *finding, const struct machine_sympto
                                    "the others wait for them.",
                                    there, engine->busy_threads, cli_cpus(&slow));
     if (engine->busy_threads > cpuset_count(&fast))
-        advise_count(finding, engine, cpuset_count(&fast));
+        finding->remedy = remedy_for_limit(engine, cpuset_count(&fast));
     else
-        advise_placement(finding, engine);
+        finding->remedy = remedy_for_placement(engine);
     return true;
 }
 
@@ -199,7 +216,7 @@ static bool shared_core(struct finding *finding, const struct machine_symptoms *
                        "core, while the core of CPU %d is idle.",
                        cpu, sibling, idle);
         if (cpuset_has(&engine->placeable, idle))
-            advise_placement(finding, engine);
+            finding->remedy = remedy_for_placement(engine);
         else
             advise_other_cpu(finding, engine, sibling, idle);
         return true;
@@ -228,8 +245,8 @@ static bool remote_memory(struct finding *finding, const struct machine_symptoms
     finding->loss = 0.3 * share;
     finding->evidence = cli_format(
         "%.0f%% of its memory is on NUMA node %d, but it runs on node %d.", 100 * share, far, home);
-    finding->advice = cli_format("Move the memory (migratepages comes with numactl):");
-    finding->fix = cli_format("sudo migratepages %d %d %d", engine->pid, far, home);
+    finding->remedy.advice = cli_format("Move the memory (migratepages comes with numactl):");
+    finding->remedy.fix = cli_format("sudo migratepages %d %d %d", engine->process.pid, far, home);
     return true;
 }
 
@@ -244,8 +261,9 @@ static bool remote_gpu(struct finding *finding, const struct machine_symptoms *s
         cli_format("Its busiest thread runs on CPU %d, but its GPU (%s) is attached "
                    "to the node of CPUs %s.",
                    engine->busiest.cpu, cli_safe(gpu->address), cli_cpus(&gpu->near));
-    finding->advice = cli_format("Move it there:");
-    finding->fix = cli_format("taskset -a -p -c %s %d", cli_cpus(&gpu->near), engine->pid);
+    finding->remedy.advice = cli_format("Move it there:");
+    finding->remedy.fix =
+        cli_format("taskset -a -p -c %s %d", cli_cpus(&gpu->near), engine->process.pid);
     return true;
 }
 
@@ -263,24 +281,42 @@ static bool paging(struct finding *finding, const struct machine_symptoms *syste
               : cli_format("It reads pages of a file, most likely the model, from the disk %.0f "
                            "times a second.",
                            rate);
-    finding->advice =
+    finding->remedy.advice =
         cli_format("Unless it is still loading, it lacks memory. Use a smaller model, "
                    "or end the largest other programs:");
-    finding->fix = cli_format("ps -eo rss,pid,comm --sort=-rss | head");
+    finding->remedy.fix = cli_format("ps -eo rss,pid,comm --sort=-rss | head");
     return true;
 }
 
 static void add(struct findings *findings, struct finding finding) {
-    if (findings->count == FINDING_LIMIT)
+    size_t at = 0;
+    while (at < findings->count && (findings->list[at].service != finding.service ||
+                                    strcmp(findings->list[at].id, finding.id) != 0))
+        at++;
+    if (at == FINDING_LIMIT || (at < findings->count && findings->list[at].loss >= finding.loss))
         return;
-    size_t at = findings->count++;
+    findings->count += at == findings->count;
     for (; at && findings->list[at - 1].loss < finding.loss; at--)
         findings->list[at] = findings->list[at - 1];
     findings->list[at] = finding;
 }
 
-bool findings_engine_is_idle(const struct engine_symptoms *engine) {
-    return engine->load < 0.1 && engine->runnable < 0.2 && engine->major_faults < 40;
+static struct finding idle(const struct engine_symptoms *engine, double seconds) {
+    if (!engine)
+        return (struct finding){
+            .id = "idle",
+            .loss = 1,
+            .evidence = cli_format("No known engine was busy in %.1f s.", seconds),
+            .remedy = {"Send yours a long request, and meanwhile give its PID or name:",
+                       "placectl doctor PID"}};
+    return (struct finding){
+        .id = "idle",
+        .pid = engine->process.pid,
+        .loss = 1,
+        .evidence = cli_format("It used %.0f%% of a CPU in %.1f s, which shows nothing.",
+                               100 * engine->load, seconds),
+        .remedy = {"Send it a long request, and meanwhile run:",
+                   cli_format("placectl doctor %d", engine->process.pid)}};
 }
 
 void findings_add_engine(struct findings *findings, const struct machine_symptoms *system,
@@ -297,25 +333,24 @@ void findings_add_engine(struct findings *findings, const struct machine_symptom
                  {"remote-memory", remote_memory},
                  {"remote-gpu", remote_gpu},
                  {"paging", paging}};
-    if (!engine || findings_engine_is_idle(engine)) {
-        add(findings,
-            (struct finding){
-                "idle", engine ? engine->pid : 0, 1,
-                engine ? cli_format("It used %.0f%% of a CPU in %.1f s, which shows nothing.",
-                                    100 * engine->load, system->seconds)
-                       : cli_format("No known engine was busy in %.1f s.", system->seconds),
-                cli_format(engine
-                               ? "Send it a long request, and meanwhile run:"
-                               : "Send yours a long request, and meanwhile give its PID or name:"),
-                engine ? cli_format("placectl doctor %d", engine->pid)
-                       : cli_format("placectl doctor PID")});
+    if (!engine || symptoms_are_idle(engine)) {
+        add(findings, idle(engine, system->seconds));
         return;
     }
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct finding finding = {.id = rules[i].id, .pid = engine->pid};
+        struct finding finding = {
+            .id = rules[i].id, .pid = engine->process.pid, .service = engine->process.service};
         if (rules[i].find(&finding, system, engine))
             add(findings, finding);
     }
+}
+
+struct finding findings_worst(const struct machine_symptoms *system,
+                              const struct engine_symptoms *engine) {
+    struct findings found = {0};
+    if (!symptoms_are_idle(engine))
+        findings_add_engine(&found, system, engine);
+    return found.list[0];
 }
 
 /* With intel_pstate and amd-pstate-epp, "powersave" is the usual governor, which follows the load.
@@ -328,13 +363,14 @@ static void check_governor(struct findings *findings, const struct machine_sympt
         return;
     add(findings,
         (struct finding){
-            "power-saving", 0, follows_load ? 0.2 : 0.5,
-            cli_format(
+            .id = "power-saving",
+            .loss = follows_load ? 0.2 : 0.5,
+            .evidence =
                 follows_load
                     ? "The CPUs' energy preference is 'power', which keeps them slow."
-                    : "The CPUs' governor is 'powersave', which holds the lowest frequency."),
-            cli_format("Choose the performance governor:"),
-            cli_format("echo performance | sudo tee /" CPU_DIR "/cpu*/cpufreq/scaling_governor")});
+                    : "The CPUs' governor is 'powersave', which holds the lowest frequency.",
+            .remedy = {"Choose the performance governor:",
+                       "echo performance | sudo tee /" CPU_DIR "/cpu*/cpufreq/scaling_governor"}});
 }
 
 void findings_add_machine(struct findings *findings, const struct machine_symptoms *system) {
@@ -342,12 +378,14 @@ void findings_add_machine(struct findings *findings, const struct machine_sympto
     double stolen = sum_over(system->stolen, online);
     double wanted = cpuset_count(online) - sum_over(system->idle, online) + stolen;
     if (stolen > 0.1 && stolen > 0.1 * wanted)
-        add(findings, (struct finding){
-                          "stolen-time", 0, stolen / wanted,
-                          cli_format("The hypervisor withheld %.0f%% of the CPU time that this "
-                                     "virtual machine asked for.",
-                                     100 * stolen / wanted),
-                          cli_format("Ask for dedicated CPUs, if the column 'st' stays high in:"),
-                          cli_format("vmstat 1 10")});
+        add(findings,
+            (struct finding){
+                .id = "stolen-time",
+                .loss = stolen / wanted,
+                .evidence = cli_format("The hypervisor withheld %.0f%% of the CPU time that this "
+                                       "virtual machine asked for.",
+                                       100 * stolen / wanted),
+                .remedy = {"Ask for dedicated CPUs, if the column 'st' stays high in:",
+                           "vmstat 1 10"}});
     check_governor(findings, system);
 }

@@ -2,22 +2,21 @@
 
 #include "plan/base/clock.h"
 #include "plan/machine/gpus.h"
-#include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/common/survey.h"
+#include "shim/ctl/doctor/remedy.h"
 #include "shim/ctl/doctor/threads.h"
-#include "shim/ctl/process/engine.h"
-#include "shim/ctl/process/processes.h"
-#include "shim/ctl/process/quota.h"
+#include "shim/ctl/process/client.h"
 #include "shim/ctl/process/tasks.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
-#define DURATION (1700 * NS_PER_MS)
 /* No divisor of a quota's period, so that samples fall on every part of it. */
 #define SAMPLE_PERIOD (37 * NS_PER_MS)
 
@@ -72,7 +71,7 @@ static void find_neighbour(struct engine_symptoms *engine, const struct totals *
         double load =
             processes_load(&before->processes, other, seconds) +
             processes_children_load(&before->processes, &after->processes, other, seconds);
-        if (other->pid == engine->pid || load <= engine->neighbour.load ||
+        if (other->pid == engine->process.pid || load <= engine->neighbour.load ||
             !tasks_read(&task, other->pid, other->pid) || !cpuset_meets(&task.cpus, &engine->cpus))
             continue;
         engine->neighbour.pid = other->pid;
@@ -84,7 +83,7 @@ static void find_neighbour(struct engine_symptoms *engine, const struct totals *
 /* Lines of numa_maps end in "N0=12 N1=3 kernelpagesize_kB=4". */
 static void read_node_memory(struct engine_symptoms *engine) {
     static const char size_key[] = " kernelpagesize_kB=";
-    char *path = cli_format("/proc/%d/numa_maps", engine->pid), *line = NULL;
+    char *path = cli_format("/proc/%d/numa_maps", engine->process.pid), *line = NULL;
     FILE *file = fopen(path, "re");
     for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
         const char *page = strstr(line, size_key);
@@ -102,13 +101,13 @@ static void read_node_memory(struct engine_symptoms *engine) {
     free(path);
 }
 
-static void read_memory(struct engine_symptoms *engine, struct survey *survey) {
-    survey->source.process = engine->pid;
+static void read_memory(struct engine_symptoms *engine, struct survey *survey, enum look look) {
+    survey->source.process = engine->process.pid;
     char *status = source_process_file(&survey->source, "status");
     const char *swapped = status ? procfs_field(status, "VmSwap") : NULL;
     engine->swapped_kib = swapped ? text_take_number(&swapped) : 0;
     /* The kernel walks every page for this file, so it is not read without need. */
-    if (survey->machine.node_count > 1)
+    if (survey->machine.node_count > 1 && look == LOOK_CLOSE)
         read_node_memory(engine);
 }
 
@@ -125,82 +124,99 @@ static void find_gpu(struct engine_symptoms *engine, struct survey *survey) {
         engine->gpu = &survey->machine.gpus[machine.visible[0]];
 }
 
-static void identify(struct engine_symptoms *engine) {
-    struct engine placed;
-    engine->placed = engine_ask(&placed, engine->pid, "state");
-    engine->command = cli_quote(processes_restart_command(engine->pid));
-    if (placed.team.live)
-        engine->count_control = COUNT_BY_SET;
-    else if (!engine->placed && (libraries_is_engine_name(engine->name) ||
-                                 processes_maps(engine->pid, libraries_is_resizable)))
-        engine->count_control = COUNT_BY_RESTART;
-    else if (processes_maps(engine->pid, libraries_is_openmp))
-        engine->count_control = COUNT_BY_OPENMP;
-    engine_free(&placed);
-}
-
-static bool sum_up_engine(struct engine_symptoms *engine, const struct machine_symptoms *system,
-                          const struct totals *before, const struct totals *after) {
-    const struct process_entry *from = processes_find(&before->processes, engine->pid),
-                               *to = processes_find(&after->processes, engine->pid);
-    if (!from || !to || from->stat.started != to->stat.started)
+/* Brings the snapshot's counters up to date. False if the process has ended. */
+static bool sum_up_counters(struct engine_symptoms *engine, double seconds,
+                            const struct totals *before, const struct totals *after) {
+    struct snapshot *process = &engine->process;
+    const struct process_entry *from = processes_find(&before->processes, process->pid),
+                               *to = processes_find(&after->processes, process->pid);
+    if (!from || !to || to->stat.started != process->stat.started)
         return false;
-    memcpy(engine->name, to->stat.name, THREAD_NAME_SIZE);
-    engine->load = processes_load(&before->processes, to, system->seconds);
+    struct process_quota quota = quota_of(process->pid);
+    engine->load = processes_load(&before->processes, to, seconds);
     engine->major_faults = to->stat.major_faults - from->stat.major_faults;
-    double own_load =
-        (double)(after->own_time - before->own_time) / CLOCKS_PER_SEC / system->seconds;
-    engine->others_load = -engine->load - own_load;
-    cpuset_each (cpu, &engine->cpus)
-        engine->others_load += 1 - system->idle[cpu];
-    find_neighbour(engine, before, after, system->seconds);
-
-    struct process_quota quota = quota_of(engine->pid);
-    engine->quota = quota.thousandths;
-    engine->throttlings += quota.throttlings;
-    memcpy(engine->quota_file, quota.file, sizeof quota.file);
+    engine->throttlings = quota.throttlings - process->quota.throttlings;
+    engine->throttled =
+        fmax(0, (double)(quota.throttled - process->quota.throttled) / 1e9 / seconds);
+    process->stat = to->stat;
+    process->quota = quota;
     return true;
 }
 
+static void examine(struct engine_symptoms *engine, const struct observation *seen,
+                    const struct totals *before, const struct totals *after) {
+    double seconds = seen->system.seconds;
+    double own_load = (double)(after->own_time - before->own_time) / CLOCKS_PER_SEC / seconds;
+    engine->others_load = -engine->load - own_load;
+    cpuset_each (cpu, &engine->cpus)
+        engine->others_load += 1 - seen->system.idle[cpu];
+    find_neighbour(engine, before, after, seconds);
+    for (struct engine_symptoms *other = seen->engines; other < seen->engines + seen->count;
+         other++)
+        engine->workers += other != engine && other->process.service == engine->process.service &&
+                           !symptoms_are_idle(other) && cpuset_meets(&other->cpus, &engine->cpus);
+    if (tasks_add_cpus(&engine->placeable, engine->process.pid))
+        cpuset_fill(&engine->placeable);
+    remedy_read_environment(engine, processes_words(engine->process.pid, "environ"));
+}
+
 /* With thousands of threads a sample takes long, and we must not become the neighbour. */
-static void sample_threads(struct thread_samples *samples, const struct engine_symptoms *engines,
-                           size_t count) {
-    for (int64_t end = clock_now() + DURATION, left = SAMPLE_LIMIT; left-- > 0;) {
+static void sample_threads(struct thread_samples *samples, struct snapshots engines,
+                           int64_t duration) {
+    for (int64_t end = clock_now() + duration, left = SAMPLE_LIMIT; left-- > 0;) {
         int64_t began = clock_now();
-        for (size_t i = 0; i < count; i++)
-            threads_sample(&samples[i], engines[i].pid);
+        for (size_t i = 0; i < engines.count; i++)
+            threads_sample(&samples[i], engines.list[i].pid);
         int64_t now = clock_now(), pause = 4 * (now - began);
-        if (now >= end)
+        if (now >= end && left < SAMPLE_LIMIT - 1)
             return;
-        pause = pause < SAMPLE_PERIOD ? SAMPLE_PERIOD : pause < end - now ? pause : end - now;
-        usleep((useconds_t)(pause / 1000));
+        usleep((useconds_t)(MAX(SAMPLE_PERIOD, MIN(pause, end - now)) / 1000));
     }
 }
 
-void observe(struct machine_symptoms *system, struct engine_symptoms *engines, size_t count,
-             struct survey *survey) {
+static struct snapshots find_engines(pid_t pid) {
+    struct snapshots all = snapshots_take(pid), engines = {all.list, 0};
+    for (size_t i = 0; i < all.count; i++)
+        if (all.list[i].is_engine || all.list[i].pid == pid)
+            engines.list[engines.count++] = all.list[i];
+    return engines;
+}
+
+const struct observation *observe(pid_t pid, enum look look) {
     static struct totals before, after;
-    struct thread_samples *samples = cli_alloc(count * sizeof *samples);
-    for (size_t i = 0; i < count; i++)
-        engines[i].throttlings = -quota_of(engines[i].pid).throttlings;
+    static struct observation seen;
+    struct survey *survey = survey_open(cli_settings(), NULL);
+    survey_read(survey);
+    if (look == LOOK_BRIEF)
+        client_hurry();
+    struct snapshots engines = find_engines(pid);
+    struct thread_samples *samples = cli_alloc(engines.count * sizeof *samples);
     read_totals(&before);
-    sample_threads(samples, engines, count);
+    sample_threads(samples, engines, (look == LOOK_BRIEF ? 600 : 1700) * NS_PER_MS);
     read_totals(&after);
 
-    sum_up_machine(system, survey, &before, &after);
-    for (size_t i = 0; i < count; i++) {
-        struct engine_symptoms *engine = &engines[i];
-        threads_sum_up(engine, &samples[i], system->seconds);
-        free(samples[i].threads);
-        if (!sum_up_engine(engine, system, &before, &after)) {
-            engine->pid = 0;
-            continue;
+    sum_up_machine(&seen.system, survey, &before, &after);
+    seen.engines = cli_alloc(engines.count * sizeof *seen.engines);
+    for (size_t i = 0; i < engines.count; i++) {
+        struct engine_symptoms *engine = &seen.engines[seen.count];
+        engine->process = engines.list[i];
+        engine->runtime = snapshot_busiest(&engine->process);
+        engine->workers = 1;
+        if (sum_up_counters(engine, seen.system.seconds, &before, &after)) {
+            threads_sum_up(engine, &samples[i], seen.system.seconds);
+            seen.count++;
         }
-        if (tasks_add_cpus(&engine->placeable, engine->pid))
-            cpuset_fill(&engine->placeable);
-        identify(engine);
-        read_memory(engine, survey);
+        free(samples[i].threads);
+    }
+    for (struct engine_symptoms *engine = seen.engines; engine < seen.engines + seen.count;
+         engine++) {
+        if (symptoms_are_idle(engine))
+            continue;
+        examine(engine, &seen, &before, &after);
+        read_memory(engine, survey, look);
         find_gpu(engine, survey);
     }
     free(samples);
+    free(engines.list);
+    return &seen;
 }

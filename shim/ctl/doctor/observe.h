@@ -1,9 +1,17 @@
-/* Watches the machine and some engines for about two seconds, by reading /proc and sysfs. */
+/* Watches the machine and its engines for a moment, by reading /proc and sysfs. */
 #pragma once
 
-#include "shim/ctl/common/survey.h"
 #include "shim/ctl/doctor/symptoms.h"
 
-/* Each of `engines` comes zeroed but for its pid. That becomes 0 if the process ends meanwhile. */
-void observe(struct machine_symptoms *system, struct engine_symptoms *engines, size_t count,
-             struct survey *survey);
+struct observation {
+    struct machine_symptoms system;
+    struct engine_symptoms *engines;
+    size_t count;
+};
+
+/* A close look takes two seconds. A brief one takes under one, and is cheap enough to repeat. */
+enum look { LOOK_BRIEF, LOOK_CLOSE };
+
+/* Those of snapshots_take(pid) that are engines or `pid` itself, less any that end meanwhile. Once
+ * a process. */
+const struct observation *observe(pid_t pid, enum look look);

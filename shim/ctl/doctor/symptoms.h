@@ -1,8 +1,8 @@
 /* What was seen of the machine and of one engine over a few seconds. Loads are in CPUs. */
 #pragma once
 
-#include "plan/base/procfs.h"
 #include "plan/machine/machine.h"
+#include "shim/ctl/process/snapshot.h"
 
 enum { NODE_LIMIT = 64 };
 
@@ -14,26 +14,21 @@ struct machine_symptoms {
     char governor[32], frequency_driver[32], energy_preference[32];
 };
 
-/* How the user can change the engine's thread count. */
-enum count_control {
-    COUNT_UNKNOWN,
-    COUNT_BY_OPENMP,
-    COUNT_BY_RESTART, /* under placectl run */
-    COUNT_BY_SET,     /* it runs under the library */
-};
-
 struct engine_symptoms {
-    pid_t pid;
-    char name[THREAD_NAME_SIZE];
-    bool placed;
-    enum count_control count_control;
-    int busy_threads;    /* that wanted a CPU while it was at work */
-    const char *command; /* that restarts it, quoted for a shell */
+    struct snapshot process; /* with the counters as they were at the end */
+    enum runtime_id runtime; /* that seems to do the work */
+    /* Those by which its user has chosen its count and its waiting, or NULL. */
+    const char *count_variable, *wait_variable;
+    int workers;      /* of its service that are busy on its CPUs, itself included */
+    int busy_threads; /* that wanted a CPU while it was at work */
+    bool spins;       /* those hardly ever sleep */
 
+    double waiting;           /* its threads in a run queue, on average */
     double load;              /* of the whole process */
     double runnable;          /* its busy threads that wanted a CPU, on average */
     struct cpuset cpus;       /* that those may use */
     double on_cpu[CPU_LIMIT]; /* how many of them were on each CPU, on average */
+    struct cpuset allowed;    /* to any of its threads */
     struct cpuset placeable;  /* the CPUs among which placectl attach can move its threads */
 
     struct {
@@ -51,8 +46,19 @@ struct engine_symptoms {
         double load;
     } neighbour;
 
-    int64_t quota, throttlings; /* in thousandths of a CPU, and the times that it was enforced */
-    char quota_file[PATH_LIMIT];
+    int64_t throttlings; /* the times that its quota was enforced */
+    double throttled;    /* the CPUs that it held back, on average */
     int64_t major_faults, swapped_kib, node_kib[NODE_LIMIT];
     const struct gpu *gpu; /* that it uses, if that is known */
 };
+
+static inline bool symptoms_are_idle(const struct engine_symptoms *engine) {
+    return engine->load < 0.1 && engine->runnable < 0.2 && engine->major_faults < 40;
+}
+
+/* The CPU time that its masks and its quota allow. */
+static inline double symptoms_cpus_allowed(const struct engine_symptoms *engine) {
+    double cpus = cpuset_count(&engine->allowed);
+    double quota = (double)engine->process.quota.thousandths / 1000;
+    return quota > 0 && quota < cpus ? quota : cpus;
+}

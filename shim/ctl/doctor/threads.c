@@ -1,9 +1,13 @@
 #include "shim/ctl/doctor/threads.h"
 
+#include "plan/base/clock.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/process/tasks.h"
 
 #include <stdlib.h>
+
+/* Workers that sleep when they have no work do so after each parallel loop, which is shorter. */
+#define LONG_TURN (4 * NS_PER_MS)
 
 /* /proc lists threads in the same order each time, so the search starts at `hint`. */
 static struct sampled_thread *find_or_add(struct thread_samples *samples, const struct task *task,
@@ -15,7 +19,8 @@ static struct sampled_thread *find_or_add(struct thread_samples *samples, const 
     samples->threads[samples->count] = (struct sampled_thread){.tid = task->tid,
                                                                .first_sample = samples->samples,
                                                                .first_run = task->run,
-                                                               .first_wait = task->wait};
+                                                               .first_wait = task->wait,
+                                                               .first_sleeps = task->sleeps};
     return &samples->threads[samples->count++];
 }
 
@@ -29,6 +34,7 @@ void threads_sample(struct thread_samples *samples, pid_t pid) {
         thread->last_cpu = task->last_cpu;
         thread->run = task->run - thread->first_run;
         thread->wait = task->wait - thread->first_wait;
+        thread->sleeps = task->sleeps - thread->first_sleeps;
         thread->runnable_on[samples->samples] =
             (int16_t)(task->state == 'R' ? task->last_cpu + 1 : 0);
         cpuset_copy(&thread->cpus, &task->cpus);
@@ -97,14 +103,20 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
     engine->busiest.wait = (double)busiest->wait / 1e9 / seconds;
 
     int runnable[SAMPLE_LIMIT] = {0};
+    int64_t sleeps = 0, run = 0;
     int awake = count_awake(samples->threads, samples->count, samples->samples);
     for (const struct sampled_thread *thread = samples->threads; thread < end; thread++) {
+        engine->waiting += (double)thread->wait / 1e9 / seconds;
+        cpuset_or(&engine->allowed, &thread->cpus);
         if (!is_light(thread, busiest, samples->samples, awake)) {
+            sleeps += thread->sleeps;
+            run += thread->run;
             add_busy(engine, thread, runnable, samples->samples);
         } else if (thread->run && thread->last_cpu == busiest->last_cpu) {
             engine->helpers_beside_it++;
             engine->helpers_load += (double)thread->run / 1e9 / seconds;
         }
     }
+    engine->spins = run > sleeps * LONG_TURN;
     engine->busy_threads = count_at_work(runnable, samples->samples);
 }

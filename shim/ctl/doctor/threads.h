@@ -10,7 +10,7 @@ enum { SAMPLE_LIMIT = 48 };
 struct sampled_thread {
     pid_t tid;
     int first_sample, last_sample, last_cpu;
-    int64_t first_run, first_wait, run, wait;
+    int64_t first_run, first_wait, first_sleeps, run, wait, sleeps;
     int16_t runnable_on[SAMPLE_LIMIT]; /* the CPU plus one; 0 if it was not runnable */
     struct cpuset cpus;
 };

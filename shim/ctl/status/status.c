@@ -1,7 +1,6 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/json.h"
-#include "shim/ctl/process/engine.h"
-#include "shim/ctl/process/processes.h"
+#include "shim/ctl/process/snapshot.h"
 #include "shim/ctl/process/target.h"
 #include "shim/ctl/status/thread_table.h"
 
@@ -37,19 +36,27 @@ static void print_json_thread(const struct engine *engine, const struct engine_t
     json_end();
 }
 
+static void print_json_team(const char *name, const struct engine_team *team) {
+    json_object(name);
+    json_string("runtime", team->runtime);
+    json_integer("asked", team->asked);
+    json_integer("now", team->now);
+    json_string("wait", team->wait);
+    json_string("why", team->why);
+    json_end();
+}
+
 static void print_json(const struct engine *engine) {
     json_object(NULL);
     json_integer("pid", engine->pid);
     json_bool("enabled", engine->enabled);
     json_bool("engine", engine->is_engine);
-    if (engine->team.runtime) {
-        json_object("team");
-        json_string("runtime", engine->team.runtime);
-        json_integer("asked", engine->team.asked);
-        json_integer("now", engine->team.now);
-        json_string("why", engine->team.why);
-        json_end();
-    }
+    if (engine->team_count)
+        print_json_team("team", engine->teams);
+    json_array("teams");
+    for (size_t i = 0; i < engine->team_count; i++)
+        print_json_team(NULL, &engine->teams[i]);
+    json_end();
     json_array("threads");
     for (size_t i = 0; i < engine->count; i++)
         print_json_thread(engine, &engine->threads[i]);
@@ -60,52 +67,47 @@ static void print_json(const struct engine *engine) {
 static void print_text(const struct engine *engine, bool all) {
     printf("process %d: placement is %s%s\n", engine->pid, engine->enabled ? "on" : "off",
            engine->is_engine ? "" : "; not an engine yet, so nothing is moved");
-    if (engine->team.runtime) {
-        char *line = cli_format("%d of the %d thread%s that %s asked for (%s)", engine->team.now,
-                                engine->team.asked, text_plural(engine->team.asked),
-                                cli_safe(engine->team.runtime), cli_safe(engine->team.why));
+    for (size_t i = 0; i < engine->team_count; i++) {
+        const struct engine_team *team = &engine->teams[i];
+        char *line = cli_format("%d of the %d thread%s that %s asked for (%s); waiting: %s",
+                                team->now, team->asked, text_plural(team->asked),
+                                cli_safe(team->runtime), cli_safe(team->why), cli_safe(team->wait));
         cli_wrap(line, printf("team: "), 6);
         free(line);
     }
     thread_table_print(engine, !all);
 }
 
-static void print_process(const struct engine *engine, const struct task *main, bool json,
-                          bool first) {
+static void print_process(const struct snapshot *process, bool json, bool first) {
+    const struct engine *engine = &process->library;
     if (json) {
         json_object(NULL);
         json_integer("pid", engine->pid);
-        json_string("name", main->name);
+        json_string("name", process->stat.name);
         json_bool("enabled", engine->enabled);
         json_bool("engine", engine->is_engine);
         json_end();
         return;
     }
     if (first)
-        puts("    PID  NAME             PLACEMENT  ENGINE   ARGUMENTS");
-    char **words = processes_words(engine->pid, "cmdline");
-    char *arguments = cli_quote(words + (*words != NULL));
-    printf("%7d  %-15s  %-9s  %-7s  ", engine->pid, cli_safe(main->name),
-           engine->enabled ? "on" : "off", engine->is_engine ? "yes" : "not yet");
-    cli_print_cut(arguments, SCREEN_WIDTH - 46);
-    free(arguments);
+        puts("    PID  NAME             PLACEMENT  ENGINE   RUNTIME");
+    enum runtime_id runtime = snapshot_busiest(process);
+    printf("%7d  %-15s  %-9s  %-7s  %s\n", engine->pid, cli_safe(process->stat.name),
+           engine->enabled ? "on" : "off", engine->is_engine ? "yes" : "not yet",
+           runtime ? runtime_table[runtime].name : "-");
 }
 
 static void list_processes(bool json) {
-    size_t count, found = 0;
-    pid_t *pids = tasks_list("/proc", &count);
+    size_t found = 0;
+    struct snapshots all = snapshots_take(0);
     if (json) {
         json_object(NULL);
         json_array("processes");
     }
-    for (size_t i = 0; i < count; i++) {
-        struct engine engine;
-        struct task main;
-        if (!tasks_read(&main, pids[i], pids[i]) || main.state == 'T' ||
-            !engine_ask(&engine, pids[i], "state"))
-            continue;
-        print_process(&engine, &main, json, !found++);
-        engine_free(&engine);
+    for (size_t i = 0; i < all.count; i++) {
+        if (all.list[i].library.answer)
+            print_process(&all.list[i], json, !found++);
+        engine_free(&all.list[i].library);
     }
     if (json) {
         json_end();
@@ -113,7 +115,7 @@ static void list_processes(bool json) {
     } else if (!found) {
         puts("No process of yours runs under libplace. placectl doctor looks at any engine.");
     }
-    free(pids);
+    free(all.list);
 }
 
 static int run(int argc, char **argv) {

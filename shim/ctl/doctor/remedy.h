@@ -1,0 +1,26 @@
+/* What to do about a team that does not fit its CPUs. libplace is offered only where the table of
+ * runtimes says that it has the lever; otherwise the setting that works by hand is given. */
+#pragma once
+
+#include "shim/ctl/doctor/symptoms.h"
+
+struct remedy {
+    const char *advice; /* a sentence that leads to `fix` */
+    const char
+        *fix; /* a command, in which COMMAND stands for the engine's own; or a shell comment */
+};
+
+/* For a limit that lasts, which leaves each of the service's workers `count` threads. */
+struct remedy remedy_for_limit(const struct engine_symptoms *engine, int count);
+/* For others that leave it `count` CPUs for now. Empty if it does all that it can already: a team
+ * whose idle workers sleep is faster than a smaller one. */
+struct remedy remedy_for_neighbours(const struct engine_symptoms *engine, int count);
+/* For its own pools, which spin on each other's CPUs. */
+struct remedy remedy_for_pools(const struct engine_symptoms *engine);
+/* For threads that are on the wrong ones of its CPUs. */
+struct remedy remedy_for_placement(const struct engine_symptoms *engine);
+
+/* The pools that it has loaded which spin for long unless they are told not to. */
+int remedy_spinning_pools(const struct engine_symptoms *engine);
+/* Notes the variables of its environment that stand in the library's way. */
+void remedy_read_environment(struct engine_symptoms *engine, char *const *environment);

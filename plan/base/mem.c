@@ -7,6 +7,8 @@ void *mem_alloc(size_t size) {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
+    /* Under mlockall(MCL_FUTURE) it would count against the program's RLIMIT_MEMLOCK. */
+    munlock(memory, size);
     /* A transparent huge page would make 2 MiB resident at the first touch. */
     if (size >= (size_t)1 << 20)
         madvise(memory, size, MADV_NOHUGEPAGE);

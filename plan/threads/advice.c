@@ -23,7 +23,8 @@ static void add_remedy(struct text *line, int count, const struct team_decision 
 }
 
 /* Of two reasons to lower the count, the one that lowers it more is given. */
-enum advice advice_find(struct text *line, const struct decision *decision, struct thread *threads) {
+enum advice advice_find(struct text *line, const struct decision *decision,
+                        struct thread *threads) {
     const struct team_decision *teams = &decision->teams;
     const struct layout *layout = &decision->layout;
     bool plans_workers =
@@ -46,8 +47,7 @@ enum advice advice_find(struct text *line, const struct decision *decision, stru
         return ADVICE_THREAD_COUNT;
     }
     /* A runtime that computes on the CPU gains more from a worker than from a spare CPU. */
-    bool lacks_spare = decision->placing && decision->aux_on && cpuset_empty(&layout->spare) &&
-                       (!layout->foreign_cores || cpuset_empty(layout->foreign_cores));
+    bool lacks_spare = decision->placing && decision->aux_on && cpuset_empty(&layout->spare);
     if (lacks_spare && decision->team_is_busy && !teams->on_cpu) {
         text_add(line, "%s", spare_advice(&layout->settings->aux, layout->worker_count));
         return ADVICE_NO_SPARE_CPU;

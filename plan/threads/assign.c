@@ -71,8 +71,8 @@ static bool suits(struct layout *layout, const struct thread *thread, int cpu) {
 static void assign(struct layout *layout, struct thread *thread, int cpu, bool pin) {
     thread->decided.cpu = cpu;
     thread->decided.pin = pin && cpu >= 0;
-    if (thread->history.full_load && (pin || thread_pinned_by_engine(thread)))
-        cpuset_add(&layout->busy_pins, cpu);
+    layout->has_busy_pin |=
+        cpu >= 0 && thread->history.full_load && (pin || thread_pinned_by_engine(thread));
     cpuset_add(is_host(thread) ? &layout->hosts : &layout->workers, cpu);
     machine_add_core(layout->machine, &layout->used_cores, cpu);
 }
@@ -219,12 +219,8 @@ static void begin(struct layout *layout, struct thread *threads) {
     cpuset_clear(&layout->hosts);
     cpuset_clear(&layout->workers);
     cpuset_clear(&layout->used_cores);
-    cpuset_clear(&layout->busy_pins);
-    if (layout->foreign_cores)
-        cpuset_each (core, layout->foreign_cores)
-            machine_add_core(layout->machine, &layout->used_cores, core);
     layout->host_count = layout->worker_count = 0;
-    layout->bound_to_nodes = false;
+    layout->bound_to_nodes = layout->has_busy_pin = false;
     threads_each (thread, threads) {
         struct decided *decided = &thread->decided;
         const struct starvation *starvation = &thread->history.starvation;
@@ -241,16 +237,6 @@ static void begin(struct layout *layout, struct thread *threads) {
     }
 }
 
-static void find_spare(struct layout *layout) {
-    const struct cpus_setting *aux = &layout->settings->aux;
-    spare_find(&layout->spare, layout->machine, aux, &layout->plan->usable, &layout->hosts,
-               &layout->workers);
-    cpuset_each (cpu, &layout->spare)
-        if (layout->foreign_cores && aux->mode != MODE_GIVEN &&
-            cpuset_has(layout->foreign_cores, layout->machine->cpus[cpu].core))
-            cpuset_remove(&layout->spare, cpu);
-}
-
 /* Threads with a fixed CPU are assigned first, so that the others avoid their cores. */
 void assign_cpus(struct layout *layout, struct thread *threads) {
     begin(layout, threads);
@@ -259,5 +245,6 @@ void assign_cpus(struct layout *layout, struct thread *threads) {
     assign_rest(layout, threads, ROLE_HOST);
     pin_workers(layout, threads);
     assign_rest(layout, threads, ROLE_WORKER);
-    find_spare(layout);
+    spare_find(&layout->spare, layout->machine, &layout->settings->aux, &layout->plan->usable,
+               &layout->hosts, &layout->workers);
 }

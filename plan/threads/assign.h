@@ -11,12 +11,11 @@ struct layout {
     const struct plan *plan;
     const struct settings *settings;
     enum auto_pins { PIN_NONE, PIN_BUSY, PIN_ALL } auto_pins; /* a LIST always pins */
-    const struct cpuset *foreign_cores; /* that other engines have claimed; may be NULL */
 
     /* Found. */
     struct cpuset hosts, workers, spare;
-    struct cpuset used_cores; /* every CPU of the cores of hosts, workers and other engines */
-    struct cpuset busy_pins;  /* the CPUs of busy threads that anyone has pinned */
+    struct cpuset used_cores; /* every CPU of the cores of hosts and workers */
+    bool has_busy_pin;        /* anyone has pinned a busy thread */
     int host_count, worker_count;
     bool bound_to_nodes; /* the engine has bound a host or worker to NUMA nodes */
     struct cpuset scratch;

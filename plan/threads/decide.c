@@ -55,15 +55,13 @@ void decide(struct decision *decision, const struct situation *situation, struct
     layout->plan = situation->plan;
     layout->settings = settings;
     layout->auto_pins = choose_auto_pins(&decision->teams, situation, threads);
-    /* PLACE_REPLICA=I/N says which cores are ours. */
-    layout->foreign_cores = settings->replica_mode == MODE_GIVEN ? NULL : situation->foreign_cores;
     bool protect =
         layout->auto_pins == PIN_ALL || (layout->auto_pins == PIN_BUSY && decision->team_is_busy);
     if (situation->pins_are_inherited || machine->cores_guessed)
         layout->auto_pins = PIN_NONE;
     assign_cpus(layout, threads);
     /* Helpers could be sent to the very CPU that a host without a pin is on. */
-    protect &= !situation->pins_are_inherited || !cpuset_empty(&layout->busy_pins);
+    protect &= !situation->pins_are_inherited || layout->has_busy_pin;
     /* With every variable off, switching placement on means PLACE_AUX_CPUS=auto. */
     decision->aux_on = settings->aux.mode || !settings_any_cpus_on(settings);
     decision->context = masks_context(layout, threads, decision->aux_on, protect);

@@ -47,10 +47,8 @@ static void observe_launches_and_calls(struct thread *thread, struct sample samp
         history->since_call = in_call ? 0 : history->since_call + sample.span;
 }
 
-bool history_observe(struct thread *thread, struct sample sample, uint64_t seed) {
+void history_observe(struct thread *thread, struct sample sample, uint64_t seed) {
     struct history *history = &thread->history;
-    bool rising = is_narrowed(thread) && thread->seen.rule != RULE_HELPER &&
-                  sample_is_rising(history->sample, sample);
     bool busy = sample_is_busy(sample);
     /* The gap keeps a load near the threshold from moving threads at every sweep. */
     history->full_load =
@@ -69,7 +67,6 @@ bool history_observe(struct thread *thread, struct sample sample, uint64_t seed)
     sample.wait = sample.throttled ? 0 : sample.wait;
     weight_observe(&history->weight, sample, is_narrowed(thread), history->woken);
     starvation_observe(&history->starvation, sample, thread->decided.pin, seed + thread->id);
-    return rising && !history_is_heavy(thread);
 }
 
 static void compare_launches(struct thread *threads) {
@@ -101,22 +98,6 @@ static void compare_with_hosts(struct thread *threads) {
                                       ? MIN(history->busy_with_host + span, WITH_HOST_LIMIT)
                                       : -MIN(span - history->busy_with_host, WITH_HOST_LIMIT);
     }
-}
-
-static bool queues_on_spare_cpus(const struct thread *thread) {
-    return is_narrowed(thread) && sample_shows_queueing(thread->history.sample);
-}
-
-/* Threads of one site may work in parallel, each too little to be heavy. On one spare CPU they
- * would run one after another. */
-static void release_queueing_threads(struct thread *threads) {
-    threads_each (thread, threads)
-        thread->site->counted = 0;
-    threads_each (thread, threads)
-        thread->site->counted += queues_on_spare_cpus(thread);
-    threads_each (thread, threads)
-        if (thread->site->counted > 1 && queues_on_spare_cpus(thread))
-            weight_turn_heavy(&thread->history.weight);
 }
 
 /* Narrowing is wrong as soon as a helper queues while the CPU that it was kept off is idle. */
@@ -163,7 +144,6 @@ static void teach_sites(struct thread *threads) {
 void history_compare(struct thread *threads) {
     compare_launches(threads);
     compare_with_hosts(threads);
-    release_queueing_threads(threads);
     release_needlessly_waiting(threads);
     teach_sites(threads);
 }

@@ -8,8 +8,8 @@ void history_begin(struct thread *thread);
 void history_end(struct thread *thread);
 /* Teaches the site that one of its threads ran for `run` of its whole `life`. */
 void history_observe_exit(struct thread *thread, int64_t now, int64_t life, int64_t run);
-/* Takes in one thread's sample. True if the next should come soon. */
-bool history_observe(struct thread *thread, struct sample sample, uint64_t seed);
+/* Takes in one thread's sample. */
+void history_observe(struct thread *thread, struct sample sample, uint64_t seed);
 /* Once all threads have their sample: what follows from comparing them. */
 void history_compare(struct thread *threads);
 

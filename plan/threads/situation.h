@@ -16,6 +16,5 @@ struct situation {
     /* The program counts its CPUs and starts children by bare system calls, as Go does. We cannot
      * hide a narrow mask from those. */
     bool runtime_reads_masks;
-    bool pins_are_inherited;            /* by new threads that we cannot reach in time */
-    const struct cpuset *foreign_cores; /* that other engines have claimed; may be NULL */
+    bool pins_are_inherited; /* by new threads that we cannot reach in time */
 };

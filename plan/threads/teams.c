@@ -39,7 +39,6 @@ static bool yields(const struct teams *teams, const struct team_decision *decisi
 
 void teams_observe_neighbours(struct teams *teams, const struct team_decision *decision,
                               const struct crowding_window *window, bool resizes, uint64_t seed) {
-    teams->has_peers = window->engines > 1;
     if (resizes) {
         teams->crowding.seed += seed + (uint64_t)window->span;
         crowding_observe(&teams->crowding, window);
@@ -207,8 +206,7 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     decision->sets_waiting = situation->enabled && situation->settings->wait;
     decision->sleep = decide_waiting(decision, situation);
 
-    /* Other engines keep to their own cores, which other programs do not. */
-    bool has_own_cpus = teams->has_peers || (busiest->now > 1 && !teams->crowding.budget);
+    bool has_own_cpus = busiest->now > 1 && !teams->crowding.budget;
     decision->suits_pins = teams->computing_left && has_own_cpus && !teams->crowded_for &&
                            teams->crowding.crowded_windows < 2 && decision->sleep == SPINS;
     decision->exceeded = (struct team_limit){0};

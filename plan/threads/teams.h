@@ -30,7 +30,6 @@ struct teams {
     struct team of[RUNTIME_COUNT];
     struct crowding crowding;
     struct waiting waiting;
-    bool has_peers;
     int64_t computing_left; /* they count as computing for this much longer */
     int64_t crowded_for;    /* with no lever to answer it */
     int count_to_advise;

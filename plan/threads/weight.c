@@ -10,11 +10,6 @@ bool sample_is_busy(struct sample sample) {
     return sample.run * 4 > sample.span || (sample.run + sample.wait) * 10 > sample.span * 9;
 }
 
-bool sample_shows_queueing(struct sample sample) {
-    return sample.span >= 5 * SHORTEST_SAMPLE && !sample.throttled &&
-           sample.run * 10 > sample.span && sample.wait * 3 > sample.run;
-}
-
 void weight_turn_heavy(struct weight *weight) {
     if (weight->state != WEIGHT_HEAVY || !weight->times_heavy)
         weight->times_heavy++;
@@ -49,13 +44,6 @@ void weight_observe(struct weight *weight, struct sample sample, bool narrowed, 
         weight_stay_light(weight, sample.span);
     else if (weight->state == WEIGHT_HEAVY)
         weight->state = WEIGHT_UNKNOWN; /* it was heavy only because its site is */
-}
-
-bool sample_is_rising(struct sample previous, struct sample sample) {
-    int64_t demand = sample.run + sample.wait;
-    double usual =
-        previous.span ? (double)(previous.run + previous.wait) / (double)previous.span : 0;
-    return demand > 4 * NS_PER_MS && (double)demand > 3 * usual * (double)sample.span;
 }
 
 void weight_observe_exit(struct weight *site, struct weight_window *window, int64_t now,

@@ -31,10 +31,6 @@ struct weight_window {
 
 /* Whether the thread wanted a CPU for a good part of the sample. */
 bool sample_is_busy(struct sample sample);
-/* Whether the thread did real work, and had to queue for a good part of it. */
-bool sample_shows_queueing(struct sample sample);
-/* Whether a burst of work may have begun late in the sample. */
-bool sample_is_rising(struct sample previous, struct sample sample);
 
 /* `narrowed`: the thread was on the spare CPUs, so that its waiting is our doing. */
 void weight_observe(struct weight *weight, struct sample sample, bool narrowed, bool woken);

@@ -53,8 +53,7 @@ struct situation placer_situation(const struct placer *placer) {
                               .assume_engine = placer->assume_engine,
                               .measures_waits = placer->measures_waits,
                               .runtime_reads_masks = placer->runtime_reads_masks,
-                              .pins_are_inherited = placer->pins_are_inherited,
-                              .foreign_cores = &placer->foreign_cores};
+                              .pins_are_inherited = placer->pins_are_inherited};
 }
 
 /* Brings the decision up to date with the records. The runtimes keep their limits until the machine

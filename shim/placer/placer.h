@@ -34,7 +34,6 @@ struct placer {
 
     /* Written by the sweep. */
     bool measures_waits;
-    struct cpuset foreign_cores;
     int64_t ended_run; /* CPU time, not yet sampled, of threads that ended since the last sweep */
 
     struct process process;

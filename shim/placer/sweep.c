@@ -10,11 +10,10 @@
 /* A sweep checks this many dormant threads, and a 64th of the rest, in rotation. */
 enum { DORMANT_PER_SWEEP = 8 };
 #define PIN_CONFIRMED_AFTER (50 * NS_PER_MS)
-#define CLAIMS_PERIOD (250 * NS_PER_MS)
 
 int sweep_open(struct sweep *sweep, struct placer *placer) {
-    memset(sweep, 0,
-           sizeof *sweep); /* a forked child has its parent's claims, but not their sockets */
+    memset(sweep, 0, sizeof *sweep); /* a forked child has its parent's slot among the peers, but
+                                        not its socket */
     sweep->placer = placer;
     sweep->readings = mem_alloc(THREAD_LIMIT * sizeof *sweep->readings);
     int error = process_open(&placer->process);
@@ -30,8 +29,6 @@ int sweep_open(struct sweep *sweep, struct placer *placer) {
 
 void sweep_close(struct sweep *sweep) {
     peers_leave(&sweep->peers);
-    cpuset_clear(&sweep->cores);
-    claims_hold(&sweep->claims, &sweep->cores);
     mem_free(sweep->readings, THREAD_LIMIT * sizeof *sweep->readings);
     process_close(&sweep->placer->process);
     usage_close(&sweep->placer->usage);
@@ -83,8 +80,7 @@ static bool misses_a_thread(struct sweep *sweep, int64_t process_run, int64_t ac
     return missed;
 }
 
-/* True if the next sweep should come soon. */
-static bool take_in(struct placer *placer, const struct reading *reading) {
+static void take_in(struct placer *placer, const struct reading *reading) {
     struct record *record = reading->record;
     struct thread *thread = &record->thread;
     struct sample sample;
@@ -92,13 +88,13 @@ static bool take_in(struct placer *placer, const struct reading *reading) {
     bool unreadable =
         record->reports_exit && reading->totals.run < 0 && reading->totals.run != -EINVAL;
     if (thread->id != reading->id || unreadable)
-        return false;
+        return;
     if (!sample_finish(&sample, reading)) {
         table_remove(&placer->table, record);
-        return false;
+        return;
     }
     if (record->dormant && !sample.run)
-        return false;
+        return;
     table_wake(&placer->table, record);
     table_confirm(record);
     if (reading->has_stat) {
@@ -112,37 +108,7 @@ static bool take_in(struct placer *placer, const struct reading *reading) {
     teams_observe_run(&placer->teams, thread->site->runtime, sample.run);
     usage_describe(&placer->usage, &sample);
     uint64_t seed = (uint64_t)placer->process.pid << 32 ^ (uint64_t)record->added_at;
-    return history_observe(thread, sample, seed);
-}
-
-/* Decides on trial, and claims the cores that the decision wants before any thread is pinned to
- * them. Releases the lock meanwhile. */
-static void exchange_claims(struct sweep *sweep) {
-    struct placer *placer = sweep->placer;
-    const struct decision *decision = placer_decide(placer);
-    bool busy = decision->placing && decision->team_is_busy;
-    if (busy && clock_now() - sweep->claims_read_at >= CLAIMS_PERIOD) {
-        machine_cores_of(decision->layout.machine, &decision->layout.plan->usable, &sweep->cores);
-        placer_unlock(placer);
-        claims_find_theirs(&sweep->claims, &sweep->cores);
-        placer_lock(placer);
-        sweep->claims_read_at = clock_now();
-        cpuset_copy(&placer->foreign_cores, &sweep->claims.theirs);
-        placer_decide(placer);
-    }
-    cpuset_clear(&sweep->cores);
-    if (decision->placing)
-        machine_cores_of(decision->layout.machine, &decision->layout.busy_pins, &sweep->cores);
-    if (!cpuset_equal(&sweep->cores, &sweep->claims.ours)) {
-        placer_unlock(placer);
-        claims_hold(&sweep->claims, &sweep->cores);
-        placer_lock(placer);
-    }
-    if (!busy) {
-        cpuset_clear(&sweep->claims.theirs);
-        sweep->claims_read_at = 0;
-    }
-    cpuset_copy(&placer->foreign_cores, &sweep->claims.theirs);
+    history_observe(thread, sample, seed);
 }
 
 /* A thread that has gone to sleep for long has a mask that suits every layout, so later sweeps can
@@ -167,7 +133,8 @@ static void observe_teams(struct sweep *sweep) {
     if (!placer->usage.is_new || !placer->options.set_levers)
         return;
     teams_observe_load(&placer->teams, &window);
-    bool resizes = decision->live_size && placer->enabled && placer->options.settings->threads_mode == MODE_AUTO;
+    bool resizes = decision->live_size && placer->enabled &&
+                   placer->options.settings->threads_mode == MODE_AUTO;
     bool joins = resizes && placer->teams.computing_left;
     window.engines = 1;
     placer_unlock(placer);
@@ -178,29 +145,27 @@ static void observe_teams(struct sweep *sweep) {
     placer_lock(placer);
     window.threads = advice_working_threads(decision, placer->table.awake.first);
     if (placer->usage.has_idle)
-        teams_observe_neighbours(&placer->teams, decision, &window, resizes, (uint64_t)placer->process.pid);
+        teams_observe_neighbours(&placer->teams, decision, &window, resizes,
+                                 (uint64_t)placer->process.pid);
 }
 
 static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {
     struct placer *placer = sweep->placer;
     struct table *table = &placer->table;
-    bool hurry = false;
     usage_take_in_load(&placer->usage, &sweep->usage);
     for (int i = 0; i < count; i++)
-        hurry |= take_in(placer, &sweep->readings[i]);
+        take_in(placer, &sweep->readings[i]);
     history_compare(table->awake.first);
     usage_end_window(&placer->usage, &sweep->usage);
     if (placer->cache && sweep->usage.quota >= 0)
         machine_cache_set_quota(placer->cache, placer->options.settings, sweep->usage.quota);
     allowed_check(&placer->allowed, &placer->affinities, table, thorough);
     observe_teams(sweep);
-    exchange_claims(sweep);
     placer_place(placer);
     /* One host handing over to another looks like two for a moment. */
     if (placer->decision.engine && placer->enabled)
-        report_advice(&placer->report, &placer->decision, table->awake.first,
-                      150 * NS_PER_MS);
-    return after_placing(table) || hurry;
+        report_advice(&placer->report, &placer->decision, table->awake.first, 150 * NS_PER_MS);
+    return after_placing(table);
 }
 
 bool sweep_run(struct sweep *sweep) {
@@ -228,7 +193,8 @@ bool sweep_run(struct sweep *sweep) {
     placer->ended_run = 0;
     hurry |= observe_and_place(sweep, count, thorough);
     const struct usage *usage = &placer->usage;
-    sweep->wants_window = (usage->has_idle || !usage->is_new) && crowding_is_urgent(&placer->teams.crowding);
+    sweep->wants_window =
+        (usage->has_idle || !usage->is_new) && crowding_is_urgent(&placer->teams.crowding);
     long known = table_count(table) + table->main_ended + (placer->allowed.probe != 0);
     placer_unlock(placer);
 

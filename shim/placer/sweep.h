@@ -2,7 +2,7 @@
  * lock, always from the same thread. Files are read while the lock is released. */
 #pragma once
 
-#include "shim/placer/other_engines.h"
+#include "shim/placer/peers.h"
 #include "shim/placer/placer.h"
 #include "shim/placer/sample.h"
 
@@ -20,10 +20,6 @@ struct sweep {
 
     bool wants_window; /* a team is about to be resized, so the next window should be short */
     struct peers peers;
-
-    int64_t claims_read_at;
-    struct cpuset cores; /* scratch */
-    struct claims claims;
 };
 
 /* 0 or -errno. sweep_close is due either way. */

@@ -9,6 +9,7 @@
 #include "shim/preload/lifecycle.h"
 #include "shim/preload/opened.h"
 #include "shim/preload/own_thread.h"
+#include "shim/preload/requests.h"
 #include "shim/preload/self.h"
 #include "shim/preload/sites.h"
 #include "shim/preload/sizing.h"
@@ -31,7 +32,7 @@ static bool init_placer(void) {
  * other order. The child starts again instead, whatever the parent's threads were doing. The
  * parent's records and its reading of the machine stay mapped, shared and untouched. */
 static bool restart(void) {
-    bool enabled = placer.enabled;
+    bool enabled = requests_forget_trial(placer.enabled);
     bool runtime_reads_masks = placer.runtime_reads_masks;
     static struct teams inherited;
     memcpy(inherited.of, placer.teams.of, sizeof inherited.of);

@@ -2,8 +2,6 @@
 #include "tests/preload/harness.h"
 #include "tests/stub/gpu.h"
 
-#include <signal.h>
-
 static void launch(void) {
     EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
 }
@@ -12,12 +10,6 @@ static struct actor *start_host(enum activity activity) {
     struct actor *host = actor_start(activity);
     host->each_turn = launch;
     return host;
-}
-
-static mask_t await_pin(pid_t tid) {
-    mask_t mask;
-    EVENTUALLY((mask = mask_of(tid)) != BOTH);
-    return mask;
 }
 
 CASE(nothing_moves_until_the_host_is_busy, ALL_AUTO) {
@@ -42,37 +34,6 @@ CASE(pin_of_a_thread_that_gets_no_cpu_is_dropped, "PLACE_HOST_CPUS={A}") {
     actor_do(host, yield_to_everyone, NULL);
     set_mask(rival, A);
     EXPECT_MASK(host->tid, BOTH);
-}
-
-/* The other engine is stopped, so only its claim can keep this one away from its CPU. */
-CASE(claimed_core_is_left_alone_until_its_engine_is_killed, "PLACE_HOST_CPUS=auto") {
-    pid_t other = fork();
-    if (!other)
-        for (;;)
-            launch();
-    mask_t theirs = await_pin(other);
-    kill(other, SIGSTOP);
-    struct actor *host = start_host(BUSY);
-    EXPECT(await_pin(host->tid) == (BOTH & ~theirs));
-    end_rival(other);
-    EXPECT_MASK(host->tid, theirs);
-}
-
-static bool holds_a_core(void) {
-    char line[256];
-    bool found = false;
-    FILE *sockets = fopen("/proc/net/unix", "re");
-    while (fgets(line, sizeof line, sockets))
-        found |= strstr(line, "@libplace/core/") != NULL;
-    fclose(sockets);
-    return found;
-}
-
-CASE(idle_engine_holds_no_core, ALL_AUTO) {
-    struct actor *host = start_host(BUSY);
-    EVENTUALLY(holds_a_core());
-    actor_set(host, ASLEEP);
-    EVENTUALLY(!holds_a_core());
 }
 
 CASE(one_of_many_sleepers_is_seen_when_it_wakes, AUX, .any_stderr = true) {

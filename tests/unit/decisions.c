@@ -19,7 +19,6 @@ static const struct teams no_teams;
 static struct decision decision;
 static int actor_count;
 static bool other_cpu_idle = true, throttled;
-static struct cpuset foreign_cores;
 static const char *nodes = "";
 
 static struct actor *start(int site, int run) {
@@ -46,9 +45,10 @@ static struct actor *begin(const char *environment, int run, bool launches) {
     situation = (struct situation){.settings = &world->settings,
                                    .machine = &world->machine,
                                    .plan = &world->plan,
-.allowed = &world->machine.allowed, .teams = &no_teams, .placement_on = true,
-                                   .measures_waits = true,
-                                   .foreign_cores = &foreign_cores};
+                                   .allowed = &world->machine.allowed,
+                                   .teams = &no_teams,
+                                   .placement_on = true,
+                                   .measures_waits = true};
     start(0, run)->launches = launches;
     return actors;
 }
@@ -172,17 +172,6 @@ START_TEST(light_helper_that_waits_on_our_cpus_is_released) {
 }
 END_TEST
 
-START_TEST(light_group_that_queues_on_our_cpus_is_released) {
-    begin("", 100, true);
-    struct actor *first = start(1, 20), *second = start(1, 20), *loner = start(2, 20);
-    sweep(4);
-    ck_assert(narrowed(first) && narrowed(second));
-    first->wait = second->wait = loner->wait = 10;
-    sweep(1);
-    ck_assert(!narrowed(first) && !narrowed(second) && narrowed(loner));
-}
-END_TEST
-
 static int sweeps_until_retry(uint64_t seed) {
     struct starvation starve = {0};
     int sweeps = 0;
@@ -255,23 +244,6 @@ START_TEST(throttling_drops_no_pin) {
 }
 END_TEST
 
-START_TEST(another_engines_cores_are_avoided) {
-    cpuset_parse(&foreign_cores, NULL, "0,4");
-    struct actor *host = begin("", 100, true), *helper = start(1, 2);
-    sweep(5);
-    EXPECT(host, "host 2");
-    EXPECT(helper, "helper 3,6-7");
-}
-END_TEST
-
-START_TEST(given_replica_ignores_claims) {
-    cpuset_add(&foreign_cores, 4);
-    struct actor *host = begin("PLACE_REPLICA=1/2", 100, true);
-    sweep(5);
-    EXPECT(host, "host 4");
-}
-END_TEST
-
 START_TEST(worker_stays_on_the_node_of_its_mask_or_memory) {
     nodes = NODE_DIR "/node0/cpulist = 0-3\n" NODE_DIR "/node1/cpulist = 4-7";
     begin("", 100, true);
@@ -305,15 +277,12 @@ void add_decision_tests(TCase *tests) {
     tcase_add_test(tests, idle_pool_holds_no_core);
     tcase_add_test(tests, rare_launches_keep_a_host);
     tcase_add_test(tests, light_helper_that_waits_on_our_cpus_is_released);
-    tcase_add_test(tests, light_group_that_queues_on_our_cpus_is_released);
     tcase_add_test(tests, engines_do_not_retry_in_step);
     tcase_add_test(tests, heavy_helper_stays_in_its_replicas_share);
     tcase_add_test(tests, lightly_loaded_engine_is_left_alone);
     tcase_add_loop_test(tests, nothing_is_narrowed_that_could_not_be_undone_or_hidden, 0, 2);
     tcase_add_test(tests, small_wait_drops_a_pin_only_if_another_cpu_is_idle);
     tcase_add_test(tests, throttling_drops_no_pin);
-    tcase_add_test(tests, another_engines_cores_are_avoided);
-    tcase_add_test(tests, given_replica_ignores_claims);
     tcase_add_test(tests, worker_stays_on_the_node_of_its_mask_or_memory);
     tcase_add_test(tests, library_names);
 }

@@ -2,7 +2,9 @@
  *
  * An engine binds abstract Unix sockets with agreed names, and finds the others' by connecting.
  * Nothing is sent, so no engine can block another, and the kernel frees a name however its owner
- * ends. Call on the thread that sweeps; no lock is needed. */
+ * ends. Anyone can bind such a name, so the number of peers only
+ * says how to divide a shortage that has been measured. Call on the thread that sweeps; no lock is
+ * needed. */
 #pragma once
 
 #include "plan/base/cpuset.h"
@@ -19,15 +21,3 @@ struct peers {
 /* Lets the others count this engine, and fills in the window's `engines` and `rank`. */
 void peers_join(struct peers *peers, const struct cpuset *cpus, struct crowding_window *window);
 void peers_leave(struct peers *peers);
-
-/* The cores on which an engine has busy pinned threads. It binds a name for each. A core goes by
- * the number of its lowest CPU. */
-struct claims {
-    struct cpuset ours, theirs;
-    uint16_t fds[CPU_LIMIT];
-};
-
-/* Finds out which of `cores` other engines have claimed. */
-void claims_find_theirs(struct claims *claims, const struct cpuset *cores);
-/* Claims `cores` and releases all others. One that is taken already is added to `theirs`. */
-void claims_hold(struct claims *claims, const struct cpuset *cores);

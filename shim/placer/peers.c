@@ -1,0 +1,54 @@
+#include "shim/placer/peers.h"
+
+#include "shim/base/kernel.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+enum { SLOT_COUNT = 32 };
+
+static long open_socket(void) {
+    long fd = KERNEL(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+    if (fd >= 0)
+        KERNEL(SYS_shutdown, fd, SHUT_RD);
+    return fd;
+}
+
+/* Calls bind or connect. 0 or -errno. */
+static long use_name(long call, long fd, uint64_t cpus_hash, int slot) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct text name = text_in(address.sun_path + 1, sizeof address.sun_path - 1);
+    text_add(&name, "libplace/team/%llx/%d", (unsigned long long)cpus_hash, slot);
+    return KERNEL(call, fd, &address, offsetof(struct sockaddr_un, sun_path) + 1 + name.length);
+}
+
+static void take_slot(struct peers *peers, uint64_t cpus_hash) {
+    long fd = open_socket();
+    if (fd < 0)
+        return;
+    *peers = (struct peers){fd, 0, cpus_hash};
+    while (peers->slot < SLOT_COUNT && use_name(SYS_bind, fd, cpus_hash, peers->slot))
+        peers->slot++;
+}
+
+void peers_join(struct peers *peers, const struct cpuset *cpus, struct crowding_window *window) {
+    if (peers->cpus_hash != cpuset_hash(cpus))
+        peers_leave(peers);
+    if (!peers->fd)
+        take_slot(peers, cpuset_hash(cpus));
+    long fd = peers->fd ? open_socket() : -1;
+    if (fd < 0)
+        return;
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+        bool taken = slot != peers->slot && !use_name(SYS_connect, fd, peers->cpus_hash, slot);
+        window->engines += taken;
+        window->rank += taken && slot < peers->slot;
+    }
+    KERNEL(SYS_close, fd);
+}
+
+void peers_leave(struct peers *peers) {
+    if (peers->fd)
+        KERNEL(SYS_close, peers->fd);
+    peers->fd = 0;
+}

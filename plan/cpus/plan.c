@@ -23,7 +23,7 @@ static void warn(struct plan *plan, const char *warning) {
 static void add_own_list(struct plan *plan, const struct machine *machine,
                          const struct cpus_setting *setting) {
     cpuset_each (cpu, &machine->allowed)
-        if (setting->mode == MODE_GIVEN && setting->per_replica && cpuset_has(&setting->set, cpu))
+        if (setting->mode == MODE_GIVEN && *setting->per_replica && cpuset_has(&setting->set, cpu))
             cpuset_add(&plan->usable, cpu);
 }
 

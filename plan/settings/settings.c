@@ -17,11 +17,12 @@ static enum mode mode_of(const char *value) {
 
 static bool parse_cpus(struct cpus_setting *setting, char *value, struct replica replica,
                        struct text *fault) {
+    struct text lists = TEXT(setting->per_replica);
+    text_add(&lists, "%s", strchr(value, '|') ? value : "");
     setting->mode = mode_of(value);
     if (setting->mode != MODE_GIVEN)
         return true;
     bool like_a_list = text_glob("[0-9!]*", value);
-    setting->per_replica = strchr(value, '|');
     const char *wrong = cpu_lists_parse(&setting->set, &setting->order, value, replica);
     if (!wrong)
         return true;
@@ -67,6 +68,13 @@ static bool parse_threads(struct settings *settings, char *value, struct text *f
     return true;
 }
 
+/* From a value with a LIST for each replica. */
+static bool choose_again(struct cpus_setting *setting, struct replica replica, struct text *fault) {
+    char value[SETTING_LIMIT];
+    return setting->mode != MODE_GIVEN || !*setting->per_replica ||
+           parse_cpus(setting, memcpy(value, setting->per_replica, sizeof value), replica, fault);
+}
+
 static bool parse_replica(struct settings *settings, char *value, struct text *fault) {
     settings->replica_mode = MODE_OFF;
     settings->replica = (struct replica){0, 0};
@@ -81,7 +89,9 @@ static bool parse_replica(struct settings *settings, char *value, struct text *f
     if (mode == MODE_AUTO)
         settings->replica = settings->launcher_replica;
     settings->replica_mode = mode;
-    return true;
+    return choose_again(&settings->aux, settings->replica, fault) &&
+           choose_again(&settings->host, settings->replica, fault) &&
+           choose_again(&settings->workers, settings->replica, fault);
 }
 
 static bool parse_sweep(struct settings *settings, char *value, struct text *fault) {
@@ -127,30 +137,25 @@ static void show_mode(struct text *text, enum mode mode, int number) {
     text_add(text, mode == MODE_GIVEN ? "%d" : mode == MODE_AUTO ? "auto" : "off", number);
 }
 
-/* Of a list for each replica only this one's is known, which is repeated to reach its place. */
-static void show_cpus(struct text *text, const struct cpus_setting *setting,
-                      struct replica replica) {
-    for (int i = 0; setting->mode == MODE_GIVEN && setting->per_replica && i <= replica.index;
-         i++) {
-        cpulist_format(text, &setting->order);
-        text_add(text, "|");
-    }
-    if (setting->mode == MODE_GIVEN)
-        cpulist_format(text, &setting->order);
-    else
+static void show_cpus(struct text *text, const struct cpus_setting *setting) {
+    if (setting->mode != MODE_GIVEN)
         show_mode(text, setting->mode, 0);
+    else if (*setting->per_replica)
+        text_add_safe(text, setting->per_replica, SETTING_LIMIT);
+    else
+        cpulist_format(text, &setting->order);
 }
 
 static void show_aux(struct text *text, const struct settings *settings) {
-    show_cpus(text, &settings->aux, settings->replica);
+    show_cpus(text, &settings->aux);
 }
 
 static void show_host(struct text *text, const struct settings *settings) {
-    show_cpus(text, &settings->host, settings->replica);
+    show_cpus(text, &settings->host);
 }
 
 static void show_workers(struct text *text, const struct settings *settings) {
-    show_cpus(text, &settings->workers, settings->replica);
+    show_cpus(text, &settings->workers);
 }
 
 static void show_nodes(struct text *text, const struct settings *settings) {
@@ -338,6 +343,8 @@ bool settings_change(struct settings *settings, char *assignment, struct text *f
         return refuse(fault, "expected NAME=VALUE");
     if (!variable)
         return refuse(fault, "unknown variable (see libplace(7))");
+    if (strlen(assignment) >= SETTING_LIMIT)
+        return refuse(fault, "longer than 4095 bytes");
     if (!variable->show)
         return refuse(fault, "it is read only at the start, so restart the engine with it");
     return variable->parse(settings, unquote(assignment), fault);

@@ -17,7 +17,7 @@ enum log_level { LOG_OFF, LOG_WARN, LOG_INFO, LOG_DEBUG };
 
 struct cpus_setting {
     enum mode mode;
-    bool per_replica; /* the LIST is one of several */
+    char per_replica[SETTING_LIMIT]; /* the value, if it has a LIST for each replica; else empty */
     struct cpuset set;
     struct cpulist order;
 };

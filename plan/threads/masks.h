@@ -8,6 +8,7 @@ struct mask_context {
     bool has_spare;   /* PLACE_AUX_CPUS is on, and a CPU is spare */
     bool narrowing;   /* light helpers go to the spare CPUs */
     bool avoid_hosts; /* heavy helpers keep off the hosts' CPUs */
+    bool pools_stay;  /* a runtime's pool keeps a single CPU that it has inherited */
     int usable_cpus, cpus_without_hosts;
     int heavy_helpers, busy_helpers;
 };

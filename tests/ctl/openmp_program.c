@@ -2,6 +2,7 @@
  * library that the first argument names, if any, runs one too. */
 #include <dlfcn.h>
 #include <omp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -20,6 +21,12 @@ static void serve(void) {
         run_region();
         usleep(20000);
     }
+}
+
+static void confine(void) {
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
 }
 
 static int count_in_child(void) {
@@ -47,6 +54,8 @@ int main(int count, char **words) {
         count > 2 ? dlsym(dlopen(words[1], RTLD_LAZY), words[2]) : NULL;
     char line[32];
     while (fgets(line, sizeof line, stdin)) {
+        if (*line == 'c')
+            confine();
         int promised = omp_get_max_threads(), got = run_region(), third = omp_get_num_procs();
         if (*line == 'f')
             promised = count_in_child() == got ? promised : -1;

@@ -5,12 +5,14 @@ import unittest
 
 import loads
 from support import (
+    ALL_AUTO,
     PRELOAD,
     ROOT,
     cpu_times,
     ctl,
     ctl_json,
     eventually,
+    mask_of,
     read_until,
     run,
     started,
@@ -52,7 +54,17 @@ class OpenmpTest(unittest.TestCase):
     def setUpClass(cls):
         cls.folder = cls.enterClassContext(tempfile.TemporaryDirectory())
         for compiler in COMPILERS:
-            run([compiler, "-O2", "-fopenmp", SOURCE, "-o", f"{cls.folder}/{compiler}"])
+            run(
+                [
+                    compiler,
+                    "-O2",
+                    "-fopenmp",
+                    "-D_GNU_SOURCE",
+                    SOURCE,
+                    "-o",
+                    f"{cls.folder}/{compiler}",
+                ]
+            )
 
     def output(self, env, *words, before=(), compilers=COMPILERS):
         """What the program says on each of the runtimes, which have to agree."""
@@ -93,7 +105,7 @@ class OpenmpTest(unittest.TestCase):
         ):
             for compiler in COMPILERS:
                 library = f"{self.folder}/{entry}-{compiler}.so"
-                flags = ("-fopenmp", "-shared", "-fPIC", f"-DENTRY={entry}")
+                flags = ("-fopenmp", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-DENTRY={entry}")
                 run([compiler, *flags, SOURCE, "-o", library])
                 found = self.output(ONE, library, entry, compilers=[compiler])
                 self.assertEqual(found[:3], expected, (entry, compiler))
@@ -129,3 +141,15 @@ class OpenmpTest(unittest.TestCase):
             with self.subTest(compiler), self.serving(compiler, env) as process:
                 ask(process, "")
                 self.assertEqual(ctl_json("status", process.pid)["teams"][0]["wait"], "unchanged")
+
+    def test_worker_that_confines_itself_keeps_its_pool_off_its_siblings_cpus(self):
+        for compiler in COMPILERS:
+            with self.subTest(compiler), self.serving(compiler, AUTO | ALL_AUTO) as process:
+                ask(process, "confine")
+                eventually(
+                    lambda: ask(process, "busy") and ctl_json("status", process.pid)["engine"]
+                )
+                ask(process, "busy")
+                masks = [mask_of(tid) for tid in cpu_times(process.pid) if not is_ours(tid)]
+                self.assertEqual(masks, [mask_of(process.pid)] * len(masks))
+                self.assertEqual(len(masks[0]), 1)

@@ -68,9 +68,21 @@ START_TEST(launchers) {
 }
 END_TEST
 
+START_TEST(another_replica_takes_its_own_list) {
+    char cause[200];
+    struct text fault = TEXT(cause);
+    expect_replica(READ("PLACE_REPLICA=0/2", "PLACE_HOST_CPUS=0-1|4-5"), 0, 2);
+    ck_assert(settings_change(&settings, (char[]){"PLACE_REPLICA=1/2"}, &fault));
+    ck_assert_str_eq(set_text(&settings.host.set), "4-5");
+    ck_assert(!settings_change(&settings, (char[]){"PLACE_REPLICA=2/3"}, &fault));
+    ck_assert(strstr(cause, "fewer lists than there are replicas"));
+}
+END_TEST
+
 void add_settings_tests(TCase *tests) {
     tcase_add_loop_test(tests, wrong_value_is_named_and_off, 0, COUNT_OF(wrong));
     tcase_add_test(tests, values_as_people_type_them);
     tcase_add_test(tests, overlong_value_is_refused);
     tcase_add_test(tests, launchers);
+    tcase_add_test(tests, another_replica_takes_its_own_list);
 }

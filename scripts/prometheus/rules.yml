@@ -1,7 +1,7 @@
 # Rules for the metrics of `placectl metrics`. Add this file to Prometheus's rule_files.
 groups:
   # For a before-and-after graph: plot the first three against the fourth, which steps from 0 to 1
-  # where libplace was switched on. They are per process name, so they carry over a restart.
+  # where libplace was added. They are per process name, so they carry over a restart.
   - name: libplace-before-and-after
     rules:
       - record: process:libplace_cpu_seconds:rate5m
@@ -13,8 +13,8 @@ groups:
           (rate(libplace_throttled_seconds_total[5m])))
       - record: process:libplace_waiting_threads:avg5m
         expr: sum by (process) (avg_over_time(libplace_waiting_threads[5m]))
-      - record: process:libplace_enabled:ratio
-        expr: avg by (process) (libplace_enabled)
+      - record: process:libplace_loaded:ratio
+        expr: avg by (process) (libplace_loaded)
 
   - name: libplace-alerts
     rules:
@@ -33,7 +33,7 @@ groups:
         annotations:
           summary: "Threads of {{ $labels.process }} wait for a CPU; run placectl doctor {{ $labels.pid }}"
       - alert: LibplaceNotWorking
-        expr: libplace_loaded == 1 and libplace_enabled == 0 and libplace_busy_threads > 0
+        expr: libplace_loaded == 1 and libplace_enabled == 0 and libplace_busy_threads > 1
         for: 10m
         labels: {severity: info}
         annotations:

@@ -48,4 +48,4 @@ tests:
           - {labels: 'process:libplace_cpu_seconds:rate5m{process="slow"}', value: 1}
           - {labels: 'process:libplace_throttled_seconds:rate5m{process="slow"}', value: 0.5}
           - {labels: 'process:libplace_waiting_threads:avg5m{process="slow"}', value: 2}
-          - {labels: 'process:libplace_enabled:ratio{process="slow"}', value: 0}
+          - {labels: 'process:libplace_loaded:ratio{process="slow"}', value: 1}

@@ -16,7 +16,7 @@ import urllib.request
 from pathlib import Path
 
 import loads
-from support import PLACECTL, ROOT, ctl, ctl_json, eventually, read_until, run, started
+from support import BUILD, PLACECTL, ROOT, ctl, ctl_json, eventually, read_until, run, started
 from test_doctor import GGML, A, team
 
 ODD_NAME = 'open("/proc/self/comm", "wb").write(b\'\\x1b[2J"\\n\\\\}\\xff\')\n'
@@ -93,6 +93,15 @@ class MetricsTest(unittest.TestCase):
             os.kill(engine.pid, signal.SIGSTOP)
             seen = metrics_when(engine.pid, lambda it: not it["enabled"])
             self.assertEqual(seen["loaded"], 1)
+
+    def test_one_thread_beside_a_blas_counts_only_under_the_library(self):
+        with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+            command = [sys.executable, "-c", IDLE, shutil.copy(GGML, f"{folder}/libopenblas.so.0")]
+            with started(command) as plain, started([PLACECTL, "run", *command]) as placed:
+                for process in (plain, placed):
+                    read_until(process, "ready")
+                self.assertEqual(metrics_of(plain.pid), {})
+                self.assertEqual(metrics_of(placed.pid)["loaded"], 1)
 
     def test_two_hundred_engines_in_little_memory(self):
         with started([sys.executable, "-c", MANY, GGML]) as service:

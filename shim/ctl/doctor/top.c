@@ -59,7 +59,7 @@ static void print_details(const struct snapshot *process) {
         print_line("", cli_format("        in %s", place));
     if (process->has_library && !process->library.enabled)
         print_line("", process->library.answer ? "        libplace is off"
-                                               : "        libplace does not answer");
+                                               : "        libplace is loaded, but silent");
     for (size_t i = 0; process->library.enabled && i < process->library.team_count; i++) {
         const struct engine_team *team = &process->library.teams[i];
         print_line("", cli_format("        libplace: %.20s has %d of %d thread%s; waiting: %.9s",

@@ -80,7 +80,7 @@ static bool take(struct snapshot *snapshot, const struct process_entry *process,
         snapshot->library.is_engine || libraries_is_engine_name(snapshot->stat.name);
     /* Much links OpenMP or a BLAS and never computes with it. */
     if (snapshot->runtime && !snapshot->is_engine)
-        snapshot->is_engine = snapshot->library.team_count || has_threads(snapshot->pid);
+        snapshot->is_engine = snapshot->has_library || has_threads(snapshot->pid);
     if (!always && !snapshot->is_engine && !snapshot->has_library)
         return false;
     read_cgroup(snapshot);

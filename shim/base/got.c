@@ -1,7 +1,6 @@
 #include "shim/base/got.h"
 
 #include "shim/base/kernel.h"
-#include "shim/base/objects.h"
 #include "shim/base/real.h"
 
 #include <stdatomic.h>
@@ -20,74 +19,63 @@ struct importer got_definer(void *scope, const char *name) {
     return (struct importer){object.map, scope};
 }
 
-/* A walk over an object's slots: first those that are bound at load, then the lazy ones. */
-struct slots {
+bool got_visit(struct importer importer, const char *name, got_visitor *visit, void *context) {
     struct object object;
-    const Elf64_Sym *symbols;
-    const char *strings;
-    const Elf64_Rela *next, *end;
-    unsigned kind;
-    /* The present slot. */
-    void **address;
-    const Elf64_Sym *symbol;
-    const char *name;
-};
-
-static void choose_table(struct slots *slots, unsigned kind) {
-    const struct object *object = &slots->object;
-    bool lazy = kind == LAZY_SLOT;
-    const Elf64_Rela *table = objects_table(object, lazy ? DT_JMPREL : DT_RELA);
-    slots->kind = kind;
-    slots->next = slots->end = NULL;
-    if (!table || !slots->symbols || !slots->strings)
-        return;
-    /* The relative relocations come first, and PyTorch has hundreds of thousands. */
-    slots->next = table + (lazy ? 0 : objects_value(object, DT_RELACOUNT));
-    slots->end = table + objects_value(object, lazy ? DT_PLTRELSZ : DT_RELASZ) / sizeof *table;
-}
-
-static struct slots slots_of(const struct link_map *map) {
-    struct slots slots = {0};
-    objects_find(&slots.object, (uintptr_t)map->l_ld);
-    slots.symbols = objects_table(&slots.object, DT_SYMTAB);
-    slots.strings = objects_table(&slots.object, DT_STRTAB);
-    choose_table(&slots, EAGER_SLOT);
-    return slots;
-}
-
-static bool next_slot(struct slots *slots) {
-    while (slots->next < slots->end || slots->kind == EAGER_SLOT) {
-        if (slots->next >= slots->end) {
-            choose_table(slots, LAZY_SLOT);
-            continue;
-        }
-        const Elf64_Rela *it = slots->next++;
-        if (ELF64_R_TYPE(it->r_info) == slots->kind && !it->r_addend) {
-            slots->address = (void **)(slots->object.base + it->r_offset);
-            slots->symbol = &slots->symbols[ELF64_R_SYM(it->r_info)];
-            slots->name = slots->strings + slots->symbol->st_name;
-            return true;
+    objects_find(&object, (uintptr_t)importer.map->l_ld);
+    const Elf64_Sym *symbols = objects_table(&object, DT_SYMTAB);
+    const char *strings = objects_table(&object, DT_STRTAB);
+    bool any = false;
+    for (int lazy = 0; lazy < 2; lazy++) {
+        const Elf64_Rela *table = objects_table(&object, lazy ? DT_JMPREL : DT_RELA);
+        size_t count = objects_value(&object, lazy ? DT_PLTRELSZ : DT_RELASZ) / sizeof *table;
+        /* The relative relocations come first, and PyTorch has hundreds of thousands. */
+        for (size_t i = lazy ? 0 : objects_value(&object, DT_RELACOUNT); i < count; i++) {
+            if (ELF64_R_TYPE(table[i].r_info) != (lazy ? LAZY_SLOT : EAGER_SLOT) ||
+                table[i].r_addend)
+                continue;
+            const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+            struct got_entry slot = {&object,
+                                     importer.scope,
+                                     (void **)(object.base + table[i].r_offset),
+                                     strings + symbol->st_name,
+                                     lazy,
+                                     symbol->st_shndx == SHN_UNDEF};
+            if (!name || !strcmp(slot.name, name))
+                any |= visit(&slot, context);
         }
     }
-    return false;
+    return any;
+}
+
+static bool note_address(const struct got_entry *slot, void *address) {
+    return *(void ***)address = slot->address;
 }
 
 void **got_slot(struct importer importer, const char *name) {
-    for (struct slots slots = slots_of(importer.map); next_slot(&slots);)
-        if (!strcmp(slots.name, name))
-            return slots.address;
-    return NULL;
+    void **address = NULL;
+    got_visit(importer, name, note_address, &address);
+    return address;
 }
 
 /* A lazy slot that has not been called yet points into the object's own PLT, and the first call
  * would overwrite it. If the global scope and the object's own disagree on the definition, only the
  * loader knows which it would take. */
-static void *lazy_target(struct importer importer, const char *name, void *bound) {
-    void *global = real_lookup(RTLD_DEFAULT, name, NULL);
-    void *own = real_lookup(importer.scope, name, NULL);
+static void *lazy_target(const struct got_entry *slot, void *bound) {
+    void *global = real_lookup(RTLD_DEFAULT, slot->name, NULL);
+    void *own = real_lookup(slot->scope, slot->name, NULL);
     if (bound == global || bound == own)
         return bound;
     return !global ? own : !own || own == global ? global : NULL;
+}
+
+void *got_target(const struct got_entry *slot) {
+    void *target = __atomic_load_n(slot->address, __ATOMIC_ACQUIRE);
+    if (target && slot->is_lazy && objects_segment(slot->object, PT_LOAD, (uintptr_t)target))
+        target = lazy_target(slot, target);
+    /* A program that is not position-independent gives its own PLT entry as an import's address. */
+    bool is_own_entry =
+        slot->is_import && objects_segment(slot->object, PT_LOAD, (uintptr_t)target);
+    return !is_own_entry && objects_is_code(target) ? target : NULL;
 }
 
 /* Two threads must not change one page's protection at once. The lock holds the pid, so that it is
@@ -117,28 +105,4 @@ bool got_write(void **slot, void *value) {
         return write_read_only_slot(slot, value, address & -page_size);
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
     return true;
-}
-
-static bool rewrite_slot(struct importer importer, const struct slots *slot,
-                         const struct got_rewrite *rewrite) {
-    void *target = __atomic_load_n(slot->address, __ATOMIC_ACQUIRE);
-    if (target && slot->kind == LAZY_SLOT &&
-        objects_segment(&slot->object, PT_LOAD, (uintptr_t)target))
-        target = lazy_target(importer, slot->name, target);
-    /* A program that is not position-independent gives its own PLT entry as an import's address. */
-    bool is_own_entry = slot->symbol->st_shndx == SHN_UNDEF &&
-                        objects_segment(&slot->object, PT_LOAD, (uintptr_t)target);
-    if (!target || is_own_entry || !objects_is_code(target))
-        return false;
-    void *replacement = rewrite->replace(slot->name, target, rewrite->context);
-    return replacement && (replacement == target || got_write(slot->address, replacement));
-}
-
-bool got_rewrite(struct importer importer, const struct got_rewrite *rewrite) {
-    bool any = false;
-    for (struct slots slots = slots_of(importer.map); next_slot(&slots);)
-        if ((!rewrite->imports_only || slots.symbol->st_shndx == SHN_UNDEF) &&
-            rewrite->wants(slots.name, rewrite->context))
-            any |= rewrite_slot(importer, &slots, rewrite);
-    return any;
 }

@@ -6,8 +6,7 @@
  * Call without the lock: these call the loader. */
 #pragma once
 
-#include <link.h>
-#include <stdbool.h>
+#include "shim/base/objects.h"
 
 /* An object that is fully loaded and cannot be unloaded meanwhile, with a handle that dlsym can
  * find its imports by. */
@@ -24,12 +23,16 @@ void **got_slot(struct importer importer, const char *name);
 /* Stores a pointer in an object's data, also where the loader has made that read-only. */
 bool got_write(void **slot, void *value);
 
-struct got_rewrite {
-    bool (*wants)(const char *name, const void *context);
-    /* What to put in place of `target`. `target` itself counts as done, and NULL as a refusal. */
-    void *(*replace)(const char *name, void *target, const void *context);
-    const void *context;
-    bool imports_only; /* leave alone the names that the object defines itself */
+struct got_entry {
+    const struct object *object;
+    void *scope;
+    void **address;
+    const char *name;
+    bool is_lazy, is_import; /* an object may also call its own functions through slots */
 };
-/* Rewrites the slots of functions. False if there was none that is safe to rewrite. */
-bool got_rewrite(struct importer importer, const struct got_rewrite *rewrite);
+typedef bool got_visitor(const struct got_entry *slot, void *context);
+
+/* Visits the slots for `name`, or all if that is NULL. True if any visit returned true. */
+bool got_visit(struct importer importer, const char *name, got_visitor *visit, void *context);
+/* The function that a slot leads to. NULL if the slot is not safe to rewrite. */
+void *got_target(const struct got_entry *slot);

@@ -25,12 +25,12 @@ BARE static bool is_among(const char *name, const char *const *names) {
     return false;
 }
 
-BARE bool pointers_know_imported(const char *name) {
+BARE static bool is_not_exported(const char *name) {
     return is_among(name, imported) || is_among(name, by_argument) || is_among(name, by_result);
 }
 
 BARE bool pointers_know(const char *name) {
-    return pointers_know_imported(name) || is_among(name, exported);
+    return is_not_exported(name) || is_among(name, exported);
 }
 
 /* cuGetProcAddress has four arguments before CUDA 12 and five since. Passing on a fifth that is not
@@ -79,4 +79,23 @@ void *pointers_wrap(const char *name, void *real) {
     }
     log_debug("watching %s", name);
     return wrapper;
+}
+
+bool pointers_may_be_in(void *scope) {
+    static const char *const apis[] = {GPU_APIS(NAME) NULL};
+    for (const char *const *name = apis; *name; name++)
+        if (real_lookup(scope, *name, NULL))
+            return true;
+    return false;
+}
+
+static bool wrap_import(const struct got_entry *slot, void *unused) {
+    (void)unused;
+    void *target = slot->is_import && is_not_exported(slot->name) ? got_target(slot) : NULL;
+    void *wrapper = pointers_wrap(slot->name, target);
+    return wrapper != target && got_write(slot->address, wrapper);
+}
+
+void pointers_wrap_imports(struct importer object) {
+    got_visit(object, NULL, wrap_import, NULL);
 }

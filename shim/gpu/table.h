@@ -7,7 +7,7 @@
  * version binds to it, so a probe or a variable of the name does not. A new version also needs a
  * node in hooks/exports.map.
  * - IMPORTED, for names that have no version, or whose version varies. libplace does not export
- *   these, but rewrites the GOT slots of their callers (callers.h). */
+ *   these, but rewrites the GOT slots of their callers (pointers.h). */
 #pragma once
 
 #define POINTER_THUNKS 128

@@ -6,39 +6,40 @@
 #include <errno.h>
 #include <stdarg.h>
 
-#define WITH_ORIGINAL_MASK(type, name, ...)                                                        \
+#define WITH_ORIGINAL_MASK(type, name, arguments)                                                  \
     engine_spawn_begin();                                                                          \
-    type result = REAL(name)(__VA_ARGS__);                                                         \
+    type result = REAL(name) arguments;                                                            \
     engine_spawn_end();                                                                            \
     return result
 
-EXPORT int execve(const char *path, char *const argv[], char *const envp[]) {
-    WITH_ORIGINAL_MASK(int, execve, path, argv, envp);
-}
+#define HOOK(type, name, parameters, arguments)                                                    \
+    EXPORT type name parameters {                                                                  \
+        WITH_ORIGINAL_MASK(type, name, arguments);                                                 \
+    }
 
-EXPORT int execv(const char *path, char *const argv[]) {
-    WITH_ORIGINAL_MASK(int, execv, path, argv);
-}
+typedef char *const strings[];
+#define SPAWN_PARAMETERS                                                                           \
+    (pid_t * child, const char *path, const posix_spawn_file_actions_t *actions,                   \
+     const posix_spawnattr_t *attributes, strings argv, strings envp)
+#define SPAWN_ARGUMENTS (child, path, actions, attributes, argv, envp)
 
-EXPORT int execvp(const char *file, char *const argv[]) {
-    WITH_ORIGINAL_MASK(int, execvp, file, argv);
-}
+HOOK(int, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
+HOOK(int, execv, (const char *path, strings argv), (path, argv))
+HOOK(int, execvp, (const char *file, strings argv), (file, argv))
+HOOK(int, execvpe, (const char *file, strings argv, strings envp), (file, argv, envp))
+HOOK(int, fexecve, (int fd, strings argv, strings envp), (fd, argv, envp))
+HOOK(int, posix_spawn, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
+HOOK(int, posix_spawnp, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
+HOOK(int, system, (const char *command), (command))
+HOOK(FILE *, popen, (const char *command, const char *mode), (command, mode))
+HOOK(int, wordexp, (const char *words, wordexp_t *expansion, int flags), (words, expansion, flags))
 
-EXPORT int execvpe(const char *file, char *const argv[], char *const envp[]) {
-    WITH_ORIGINAL_MASK(int, execvpe, file, argv, envp);
-}
-
-EXPORT int fexecve(int fd, char *const argv[], char *const envp[]) {
-    WITH_ORIGINAL_MASK(int, fexecve, fd, argv, envp);
-}
-
-EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
-                    int flags) {
+EXPORT int execveat(int folder, const char *path, strings argv, strings envp, int flags) {
     if (!REAL(execveat)) {
         errno = ENOSYS;
         return -1;
     }
-    WITH_ORIGINAL_MASK(int, execveat, folder, path, argv, envp, flags);
+    WITH_ORIGINAL_MASK(int, execveat, (folder, path, argv, envp, flags));
 }
 
 enum list_form { FORM_L, FORM_LP, FORM_LE };
@@ -72,41 +73,15 @@ EXEC_LIST(execl, FORM_L)
 EXEC_LIST(execlp, FORM_LP)
 EXEC_LIST(execle, FORM_LE)
 
-EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-                       const posix_spawnattr_t *attributes, char *const argv[],
-                       char *const envp[]) {
-    WITH_ORIGINAL_MASK(int, posix_spawn, pid, path, actions, attributes, argv, envp);
-}
-
-EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
-                        const posix_spawnattr_t *attributes, char *const argv[],
-                        char *const envp[]) {
-    WITH_ORIGINAL_MASK(int, posix_spawnp, pid, file, actions, attributes, argv, envp);
-}
-
-EXPORT int system(const char *command) {
-    WITH_ORIGINAL_MASK(int, system, command);
-}
-
-EXPORT FILE *popen(const char *command, const char *mode) {
-    WITH_ORIGINAL_MASK(FILE *, popen, command, mode);
-}
-
-EXPORT int wordexp(const char *words, wordexp_t *expansion, int flags) {
-    WITH_ORIGINAL_MASK(int, wordexp, words, expansion, flags);
-}
-
 /* glibc 2.39 added these. They are exported under that version alone and not as the default, so
  * that a program which probes for them on an older glibc does not find them. */
 #define PIDFD_SPAWN(name)                                                                          \
     EXPORT __typeof__(posix_spawn) versioned_thunk_##name;                                         \
     __asm__(".symver versioned_thunk_" #name ", " #name "@GLIBC_2.39");                            \
-    int versioned_thunk_##name(                                                                    \
-        int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                   \
-        const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {             \
+    int versioned_thunk_##name SPAWN_PARAMETERS {                                                  \
         if (!REAL(name))                                                                           \
             return ENOSYS;                                                                         \
-        WITH_ORIGINAL_MASK(int, name, pidfd, path, actions, attributes, argv, envp);               \
+        WITH_ORIGINAL_MASK(int, name, SPAWN_ARGUMENTS);                                            \
     }
 PIDFD_SPAWN(pidfd_spawn)
 PIDFD_SPAWN(pidfd_spawnp)

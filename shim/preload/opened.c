@@ -3,7 +3,7 @@
 #include "shim/base/log.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
-#include "shim/gpu/callers.h"
+#include "shim/gpu/pointers.h"
 #include "shim/gpu/routes.h"
 #include "shim/teams/runtimes.h"
 
@@ -50,7 +50,7 @@ static void offer(struct importer importer, bool has_gpu) {
                   has_gpu);
     runtimes_attach(importer);
     if (has_gpu)
-        callers_attach(importer);
+        pointers_wrap_imports(importer);
 }
 
 void opened_attach(void *handle) {
@@ -63,7 +63,7 @@ void opened_attach(void *handle) {
         opened.map != _r_debug.r_map && !is_known(opened.map) &&
         !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE) {
         attaching = true;
-        offer(opened, callers_may_be_in(handle));
+        offer(opened, pointers_may_be_in(handle));
         attaching = false;
     }
     errno = saved_errno;
@@ -73,7 +73,7 @@ void opened_attach(void *handle) {
  * after them all and before whatever a constructor has opened. */
 void opened_attach_program(void) {
     void *program = dlopen(NULL, RTLD_LAZY);
-    bool has_gpu = callers_may_be_in(program);
+    bool has_gpu = pointers_may_be_in(program);
     attaching = true;
     for (const struct link_map *map = _r_debug.r_map; map && map->l_addr != _r_debug.r_ldbase;
          map = map->l_next)

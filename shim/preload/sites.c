@@ -1,5 +1,6 @@
 #include "shim/preload/sites.h"
 
+#include "plan/base/mem.h"
 #include "plan/base/symbols.h"
 #include "plan/threads/libraries.h"
 #include "shim/base/log.h"
@@ -7,29 +8,22 @@
 
 #include <string.h>
 
-enum { SITE_LIMIT = 1024, BY_HASH_COUNT = 1024, BY_FRAME_COUNT = 64 };
+enum { SITE_LIMIT = 1024, BY_FRAME_COUNT = 64 };
 
-static struct site sites[SITE_LIMIT];
+static struct site *sites[SITE_LIMIT];
 static uint64_t keys[SITE_LIMIT];
 static int site_count;
 
-/* Two caches, in which a collision only costs time. Unwinding costs a fifth of a thread's start, so
- * the first compares the live stack with an earlier one instead. The second saves naming a stack.
- */
+/* Unwinding costs a fifth of a thread's start, so the live stack is first compared with an earlier
+ * one. A collision only costs time. */
 static struct by_frame {
     struct stack stack;
     struct site *site;
 } by_frame[BY_FRAME_COUNT];
-static struct by_hash {
-    uint64_t hash;
-    struct site *site;
-} by_hash[BY_HASH_COUNT];
 
 void sites_forget_addresses(void) {
-    if (!site_count)
-        return;
-    memset(by_hash, 0, sizeof by_hash);
-    memset(by_frame, 0, sizeof by_frame);
+    if (site_count)
+        memset(by_frame, 0, sizeof by_frame);
 }
 
 void sites_forget(void) {
@@ -78,38 +72,40 @@ static void describe(struct site *site, const struct stack_identity *identity) {
         site->matches |= match_symbol(&site->code) | match_symbol(&site->creator);
 }
 
-static struct site *find_or_add(uint64_t key, const struct site *described) {
+static struct site *find(uint64_t key) {
     for (int i = 0; i < site_count; i++)
         if (keys[i] == key)
-            return &sites[i];
-    if (site_count == SITE_LIMIT) {
+            return sites[i];
+    return NULL;
+}
+
+static struct site *add(uint64_t key, const struct site *described) {
+    struct site *site = site_count < SITE_LIMIT ? mem_alloc(sizeof *site) : NULL;
+    if (!site) {
         log_warn_once("more than %d call sites; threads of further ones are judged one by one",
-                      SITE_LIMIT);
+                      site_count);
         return &placer.table.unknown_site;
     }
     log_debug("new site %s", described->name);
+    *site = *described;
     keys[site_count] = key;
-    sites[site_count] = *described;
-    return &sites[site_count++];
+    return sites[site_count++] = site;
 }
 
 static struct site *find_by_unwinding(struct stack *stack, const struct call *call) {
     state_unlock();
-    uint64_t hash = stack_take(stack, call);
-    struct by_hash *cached = &by_hash[hash % BY_HASH_COUNT];
+    struct stack_identity identity = stack_take(stack, call);
     state_lock();
-    if (cached->site && cached->hash == hash)
-        return cached->site;
+    struct site *site = find(identity.key);
+    if (site)
+        return site;
 
     state_unlock();
-    if (stack_learn(call->start))
-        stack_take(stack, call);
-    struct stack_identity identity = stack_identify(stack);
     struct site described = {0};
     describe(&described, &identity);
     state_lock();
-    *cached = (struct by_hash){hash, find_or_add(identity.key, &described)};
-    return cached->site;
+    site = find(identity.key);
+    return site ? site : add(identity.key, &described);
 }
 
 struct site *sites_identify(const struct call *call) {

@@ -85,22 +85,6 @@ BARE bool stack_repeats(const struct stack *earlier, const struct call *call) {
     return true;
 }
 
-uint64_t stack_take(struct stack *stack, const struct call *call) {
-    *stack =
-        (struct stack){.top = call->frame, .code = code_of(call), .identity_depth = USUAL_DEPTH};
-    struct unwinding unwinding = {
-        .stack = stack, .caller = (uintptr_t)call->caller, .wanted = USUAL_DEPTH};
-    if (is_std_thread(call))
-        look_into_state(&unwinding, call->argument);
-    _Unwind_Backtrace(take_frame, &unwinding);
-    if (!stack->depth)
-        stack->frames[stack->depth++] = unwinding.caller;
-    stack->identity_depth =
-        stack->identity_depth < stack->depth ? stack->identity_depth : stack->depth;
-    uint64_t hash = text_hash(TEXT_HASH_START, &stack->code, sizeof stack->code);
-    return text_hash(hash, stack->frames, (size_t)stack->identity_depth * sizeof *stack->frames);
-}
-
 static bool is_libstdcxx(const char *path) {
     return text_glob("libstdc++[.-]*", text_basename(path));
 }
@@ -113,13 +97,6 @@ static struct code_address code_address_of(uintptr_t address) {
                : (struct code_address){"?", 0};
 }
 
-bool stack_learn(void *(*start)(void *)) {
-    if (start == std_routine || !is_libstdcxx(code_address_of((uintptr_t)start).path))
-        return false;
-    std_routine = start;
-    return true;
-}
-
 void stack_forget(void) {
     std_routine = NULL;
 }
@@ -129,7 +106,7 @@ static uint64_t add_address(uint64_t hash, struct code_address address) {
     return text_hash(text_hash(hash, file, strlen(file)), &address.offset, sizeof address.offset);
 }
 
-struct stack_identity stack_identify(const struct stack *stack) {
+static struct stack_identity identify(const struct stack *stack) {
     struct stack_identity identity = {.code = code_address_of(stack->code)};
     identity.key = add_address(TEXT_HASH_START, identity.code);
     for (int i = 0; i < stack->depth; i++) {
@@ -141,4 +118,21 @@ struct stack_identity stack_identify(const struct stack *stack) {
             identity.creator = frame;
     }
     return identity;
+}
+
+struct stack_identity stack_take(struct stack *stack, const struct call *call) {
+    if (is_libstdcxx(code_address_of((uintptr_t)call->start).path))
+        std_routine = call->start;
+    *stack =
+        (struct stack){.top = call->frame, .code = code_of(call), .identity_depth = USUAL_DEPTH};
+    struct unwinding unwinding = {
+        .stack = stack, .caller = (uintptr_t)call->caller, .wanted = USUAL_DEPTH};
+    if (is_std_thread(call))
+        look_into_state(&unwinding, call->argument);
+    _Unwind_Backtrace(take_frame, &unwinding);
+    if (!stack->depth)
+        stack->frames[stack->depth++] = unwinding.caller;
+    stack->identity_depth =
+        stack->identity_depth < stack->depth ? stack->identity_depth : stack->depth;
+    return identify(stack);
 }

@@ -34,15 +34,12 @@ struct call {
     const void *caller, *frame; /* the hook's return address and frame */
 };
 
-/* Unwinds the calls that lead to this one. Returns a hash that holds for this run only. */
-uint64_t stack_take(struct stack *stack, const struct call *call);
+/* Unwinds the calls that lead to this one. */
+struct stack_identity stack_take(struct stack *stack, const struct call *call);
 /* Whether this call has the same stack as an earlier one, told by a few loads. May hold
  * the lock. */
 bool stack_repeats(const struct stack *earlier, const struct call *call);
 /* A hash of what stack_repeats looks at first. */
 uintptr_t stack_hint(const struct call *call);
-/* Finds out whether `start` is std::thread's. True if that is news, and the stack must be taken
- * again. */
-bool stack_learn(void *(*start)(void *));
+/* After an unload. */
 void stack_forget(void);
-struct stack_identity stack_identify(const struct stack *stack);

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <string.h>
 
 /* Thunk N of thunks.S serves entry N. An entry is free while it has no handler. */
 static struct thunk {
@@ -55,28 +54,18 @@ static void *thunk_for(void *target, import_handler *handler, const struct thunk
     return NULL;
 }
 
-struct interception {
-    const char *name;
-    import_handler *handler;
-};
-
-static bool has_name(const char *name, const void *context) {
-    return !strcmp(name, ((const struct interception *)context)->name);
-}
-
-static void *to_thunk(const char *name, void *target, const void *context) {
-    (void)name;
-    import_handler *handler = ((const struct interception *)context)->handler;
+static bool add_handler(const struct got_entry *slot, void *context) {
+    import_handler *handler = (import_handler *)context;
+    void *target = got_target(slot);
     size_t index = ((uintptr_t)target - (uintptr_t)import_thunks) / IMPORT_THUNK_SIZE;
-    if (index >= IMPORT_THUNKS)
-        return thunk_for(target, handler, NULL);
-    for (const struct thunk *thunk = &thunks[index]; thunk; thunk = thunk->earlier)
+    const struct thunk *earlier = index < IMPORT_THUNKS ? &thunks[index] : NULL;
+    for (const struct thunk *thunk = earlier; thunk; thunk = thunk->earlier)
         if (thunk->handler == handler)
-            return target;
-    return thunk_for(thunks[index].target, handler, &thunks[index]);
+            return true;
+    void *thunk = target ? thunk_for(earlier ? earlier->target : target, handler, earlier) : NULL;
+    return thunk && got_write(slot->address, thunk);
 }
 
 bool imports_intercept(struct importer importer, const char *name, import_handler *handler) {
-    struct interception interception = {name, handler};
-    return got_rewrite(importer, &(struct got_rewrite){has_name, to_thunk, &interception, false});
+    return got_visit(importer, name, add_handler, (void *)handler);
 }

@@ -2,6 +2,7 @@
 
 #include "plan/base/text.h"
 #include "shim/base/kernel.h"
+#include "shim/base/real.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -126,13 +127,6 @@ bool objects_is_code(const void *address) {
     return part && part->p_flags & PF_X;
 }
 
-struct tables {
-    const Elf64_Sym *symbols;
-    const char *strings, *definitions;
-    const uint16_t *versions;
-    const uint32_t *gnu_hash, *hash;
-};
-
 uintptr_t objects_value(const struct object *object, Elf64_Sxword tag) {
     for (const Elf64_Dyn *entry = object->dynamic; entry && entry->d_tag; entry++)
         if (entry->d_tag == tag)
@@ -152,29 +146,30 @@ const char *objects_name(const struct object *object) {
                   : text_basename(object->path);
 }
 
-static bool has_version(const struct tables *tables, uint32_t index, const char *version) {
+static bool has_version(const struct object *object, uint32_t index, const char *version) {
     enum { HIDDEN = 0x8000 };
-    unsigned own = tables->versions ? tables->versions[index] : VER_NDX_GLOBAL;
-    if (own <= VER_NDX_GLOBAL || !version || !tables->definitions)
+    const uint16_t *versions = objects_table(object, DT_VERSYM);
+    const char *at = objects_table(object, DT_VERDEF), *strings = objects_table(object, DT_STRTAB);
+    unsigned own = versions ? versions[index] : VER_NDX_GLOBAL;
+    if (own <= VER_NDX_GLOBAL || !version || !at)
         return !(own & HIDDEN);
-    for (const char *at = tables->definitions;;) {
-        const Elf64_Verdef *definition = (const Elf64_Verdef *)at;
+    for (const Elf64_Verdef *definition;; at += definition->vd_next) {
+        definition = (const Elf64_Verdef *)at;
         if (definition->vd_ndx == (own & ~(unsigned)HIDDEN))
-            return !strcmp(tables->strings +
-                               ((const Elf64_Verdaux *)(at + definition->vd_aux))->vda_name,
+            return !strcmp(strings + ((const Elf64_Verdaux *)(at + definition->vd_aux))->vda_name,
                            version);
         if (!definition->vd_next)
             return false;
-        at += definition->vd_next;
     }
 }
 
 /* The symbols that may have `name`: its chain of the GNU hash table, or all of them. */
-static void find_candidates(const struct tables *tables, const char *name, uint32_t *first,
+static void find_candidates(const struct object *object, const char *name, uint32_t *first,
                             uint32_t *end) {
-    const uint32_t *header = tables->gnu_hash;
+    const uint32_t *header = objects_table(object, DT_GNU_HASH);
+    const uint32_t *old_header = header ? NULL : objects_table(object, DT_HASH);
     *first = 0;
-    *end = !header && tables->hash ? tables->hash[1] : 0;
+    *end = old_header ? old_header[1] : 0;
     if (!header || !header[0])
         return;
     uint32_t hash = 5381;
@@ -188,17 +183,13 @@ static void find_candidates(const struct tables *tables, const char *name, uint3
 
 static const Elf64_Sym *find_symbol(const struct object *object, const char *name,
                                     const char *version) {
-    struct tables tables = {objects_table(object, DT_SYMTAB),   objects_table(object, DT_STRTAB),
-                            objects_table(object, DT_VERDEF),   objects_table(object, DT_VERSYM),
-                            objects_table(object, DT_GNU_HASH), objects_table(object, DT_HASH)};
+    const Elf64_Sym *symbols = objects_table(object, DT_SYMTAB);
+    const char *strings = objects_table(object, DT_STRTAB);
     uint32_t index, end;
-    for (find_candidates(&tables, name, &index, &end);
-         tables.symbols && tables.strings && index < end; index++) {
-        const Elf64_Sym *symbol = &tables.symbols[index];
-        if (symbol->st_shndx != SHN_UNDEF && !strcmp(tables.strings + symbol->st_name, name) &&
-            has_version(&tables, index, version))
-            return symbol;
-    }
+    for (find_candidates(object, name, &index, &end); index < end; index++)
+        if (symbols[index].st_shndx != SHN_UNDEF &&
+            !strcmp(strings + symbols[index].st_name, name) && has_version(object, index, version))
+            return &symbols[index];
     return NULL;
 }
 
@@ -239,18 +230,17 @@ static uint64_t hash_list(void) {
     return hash;
 }
 
-uint64_t objects_begin_unload(void) {
+int objects_close(void *handle, bool *unloaded_any) {
     own_unloads++;
     unloads++;
     for (int naps = 0; readers > 0 && naps < UNLOAD_NAPS; naps++)
         kernel_nap(NAP_NS);
-    return hash_list();
-}
-
-bool objects_end_unload(uint64_t before) {
+    uint64_t before = hash_list();
+    int result = REAL(dlclose)(handle);
     unloads--;
     own_unloads--;
-    return hash_list() != before;
+    *unloaded_any = hash_list() != before;
+    return result;
 }
 
 void objects_forget(void) {

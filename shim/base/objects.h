@@ -47,16 +47,7 @@ const struct link_map *objects_by_name(const char *name);
  * after ours. Fills at most `limit`; NULL stands for one that only the loader can resolve. */
 int objects_definitions(const char *name, const char *version, void **addresses, int limit);
 
-/* The real dlclose goes between these two, so that it unmaps no object that is being read. The
- * second takes the result of the first, and tells whether the set of objects has changed. */
-uint64_t objects_begin_unload(void);
-bool objects_end_unload(uint64_t before);
+/* The real dlclose, which then unmaps no object that is being read. */
+int objects_close(void *handle, bool *unloaded_any);
 /* In a forked child. */
 void objects_forget(void);
-
-static inline void objects_before_fork(void) {
-}
-static inline void objects_after_fork(bool in_child) {
-    if (in_child)
-        objects_forget();
-}

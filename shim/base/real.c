@@ -42,11 +42,9 @@ BARE void *real_find(enum real_function function) {
 }
 
 void real_find_all(void) {
-    bool missing = false;
     real_next_dlsym();
     for (int function = 0; function < REAL_COUNT; function++)
-        missing |= !real_find((enum real_function)function);
+        real_find((enum real_function)function);
     found_all = true;
-    if (missing)
-        dlerror();
+    dlerror();
 }

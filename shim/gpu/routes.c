@@ -59,12 +59,11 @@ static bool is_among(void *address, void *const *found, int count) {
     return false;
 }
 
-static void *ask_loader(void *scope, const char *name, const char *version, void *const *found,
-                        int count) {
+static void *ask_loader(void *scope, const struct entry *entry, void *const *found, int count) {
     /* dlvsym passes over a hook that has no version, which a reference would have bound to. */
-    void *address = real_lookup(scope, name, NULL);
-    if (!is_among(address, found, count) && version)
-        address = real_lookup(scope, name, version);
+    void *address = real_lookup(scope, entry->name, NULL);
+    if (!is_among(address, found, count))
+        address = real_lookup(scope, entry->name, entry->version);
     return is_among(address, found, count) ? address : NULL;
 }
 
@@ -75,16 +74,16 @@ void *routes_open_scope(void *caller) {
                : NULL;
 }
 
-/* The definition of `name` that `caller` would have been bound to without us, or NULL. */
-static void *find_definition(const char *name, const char *version, void *caller) {
+/* The definition that `caller` would have been bound to without us, or NULL. */
+static void *find_definition(const struct entry *entry, void *caller) {
     void *found[DEFINITION_LIMIT];
-    int count = objects_definitions(name, version, found, DEFINITION_LIMIT);
+    int count = objects_definitions(entry->name, entry->version, found, DEFINITION_LIMIT);
     if (!count || (count == 1 && found[0]))
         return count ? found[0] : NULL;
     /* Only the loader knows which objects are global: those come first, then the caller's needs. */
-    void *address = ask_loader(RTLD_NEXT, name, version, found, count), *scope;
+    void *address = ask_loader(RTLD_NEXT, entry, found, count), *scope;
     if (!address && (scope = routes_open_scope(caller))) {
-        address = ask_loader(scope, name, version, found, count);
+        address = ask_loader(scope, entry, found, count);
         REAL(dlclose)(scope);
     }
     dlerror();
@@ -146,8 +145,7 @@ static void *find_target(struct route *first, void *caller) {
         if ((uintptr_t)caller < route->high && (uintptr_t)caller >= route->low)
             return route->target;
     } while ((route = route->next));
-    const struct entry *entry = &entries[first - first_routes];
-    void *target = find_definition(entry->name, entry->version, caller);
+    void *target = find_definition(&entries[first - first_routes], caller);
     if (target)
         add_route(first, target, caller);
     return target;

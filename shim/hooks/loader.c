@@ -52,9 +52,9 @@ BARE void *dlsym_choose_target(void *handle, const char *name) {
 }
 
 EXPORT int dlclose(void *handle) {
-    uint64_t before = objects_begin_unload();
-    int result = REAL(dlclose)(handle), saved_errno = errno;
-    if (!objects_end_unload(before))
+    bool unloaded_any;
+    int result = objects_close(handle, &unloaded_any), saved_errno = errno;
+    if (!unloaded_any)
         return result;
     opened_prune();
     stack_forget();

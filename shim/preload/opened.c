@@ -14,18 +14,12 @@ enum { OBJECT_LIMIT = 4096, GONE = 1 };
 
 /* The objects that have been offered, by their dynamic sections. The first 0 ends the list. */
 static _Atomic uintptr_t known[OBJECT_LIMIT];
-/* The loader may call malloc, and an allocator dlsym. */
-static _Thread_local bool attaching;
 
-static bool is_known(const struct link_map *map) {
+/* True for the first thread that tries. */
+static bool claim(const struct link_map *map) {
     for (size_t i = 0; i < OBJECT_LIMIT && known[i]; i++)
         if (known[i] == (uintptr_t)map->l_ld)
-            return true;
-    return false;
-}
-
-/* Of the threads that try, one succeeds. */
-static bool claim(const struct link_map *map) {
+            return false;
     for (size_t i = 0; i < OBJECT_LIMIT; i++) {
         uintptr_t found = known[i];
         if (found <= GONE &&
@@ -40,14 +34,15 @@ static bool claim(const struct link_map *map) {
 
 static void offer(struct importer importer, bool has_gpu) {
     struct object object;
-    if (!importer.map || is_known(importer.map) ||
-        !objects_find(&object, (uintptr_t)importer.map->l_ld) || !claim(importer.map))
+    if (!objects_find(&object, (uintptr_t)importer.map->l_ld))
         return;
     const char *strings = objects_table(&object, DT_STRTAB);
-    for (const Elf64_Dyn *entry = object.dynamic; entry->d_tag; entry++)
-        if (entry->d_tag == DT_NEEDED)
-            offer((struct importer){objects_by_name(strings + entry->d_un.d_val), importer.scope},
-                  has_gpu);
+    for (const Elf64_Dyn *entry = object.dynamic; entry->d_tag; entry++) {
+        const struct link_map *needed =
+            entry->d_tag == DT_NEEDED ? objects_by_name(strings + entry->d_un.d_val) : NULL;
+        if (needed && claim(needed))
+            offer((struct importer){needed, importer.scope}, has_gpu);
+    }
     runtimes_attach(importer);
     if (has_gpu)
         pointers_wrap_imports(importer);
@@ -59,13 +54,9 @@ void opened_attach(void *handle) {
     Lmid_t space;
     /* The program's handle can be had before its libraries have run their constructors. What
      * dlmopen put into another namespace is not bound to our hooks. */
-    if (!attaching && !dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) &&
-        opened.map != _r_debug.r_map && !is_known(opened.map) &&
-        !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE) {
-        attaching = true;
+    if (!dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) && opened.map != _r_debug.r_map &&
+        claim(opened.map) && !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE)
         offer(opened, pointers_may_be_in(handle));
-        attaching = false;
-    }
     errno = saved_errno;
 }
 
@@ -74,11 +65,10 @@ void opened_attach(void *handle) {
 void opened_attach_program(void) {
     void *program = dlopen(NULL, RTLD_LAZY);
     bool has_gpu = pointers_may_be_in(program);
-    attaching = true;
     for (const struct link_map *map = _r_debug.r_map; map && map->l_addr != _r_debug.r_ldbase;
          map = map->l_next)
-        offer((struct importer){map, program}, has_gpu);
-    attaching = false;
+        if (claim(map))
+            offer((struct importer){map, program}, has_gpu);
     dlerror();
 }
 

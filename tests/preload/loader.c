@@ -12,6 +12,9 @@
 #pragma weak hipLaunchKernel
 #pragma weak cuLaunchKernel
 
+/* A sweep would take the pin back on a busy machine. */
+#define PINS_HOST "PLACE_HOST_CPUS={B} PLACE_SWEEP_MS=0"
+
 static void *open_plugin(const char *name, int scope) {
     void *plugin = dlopen(built(name), RTLD_NOW | scope);
     EXPECT(plugin);
@@ -31,12 +34,12 @@ CASE(probes_find_no_gpu_where_there_is_none, AUX) {
         EXPECT(!dlsym(scopes[i % 3], names[i / 3]) && dlerror());
 }
 
-CASE(local_runtime_is_found, "PLACE_HOST_CPUS={B}") {
+CASE(local_runtime_is_found, PINS_HOST) {
     EXPECT(launch_in(open_plugin("libplugin-a.so", RTLD_LOCAL)) == BY_RUNTIME);
     EXPECT_KEEPS(getpid(), B, 0);
 }
 
-CASE(driver_that_a_local_library_calls_by_name_is_found, "PLACE_HOST_CPUS={B}") {
+CASE(driver_that_a_local_library_calls_by_name_is_found, PINS_HOST) {
     EXPECT(launch_in(open_plugin("libplugin-driver.so", RTLD_LOCAL)) == BY_DRIVER);
     EXPECT_KEEPS(getpid(), B, 0);
 }
@@ -58,7 +61,7 @@ static void use_variables(void) {
     EXPECT(*(void **)dlsym(RTLD_DEFAULT, "vkQueueSubmit") == &job);
 }
 
-CASE(variables_with_the_names_of_launch_functions, "PLACE_HOST_CPUS={B}") {
+CASE(variables_with_the_names_of_launch_functions, PINS_HOST) {
     use_variables();
     EXPECT_KEEPS(getpid(), B, 0);
 }
@@ -154,7 +157,7 @@ CASE(earlier_fork_handler_may_start_a_thread, AUX, .after = "libneighbour.so") {
     EXPECT(wait(&status) > 0 && !status);
 }
 
-CASE(dependency_that_calls_the_driver_is_found_each_time_it_is_loaded, "PLACE_HOST_CPUS={B}") {
+CASE(dependency_that_calls_the_driver_is_found_each_time_it_is_loaded, PINS_HOST) {
     for (int i = 0; i < 3; i++) {
         void *plugin = open_plugin("libplugin-outer.so", RTLD_LOCAL);
         EXPECT(i < 2 ? dlsym(plugin, "plugin_launch") && !dlclose(plugin)
@@ -228,27 +231,28 @@ static void launch_as_host(void *plugin) {
     EXPECT(launch_in(plugin) && true_mask() == B);
 }
 
-static void start_helper(void *unused) {
+static void start_worker(void *unused) {
     (void)unused;
     set_mask(0, A);
     EXPECT(told_mask() == A && !syscall(SYS_sched_yield));
-    EXPECT_MASK(actor_start(LIGHT)->tid, B);
+    EXPECT(actor_start(LIGHT)->first_mask == B);
 }
 
 CASE(dlclose_beside_a_walk, "") {
     call_beside_a_walk(close_once, "libplugin-a.so");
 }
 
-CASE(dlsym_beside_a_walk, "PLACE_HOST_CPUS={B}") {
+CASE(dlsym_beside_a_walk, PINS_HOST) {
     call_beside_a_walk(launch_as_host, "libplugin-driver.so");
 }
 
-CASE(first_launch_beside_a_walk, "PLACE_HOST_CPUS={B}") {
+CASE(first_launch_beside_a_walk, PINS_HOST) {
     call_beside_a_walk(launch_as_host, "libplugin-a.so");
 }
 
-CASE(thread_start_beside_a_walk, "PLACE_AUX_CPUS={B}") {
-    call_beside_a_walk(start_helper, "libplugin-a.so");
+CASE(thread_start_beside_a_walk,
+     "PLACE_WORKER_CPUS={B} PLACE_RULES=worker:lib=preload-* PLACE_SWEEP_MS=0") {
+    call_beside_a_walk(start_worker, "libplugin-a.so");
 }
 
 static void *stop_in_rewrite(void *plugin) {
@@ -258,7 +262,7 @@ static void *stop_in_rewrite(void *plugin) {
     return dlsym(plugin, "plugin_launch");
 }
 
-CASE(child_rewrites_slots_though_forked_during_a_rewrite, "PLACE_HOST_CPUS={B}") {
+CASE(child_rewrites_slots_though_forked_during_a_rewrite, PINS_HOST) {
     void *other = open_plugin("libplugin-needed.so", RTLD_LOCAL);
     start_held_thread(stop_in_rewrite, open_plugin("libplugin-driver.so", RTLD_LOCAL));
     if (!fork()) {

@@ -251,7 +251,7 @@ CASE(first_launch_beside_a_walk, PINS_HOST) {
 }
 
 CASE(thread_start_beside_a_walk,
-     "PLACE_WORKER_CPUS={B} PLACE_RULES=worker:lib=preload-* PLACE_SWEEP_MS=0") {
+     "PLACE_WORKER_CPUS={B} PLACE_RULES=worker:sym=act PLACE_SWEEP_MS=0") {
     call_beside_a_walk(start_worker, "libplugin-a.so");
 }
 

@@ -48,7 +48,8 @@ bool got_visit(struct importer importer, const char *name, got_visitor *visit, v
 }
 
 static bool note_address(const struct got_entry *slot, void *address) {
-    return *(void ***)address = slot->address;
+    *(void ***)address = slot->address;
+    return true;
 }
 
 void **got_slot(struct importer importer, const char *name) {

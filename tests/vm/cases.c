@@ -9,6 +9,7 @@
 
 #define IN_VM .whole_machine = true, .seconds = 120
 #define WORKERS " PLACE_RULES=worker:name=worker*,host:site=main"
+#define TEAM ALL_AUTO " PLACE_RULES=worker:name=worker*,host:name=host* PLACE_PROCESS=*"
 #define GROUP "/sys/fs/cgroup/engine"
 
 static mask_t span(int first, int last) {
@@ -24,6 +25,15 @@ static struct actor *start_worker(void) {
     struct actor *worker = actor_start(ASLEEP);
     pthread_setname_np(worker->handle, "worker");
     return worker;
+}
+
+/* This host sleeps. The polling main thread can look busy and delayed under emulation, and would
+ * then lose its pin. */
+static struct actor *start_host_on(int cpu) {
+    struct actor *host = actor_start(ASLEEP);
+    pthread_setname_np(host->handle, "host");
+    EXPECT_MASK(host->tid, CPU(cpu));
+    return host;
 }
 
 static struct actor *start_pinned(int cpu) {
@@ -49,15 +59,15 @@ CASE(smt_pool_that_pins_itself, AUX, IN_VM) {
     EXPECT_MASK(helper->tid, CPU(1) | span(12, 15));
 }
 
-CASE(smt_everything_on_auto, ALL_AUTO WORKERS " PLACE_PROCESS=*", IN_VM) {
-    struct actor *workers[3];
+CASE(smt_everything_on_auto, TEAM, IN_VM) {
+    struct actor *host = start_host_on(0), *workers[3];
     for (int i = 0; i < 3; i++) {
         workers[i] = start_worker();
         EXPECT_MASK(workers[i]->tid, CPU(2 + 2 * i));
     }
     struct actor *helper = actor_start(LIGHT);
-    EXPECT_MASK(getpid(), CPU(0));
     EXPECT_MASK(helper->tid, CPU(1) | span(8, 15));
+    EXPECT_KEEPS(host->tid, CPU(0), 0);
     EXPECT(told_mask() == span(0, 15));
     actor_end(workers[1]);
     EXPECT_MASK(start_worker()->tid, CPU(4));
@@ -96,12 +106,8 @@ CASE(smt_worker_count, "PLACE_WORKER_COUNT=3", IN_VM) {
     EXPECT_KEEPS(getpid(), span(0, 15), 0);
 }
 
-/* The host sleeps. The polling main thread can look busy and delayed under emulation, and would
- * then lose its pin. */
-CASE(smt_cpuset_shrinks_and_grows,
-     ALL_AUTO " PLACE_RULES=worker:name=worker*,host:name=host* PLACE_PROCESS=*", IN_VM) {
-    struct actor *host = actor_start(ASLEEP);
-    pthread_setname_np(host->handle, "host");
+CASE(smt_cpuset_shrinks_and_grows, TEAM, IN_VM) {
+    struct actor *host = start_host_on(0);
     struct actor *worker = start_worker(), *helper = actor_start(LIGHT);
     EXPECT(!mkdir(GROUP, 0755));
     put(GROUP "/cgroup.procs", "0");
@@ -158,9 +164,8 @@ CASE(numa_workers_stay_in_the_hosts_package,
     EXPECT_MASK(actor_start(LIGHT)->tid, span(0, 7) | CPU(9));
 }
 
-CASE(numa_replica_gets_a_node, ALL_AUTO WORKERS " PLACE_PROCESS=* LOCAL_RANK=1 LOCAL_WORLD_SIZE=2",
-     IN_VM) {
-    EXPECT_MASK(getpid(), CPU(8));
+CASE(numa_replica_gets_a_node, TEAM " LOCAL_RANK=1 LOCAL_WORLD_SIZE=2", IN_VM) {
+    start_host_on(8);
     EXPECT_MASK(start_worker()->tid, CPU(10));
     EXPECT_MASK(actor_start(LIGHT)->tid, CPU(9) | span(12, 15));
 }
@@ -179,13 +184,13 @@ static void bind_to_second_node(void *by_memory) {
         set_mask(0, span(8, 15));
 }
 
-CASE(numa_workers_stay_on_the_node_that_the_engine_chose, ALL_AUTO WORKERS " PLACE_PROCESS=*",
-     IN_VM) {
+CASE(numa_workers_stay_on_the_node_that_the_engine_chose, TEAM, IN_VM) {
+    struct actor *host = start_host_on(0);
     struct actor *by_mask = start_worker(), *by_memory = start_worker(), *unbound = start_worker();
     actor_do(by_mask, bind_to_second_node, NULL);
     actor_do(by_memory, bind_to_second_node, by_memory);
     EVENTUALLY((mask_of(by_mask->tid) | mask_of(by_memory->tid)) == (CPU(8) | CPU(10)));
-    EXPECT_MASK(getpid(), CPU(0));
+    EXPECT_MASK(host->tid, CPU(0));
     EVENTUALLY(!(mask_of(unbound->tid) & span(8, 15)));
 }
 

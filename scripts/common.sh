@@ -96,6 +96,12 @@ pip_install() {
     python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}"
 }
 
+debian_unpack() {
+    as_root apt-get update -qq
+    mkdir -p "$1"
+    (cd "$1" && apt-get download -qq "${@:2}" && printf '%s\0' ./*.deb | xargs -0 -I{} dpkg -x {} . && rm ./*.deb)
+}
+
 # conda_prefix NAME PACKAGE...: installs from conda-forge once, and prints the prefix.
 conda_prefix() {
     locked "prefix-$1" install_once conda_install "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
@@ -104,6 +110,11 @@ conda_prefix() {
 # python_prefix NAME REQUIREMENT...: the same with pip, into a virtual environment.
 python_prefix() {
     locked "prefix-$1" install_once pip_install "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
+}
+
+# debian_prefix NAME PACKAGE...: only unpacks, for what would start a server if it were installed.
+debian_prefix() {
+    locked apt install_once debian_unpack "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
 }
 
 # hub_model REPOSITORY FILE...: downloads from Hugging Face once, and prints the folder.

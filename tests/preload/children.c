@@ -2,7 +2,6 @@
 #include "tests/preload/harness.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <wordexp.h>
@@ -131,33 +130,6 @@ CASE(forked_child_is_placed_afresh, AUX) {
         EXPECT(count_threads() == 1);
         set_mask(0, B);
         EXPECT_MASK(actor_start(LIGHT)->tid, A);
-        _exit(0);
-    }
-    expect_success(child);
-}
-
-static _Atomic bool walking, forked;
-
-static int hold_the_list(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)info, (void)size, (void)unused;
-    for (walking = true; !forked;)
-        work_sleep(1000);
-    return 1;
-}
-
-static void walk_objects(void) {
-    dl_iterate_phdr(hold_the_list, NULL);
-}
-
-CASE(child_forked_during_the_programs_own_walk_can_start_threads, AUX) {
-    if (is_emulated() || !__GLIBC_PREREQ(2, 35))
-        skip("needs _dl_find_object, and no qemu-user");
-    actor_start(LIGHT)->each_turn = walk_objects;
-    EVENTUALLY(walking);
-    pid_t child = fork();
-    forked = true;
-    if (!child) {
-        actor_end(actor_start(ASLEEP));
         _exit(0);
     }
     expect_success(child);

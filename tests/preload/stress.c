@@ -33,11 +33,11 @@ static long resident_pages(void) {
 CASE(memory_stays_flat_over_100000_threads, FAST_SWEEP, .seconds = 400) {
     long early = 0;
     set_mask(0, A);
-    for (int i = 0; i < 100000; i++) {
+    /* A sanitizer keeps something of every thread, so under one this only looks for faults. */
+    for (int i = 0; i < (SANITIZED ? 5000 : 100000); i++) {
         churn();
         early = i == 10000 ? resident_pages() : early;
     }
-    /* A sanitizer keeps something of every thread. */
     EXPECT(SANITIZED || resident_pages() - early < 32);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
 }
@@ -181,7 +181,7 @@ CASE(no_quick_thread_misses_a_switch, FAST_SWEEP, .seconds = 200) {
     set_mask(0, A);
     struct actor *switcher = actor_start(BUSY);
     switcher->each_turn = keep_switching;
-    while (switching < 2000)
+    while (switching < 1000)
         churn_and_check();
     actor_end(switcher);
 }

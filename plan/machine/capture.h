@@ -1,4 +1,4 @@
-/* Reads a capture: a machine's files as one text file. docs/capture.md gives the format. */
+/* Reads a capture: a machine's files as one text file. docs/formats.md gives the format. */
 #pragma once
 
 #include "plan/base/files.h"

@@ -1,4 +1,4 @@
-/* The steps by which machine_read finds the engine's GPU. docs/plan.md gives the rules. */
+/* The steps by which machine_read finds the engine's GPU. docs/placement.md gives the rules. */
 #pragma once
 
 #include "plan/machine/machine.h"

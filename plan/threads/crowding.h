@@ -1,5 +1,5 @@
 /* How many threads a team can run beside its neighbours: the other threads and programs that use
- * its CPUs. docs/threads.md gives the rules and the reasons for them. */
+ * its CPUs. docs/runtimes.md gives the rules and the reasons for them. */
 #pragma once
 
 #include "plan/base/clock.h"

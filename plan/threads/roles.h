@@ -1,4 +1,4 @@
-/* The first step of decide(): host, worker or helper. docs/roles.md gives the order of the
+/* The first step of decide(): host, worker or helper. docs/placement.md gives the order of the
  * evidence. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Profiles: settings in a file, with a note of where they were measured. docs/profiles.md gives the
+/* Profiles: settings in a file, with a note of where they were measured. docs/formats.md gives the
  * format. These exit with a message on any error. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The doctor's rules: pure functions from symptoms to findings. docs/doctor.md lists them. */
+/* The doctor's rules: pure functions from symptoms to findings. docs/commands.md lists them. */
 #pragma once
 
 #include "shim/ctl/doctor/remedy.h"

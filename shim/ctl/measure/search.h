@@ -1,5 +1,5 @@
 /* Finds the fastest candidate in few runs, and then confirms it. It does nothing itself but call
- * the runner, so it can be tested on made-up speeds. docs/tune.md gives the method. */
+ * the runner, so it can be tested on made-up speeds. docs/commands.md gives the method. */
 #pragma once
 
 #include "shim/ctl/measure/candidates.h"

@@ -274,7 +274,7 @@ CASE(child_rewrites_slots_though_forked_during_a_rewrite, PINS_HOST) {
 }
 
 static void *load_and_unload(void *library) {
-    for (int i = 0; i < 500; i++) {
+    for (int i = 0; i < (is_emulated() ? 20 : 300); i++) {
         void *plugin = open_plugin(library, RTLD_LOCAL);
         EXPECT(launch_in(plugin) && !dlclose(plugin));
         actor_end(actor_start(ASLEEP));

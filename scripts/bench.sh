@@ -16,7 +16,11 @@ for need in $needs; do
         need_engine "$need"
         need_model
         ;;
-    pytorch | torch | wheels | onnx-old | whisper) need_engine "$need" ;;
+    pytorch | torch | wheels | onnx-old | whisper | xla) need_engine "$need" ;;
+    http)
+        need_engine torch
+        need_packages wrk
+        ;;
     soak)
         need_engine pytorch
         need_engine llama

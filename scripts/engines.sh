@@ -28,7 +28,12 @@ need_engine() {
         PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy threadpoolctl)}
         ;;
     # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so only the benchmark uses it.
-    torch) TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime threadpoolctl)} ;;
+    torch)
+        TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime threadpoolctl \
+            fastapi gunicorn uvicorn-worker)}
+        need_onnx_model
+        ;;
+    xla) XLA_PREFIX=${XLA_PREFIX:-$(python_prefix xla tensorflow-cpu jax)} ;;
     whisper)
         WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
         WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)
@@ -42,8 +47,8 @@ need_engine() {
         ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
         need_onnx_model
         ;;
-    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, whisper, wheels or onnx-old" ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, whisper, wheels, onnx-old or xla" ;;
     esac
     export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX WHISPER_MODEL_DIR
-    export WHEELS_PREFIX ONNX_OLD_PREFIX
+    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX
 }

@@ -7,6 +7,7 @@ from functools import partial
 
 import loads
 import servers
+import service
 
 
 @dataclass
@@ -53,7 +54,17 @@ ROWS = {
     "three-onnx": python("Three ONNX Runtime sessions", "wheels", "three-onnx"),
     "numpy-pytorch": python("numpy, then PyTorch", "torch", "numpy-pytorch"),
     "pytorch-onnx": python("PyTorch, then ONNX Runtime", "torch", "pytorch-onnx"),
+    "tensorflow": python("TensorFlow", "xla", "tensorflow", can_wait_passively=False),
+    "jax": python("JAX", "xla", "jax", can_wait_passively=False),
 }
+SERVICES = {
+    f"http-{name}-{workers}": Row(
+        f"FastAPI, {ROWS[name].title}, -w {workers}", "http", partial(service.serve, name, workers)
+    )
+    for name in ("onnx", "pytorch")
+    for workers in (1, 2, 4)
+}
+ROWS |= SERVICES
 
 
 @dataclass
@@ -64,6 +75,7 @@ class Scene:
     copies: int = 1
     asked: int | None = None
     pause: float = 0
+    load: float = 1  # a client's share of time in requests, so its rate still goes by their latency
     period: float = 0.1  # a turn is a whole number of these, so that its phase does not matter
 
 
@@ -76,6 +88,7 @@ SCENES = {
     "two-copies": Scene("Two copies", copies=2),
     "asks-8": Scene("Asks for 8, quota of 1", limit=partial(loads.quota, 1), asked=8),
     "pauses": Scene("Pauses of 20 ms", pause=0.02),
+    "tenth": Scene("A tenth of the load", load=0.1, period=1),
     "many-threads": Scene("Neighbour with 8 loops", neighbour=partial(loads.neighbour, 8)),
     "low-weight": Scene("Neighbour of low weight", neighbour=loads.light_neighbour),
     "bursts": Scene("Neighbour in bursts", neighbour=partial(loads.bursts, 0.02, 0.1)),
@@ -119,4 +132,5 @@ SLICES = {
     "pools": (["three-onnx", "numpy-pytorch", "pytorch-onnx", "scipy"], ["idle", "pauses"]),
     "limits": (["onnx", "pytorch", "numpy"], ["mask-1", "quota-1.5", "asks-8", "pauses"]),
     "neighbours": (["llama", "onnx", "pytorch"], ["many-threads", "low-weight", "bursts"]),
+    "services": ([*SERVICES], ["idle", "quota-1", "quota-1.5", "tenth"]),
 }

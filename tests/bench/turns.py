@@ -48,12 +48,13 @@ class Engines:
             os.killpg(server.pid, number)
 
     def cpu(self) -> float:
-        return sum(cpu_seconds(server.engine_pid()) for server in self.servers)
+        return sum(cpu_seconds(pid) for server in self.servers for pid in server.engine_pids())
 
     def requests(self, until: float, server: servers.Server) -> list[tuple[float, float]]:
+        pace = (until, self.scene.pause, self.scene.load)
         if self.row.request:
-            return timed_requests(partial(self.row.request, server), until, self.scene.pause)
-        return server.requests(until, self.scene.pause)
+            return timed_requests(partial(self.row.request, server), *pace)
+        return server.requests(*pace)
 
     def all_requests(self, until: float) -> list[tuple[float, float]]:
         with ThreadPoolExecutor() as pool:
@@ -66,7 +67,7 @@ class Engines:
         self.send(signal.SIGCONT)
         spans = self.inside.submit(self.all_requests, end).result()
         self.send(signal.SIGSTOP)
-        cycles = [(first, last + self.scene.pause) for first, last in spans]
+        cycles = [(a, a + (b - a) / self.scene.load + self.scene.pause) for a, b in spans]
         done = sum(max(min(b, end) - max(a, start), 0) / (b - a) for a, b in cycles)
         latencies = [round(last - first, 6) for first, last in spans if last > start]
         cost = (self.cpu() - cpu) / len(spans)

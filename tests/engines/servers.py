@@ -53,6 +53,13 @@ class Server:
     def engine_pid(self):
         return self.pid
 
+    def engine_pids(self):
+        return [self.engine_pid()]
+
+    def children(self):
+        tasks = Path(f"/proc/{self.pid}/task").iterdir()
+        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+
 
 class LlamaServer(Server):
     def __init__(self, pid, port):
@@ -109,8 +116,7 @@ class Ollama(Server):
         self.generate(next(self.turns) + WORDS, 1)  # a new first token defeats its cache
 
     def engine_pid(self):
-        tasks = Path(f"/proc/{self.pid}/task").iterdir()
-        return int("".join((task / "children").read_text() for task in tasks).split()[-1])
+        return self.children()[-1]
 
 
 @contextlib.contextmanager
@@ -167,8 +173,8 @@ class Workload(Server):
         self.process.stdin.close()
         return self.process.wait(120)
 
-    def requests(self, until, pause=0):
-        return self.request("requests", until, pause)
+    def requests(self, until, pause=0, load=1):
+        return self.request("requests", until, pause, load)
 
 
 @contextlib.contextmanager

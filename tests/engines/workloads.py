@@ -179,6 +179,37 @@ def data_loader(threads: int) -> Program:
     return lambda: (torch.cat(list(loader)) @ matrix).numpy(), lambda: [torch.get_num_threads()]
 
 
+def feed_forward(relu: Callable[[Any], Any], text: Any, weights: list[Any]) -> Any:
+    for up, down in weights:
+        text = relu(text @ up) @ down
+    return text
+
+
+def feed_forward_inputs() -> tuple[numpy.ndarray, list[list[numpy.ndarray]]]:
+    """Three of MiniLM's feed-forward blocks."""
+    shapes = [(384, 1536), (1536, 384)]
+    return normal((64, 384)), [[normal(shape) / 30 for shape in shapes] for _ in range(3)]
+
+
+def tensorflow(threads: int) -> Program:
+    import tensorflow as tf
+
+    counts = tf.config.threading
+    counts.set_intra_op_parallelism_threads(threads)
+    text, weights = tf.nest.map_structure(tf.constant, feed_forward_inputs())
+    model = tf.function(lambda text: feed_forward(tf.nn.relu, text, weights))
+    return lambda: model(text).numpy(), lambda: [counts.get_intra_op_parallelism_threads()]
+
+
+def jax(threads: int) -> Program:
+    if threads:
+        os.environ["PJRT_NPROC"] = str(threads)  # it has no option for this
+    from jax import device_count, device_put, jit, nn
+
+    model, inputs = jit(partial(feed_forward, nn.relu)), device_put(feed_forward_inputs())
+    return lambda: numpy.asarray(model(*inputs)), lambda: [device_count()]
+
+
 def in_turn(*workloads: Callable[[int], Program]) -> Callable[[int], Program]:
     def load(threads: int) -> Program:
         steps, counts = zip(*(workload(threads) for workload in workloads), strict=True)
@@ -206,6 +237,8 @@ WORKLOADS = {
     "late-compile": partial(traced, how="compile"),
     "late-export": partial(traced, how="export"),
     "data-loader": data_loader,
+    "tensorflow": tensorflow,
+    "jax": jax,
     "three-onnx": in_turn(onnx, onnx, onnx),
     "numpy-pytorch": numpy_then_pytorch,
     "pytorch-onnx": in_turn(pytorch, onnx),

@@ -15,6 +15,11 @@ need_onnx_model() {
     export ONNX_MODEL_DIR
 }
 
+need_whisper_model() {
+    WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)
+    export WHISPER_MODEL_DIR
+}
+
 need_engine() {
     case $1 in
     llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
@@ -36,12 +41,13 @@ need_engine() {
     xla) XLA_PREFIX=${XLA_PREFIX:-$(python_prefix xla tensorflow-cpu jax)} ;;
     whisper)
         WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
-        WHISPER_MODEL_DIR=$(hub_model openai/whisper-tiny config.json model.safetensors)
+        need_whisper_model
         ;;
     wheels)
         WHEELS_PREFIX=${WHEELS_PREFIX:-$(python_prefix wheels numpy scipy onnxruntime openvino \
             ctranslate2 faiss-cpu xgboost-cpu lightgbm scikit-learn threadpoolctl)}
         need_onnx_model
+        need_whisper_model
         ;;
     onnx-old)
         ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
@@ -49,6 +55,6 @@ need_engine() {
         ;;
     *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, whisper, wheels, onnx-old or xla" ;;
     esac
-    export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX WHISPER_MODEL_DIR
+    export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX
     export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX
 }

@@ -132,6 +132,19 @@ class MetricsTest(unittest.TestCase):
                 "No such file", ctl("metrics", "--output", f"{folder}/a/b", status=1).stderr
             )
 
+    def test_interval_follows_the_engines_and_ends_with_an_error(self):
+        self.assertIn("needs --output", ctl("metrics", "--interval", 1, status=2).stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "here/libplace.prom")
+            path.parent.mkdir()
+            with started([PLACECTL, "metrics", "--output", path, "--interval", 0.1]) as writer:
+                eventually(path.exists, 60)
+                with idle_engine() as engine:
+                    eventually(lambda: f'pid="{engine.pid}"' in path.read_text(), 60)
+                path.parent.rename(f"{folder}/gone")
+                self.assertEqual(writer.wait(60), 1)
+                self.assertIn("cannot write", writer.stderr.read())
+
     @needs("promtool")
     def test_promtool(self):
         with idle_engine(ODD_NAME), team(PLACECTL, "run"), tempfile.TemporaryFile("w+") as text:

@@ -6,14 +6,17 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: placectl metrics [--output FILE]\n"
+    "Usage: placectl metrics [--output FILE [--interval SECONDS]]\n"
     "Prints what placectl top shows, in Prometheus's text format. Run it as root to\n"
     "see other users' engines, and those in containers.\n"
     "\n"
-    "  --output FILE  replace FILE atomically, for node_exporter's textfile collector\n"
+    "  --output FILE       replace FILE atomically, for node_exporter\n"
+    "  --interval SECONDS  do so again after each such pause, until an error\n"
     "\n"
     "Examples:\n"
     "  placectl metrics\n"
@@ -123,13 +126,35 @@ static void print_metrics(FILE *to, const struct observation *seen) {
     }
 }
 
+/* Returns in a new child for each round, so that memory stays flat. */
+static void repeat(int64_t pause) {
+    for (pid_t child; (child = fork());) {
+        int status;
+        if (child < 0 || waitpid(child, &status, 0) < 0)
+            cli_fail(EXIT_FAILURE, "cannot start a process: %m");
+        if (status)
+            exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+        nanosleep(&(struct timespec){pause / 1000000000, pause % 1000000000}, NULL);
+    }
+}
+
 static int run(int argc, char **argv) {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            {"interval", required_argument, NULL, 'i'},
                                             CLI_OPTIONS_END};
     const char *path = NULL;
-    while (cli_option(argc, argv, options, false) != -1)
-        path = optarg;
+    int64_t pause = 0;
+    for (int option; (option = cli_option(argc, argv, options, false)) != -1;) {
+        if (option == 'o')
+            path = optarg;
+        else
+            pause = cli_seconds("--interval", optarg);
+    }
     cli_no_more_arguments(argc, argv);
+    if (pause && !path)
+        cli_fail(EXIT_USAGE, "--interval needs --output FILE");
+    if (pause)
+        repeat(pause);
     const struct observation *seen = observe(0, LOOK_BRIEF);
     if (!path) {
         print_metrics(stdout, seen);

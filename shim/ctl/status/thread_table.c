@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -35,7 +36,9 @@ static int screen_width(void) {
 
 /* libstdc++ is opened only now, so that placectl does not need it. The caller frees the result. */
 static char *demangle(const char *symbol) {
-    void *library = text_starts(symbol, "_Z") ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
+    bool is_dynamic = getauxval(AT_BASE); /* a static glibc must not load another system's */
+    void *library =
+        is_dynamic && text_starts(symbol, "_Z") ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
     char *(*convert)(const char *, char *, size_t *, int *) =
         library ? (__typeof__(convert))dlsym(library, "__cxa_demangle") : NULL;
     char *name = convert ? convert(symbol, NULL, NULL, &(int){0}) : NULL;

@@ -21,6 +21,11 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .variables = {"ORT_INTRA_OP_NUM_THREADS"},
         .count_by_hand = "intra_op_num_threads",
         .wait_by_hand = "the session option session.intra_op.allow_spinning=0"},
+    [RUNTIME_OPENVINO] = {
+        "OpenVINO", {"libopenvino*", "_pyopenvino*"},
+        .count = LEVER_AT_START,
+        .fits_requests = true, .is_engine = true,
+        .count_by_hand = "INFERENCE_NUM_THREADS"},
     [RUNTIME_CTRANSLATE2] = {
         "CTranslate2", {"libctranslate2*"},
         .count = LEVER_AT_START,
@@ -31,13 +36,12 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .count = LEVER_AT_START, .default_size = SIZE_BY_CORES,
         .is_engine = true, .on_openmp = true,
         .takes_answers = true,
-        .variables = {"MKL_NUM_THREADS", "OMP_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
+        .variables = {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
         .count_by_hand = "OMP_NUM_THREADS or torch.set_num_threads"},
     [RUNTIME_TBB] = {
         "oneTBB", {"libtbb[.-]*"},
-        .count = LEVER_AT_START,
-        .fits_requests = true, .starts_pool = true,
-        .count_by_hand = "INFERENCE_NUM_THREADS for OpenVINO, else tbb::global_control"},
+        .starts_pool = true,
+        .count_by_hand = "tbb::global_control"},
     [RUNTIME_GNU_OPENMP] = {
         "GNU OpenMP", {"libgomp[.-]*"},
         .count = LEVER_AT_START, .wait = LEVER_LIVE,
@@ -52,11 +56,11 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .variables = {"OMP_NUM_THREADS"},
         .wait_variables = {"OMP_WAIT_POLICY", "KMP_BLOCKTIME", "KMP_LIBRARY"},
         .count_by_hand = "OMP_NUM_THREADS", .wait_by_hand = "OMP_WAIT_POLICY=passive"},
+    /* It follows its OpenMP's count. Its own variable would override omp_set_num_threads. */
     [RUNTIME_MKL] = {
         "MKL", {"libmkl_*"},
         .count = LEVER_AT_START, .default_size = SIZE_BY_CORES,
         .starts_pool = true, .on_openmp = true,
-        .takes_answers = true,
         .variables = {"MKL_NUM_THREADS", "OMP_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
         .count_by_hand = "MKL_NUM_THREADS"},
     /* It spins for 2 to the power of the timeout in cycles, and takes no less than 4. */

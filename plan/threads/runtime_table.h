@@ -9,6 +9,7 @@ enum runtime_id {
     RUNTIME_NONE,
     RUNTIME_GGML,
     RUNTIME_ONNX,
+    RUNTIME_OPENVINO,
     RUNTIME_CTRANSLATE2,
     RUNTIME_PYTORCH,
     RUNTIME_TBB,
@@ -35,13 +36,12 @@ struct runtime {
     bool starts_pool;   /* the threads that its libraries start are workers */
     bool on_openmp; /* it may compute on an OpenMP runtime's threads, and then waits as they do */
     bool spins_in_calls; /* whatever its waiting, so only a lower count helps beside a neighbour */
+    bool takes_answers;  /* its getenv of the first variable in each of the two lists is answered */
     /* Those by which the user sets its count and its waiting, which then stay. */
     const char *variables[5], *wait_variables[4];
-    /* Its look-up of the first of each list is answered; for waiting, with one of these. */
-    bool takes_answers;
-    const char *brief_spin, *no_spin;
-    const char *count_by_hand; /* the option or variable */
-    const char *wait_by_hand;  /* the setting under which it does not spin; may be NULL */
+    const char *brief_spin, *no_spin; /* the answers for waiting */
+    const char *count_by_hand;        /* the option or variable */
+    const char *wait_by_hand;         /* the setting under which it does not spin; may be NULL */
 };
 
 extern const struct runtime runtime_table[RUNTIME_COUNT];

@@ -26,9 +26,6 @@ bool objects_is_code(const void *address);
 /* For any address: where the dynamic section of the object that holds it lies, or 0. This tells an
  * object from another that has taken its place. */
 uintptr_t objects_identity(uintptr_t address);
-static inline bool objects_is_loaded(uintptr_t address) {
-    return objects_identity(address);
-}
 
 /* The object's own definition of a dynamic symbol. NULL also for an indirect function or a
  * thread-local variable, which only the loader can resolve. */

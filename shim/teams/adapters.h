@@ -23,8 +23,8 @@ void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_
 void gnu_openmp_set_waiting(void);
 void llvm_openmp_attach(const struct loaded *loaded);
 void onnxruntime_attach(const struct loaded *loaded);
+void openvino_attach(const struct loaded *loaded);
 void pytorch_attach(const struct loaded *loaded);
-void tbb_attach(const struct loaded *loaded);
 
 /* Keeps an object loaded for good, since we hold a pointer into it. */
 static inline bool adapter_keep_loaded(const struct object *object) {

@@ -67,7 +67,7 @@ static void add_static_copy(uintptr_t start, uintptr_t size) {
 
 void ggml_prune(void) {
     for (size_t i = 0; i < STATIC_COPY_LIMIT; i++)
-        if (static_copies[i].size && !objects_is_loaded(static_copies[i].start))
+        if (static_copies[i].size && !objects_identity(static_copies[i].start))
             static_copies[i].start = static_copies[i].size = 0;
 }
 

@@ -29,7 +29,8 @@ static struct copy *find_copy(const struct object *library, bool *is_new) {
 void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_t size) {
     bool is_new;
     /* With binding, it would make its places from the narrowed mask. */
-    if (!find_copy(library, &is_new) || !is_new || team_keeps_count(RUNTIME_GNU_OPENMP) || team_is_bound_by_openmp())
+    if (!find_copy(library, &is_new) || !is_new || team_keeps_count(RUNTIME_GNU_OPENMP) ||
+        team_is_bound_by_openmp())
         return;
     int cpus = CPU_COUNT_S(size, mask);
     int surplus = cpus - team_fit(RUNTIME_GNU_OPENMP, cpus).now;
@@ -44,12 +45,14 @@ void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_
 static _Atomic uint64_t *find_spins(const struct object *library) {
     _Atomic uint64_t *found = NULL;
     int count = 0;
-    for (const Elf64_Phdr *part = library->segments; part < library->segments + library->segment_count; part++) {
+    for (const Elf64_Phdr *part = library->segments;
+         part < library->segments + library->segment_count; part++) {
         if (part->p_type != PT_LOAD || !(part->p_flags & PF_W))
             continue;
         /* It has no initial value, so it lies past what the file holds. */
         uintptr_t low = library->base + part->p_vaddr;
-        for (uintptr_t at = (low + part->p_filesz + 7) & ~(uintptr_t)7; at + 8 <= low + part->p_memsz; at += 8) {
+        for (uintptr_t at = (low + part->p_filesz + 7) & ~(uintptr_t)7;
+             at + 8 <= low + part->p_memsz; at += 8) {
             if (*(_Atomic uint64_t *)at == DEFAULT_SPINS) {
                 found = (_Atomic uint64_t *)at;
                 count++;
@@ -62,11 +65,12 @@ static _Atomic uint64_t *find_spins(const struct object *library) {
 void gnu_openmp_attach(const struct loaded *loaded) {
     const struct object *library = &loaded->object;
     bool is_new;
-    if (loaded->runtime != RUNTIME_GNU_OPENMP || !objects_symbol(library, "GOMP_parallel") || team_keeps_waiting(RUNTIME_GNU_OPENMP))
+    if (loaded->runtime != RUNTIME_GNU_OPENMP || !objects_symbol(library, "GOMP_parallel") ||
+        !adapter_keep_loaded(library))
         return;
     struct copy *copy = find_copy(library, &is_new);
     _Atomic uint64_t *spins = copy && !copy->spins ? find_spins(library) : NULL;
-    if (spins && adapter_keep_loaded(library)) {
+    if (spins && !team_keeps_waiting(RUNTIME_GNU_OPENMP)) {
         copy->spins = spins;
         team_choose_waiting(RUNTIME_GNU_OPENMP);
     }

@@ -14,7 +14,8 @@
 enum { DEFAULT_MILLISECONDS = 200 };
 
 /* Of the first copy. The runtime itself refuses to run beside a second. */
-static struct object library;
+static struct object library; /* its bounds take in its code */
+static pid_t attached_in;
 static void **environ_slot;
 static int (*get_blocktime)(void);
 static void (*_Atomic set_blocktime)(int);
@@ -33,39 +34,50 @@ static void before_region(struct import_call *call) {
         set_blocktime(sleeps ? 0 : DEFAULT_MILLISECONDS);
 }
 
-/* The runtime holds a lock of its own while it starts. */
+/* The strings are copied too, since the runtime may look again when the program has freed one. */
+static char **add_count(const char *count, size_t *size) {
+    size_t entries = 0, bytes = 32;
+    for (; environ && environ[entries]; entries++)
+        bytes += strlen(environ[entries]) + 1;
+    *size = (entries + 2) * sizeof(char *) + bytes;
+    char **copy = mem_alloc(*size), *at = (char *)copy + *size - bytes;
+    for (size_t i = 0; copy && i <= entries; i++) {
+        struct text text = text_in(at, (size_t)((char *)copy + *size - at));
+        text_add(&text, i < entries ? "%s" : "OMP_NUM_THREADS=%s",
+                 i < entries ? environ[i] : count);
+        copy[i] = at;
+        at += text.length + 1;
+    }
+    return copy;
+}
+
+/* The runtime holds a lock of its own while it starts. One that had started before we saw it must
+ * have the same count in a child. */
 static void before_sysconf(struct import_call *call) {
-    static char **own, entry[32];
+    static char **own;
     static size_t size;
+    static bool saw_start;
     int name = (int)call->arguments[0];
     if (name != _SC_NPROCESSORS_CONF && name != _SC_NPROCESSORS_ONLN)
         return;
-    const char *count = team_answer_count(RUNTIME_LLVM_OPENMP);
-    size_t length = 0;
-    while (environ && environ[length])
-        length++;
+    saw_start |= getpid() == attached_in;
+    const char *count = saw_start ? team_answer_count(RUNTIME_LLVM_OPENMP) : NULL;
     mem_free(own, size);
-    size = (length + 2) * sizeof *own;
-    own = count && length ? mem_alloc(size) : NULL;
-    if (own) {
-        struct text text = TEXT(entry);
-        text_add(&text, "OMP_NUM_THREADS=%s", count);
-        *own = entry;
-        memcpy(own + 1, environ, length * sizeof *own);
-    }
+    own = count ? add_count(count, &size) : NULL;
     got_write(environ_slot, own ? &own : &environ);
 }
 
 static void attach_runtime(struct importer importer, const struct object *found) {
-    if (!adapter_keep_loaded(found))
+    void (*set)(int) = (void (*)(int))objects_symbol(found, "kmp_set_blocktime");
+    get_blocktime = (int (*)(void))objects_symbol(found, "kmp_get_blocktime");
+    if (!set || !get_blocktime || !adapter_keep_loaded(found) ||
+        !objects_find(&library, (uintptr_t)set))
         return;
-    library = *found;
+    attached_in = getpid();
     environ_slot = got_slot(importer, "environ");
     if (environ_slot)
         imports_intercept(importer, "sysconf", before_sysconf);
-    void (*set)(int) = (void (*)(int))objects_symbol(found, "kmp_set_blocktime");
-    get_blocktime = (int (*)(void))objects_symbol(found, "kmp_get_blocktime");
-    if (set && get_blocktime && !team_keeps_waiting(RUNTIME_LLVM_OPENMP)) {
+    if (!team_keeps_waiting(RUNTIME_LLVM_OPENMP)) {
         set_blocktime = set;
         team_choose_waiting(RUNTIME_LLVM_OPENMP);
     }
@@ -73,7 +85,7 @@ static void attach_runtime(struct importer importer, const struct object *found)
 
 void llvm_openmp_attach(const struct loaded *loaded) {
     if (loaded->runtime == RUNTIME_LLVM_OPENMP) {
-        if (!library.map)
+        if (!attached_in)
             attach_runtime(loaded->importer, &loaded->object);
     } else if (set_blocktime) {
         imports_intercept(loaded->importer, "__kmpc_fork_call", before_region);

@@ -3,6 +3,7 @@
  * Each session has a pool, which its options fix. So the options are completed as the session is
  * made. With the default count the runtime counts every core of the machine and pins a worker to
  * each, outside the mask too; a count that is spelled out has no pins. */
+#include "shim/base/kernel.h"
 #include "shim/base/real.h"
 #include "shim/teams/adapters.h"
 
@@ -47,10 +48,11 @@ enum {
     CREATE_FROM_ARRAY_WITH_WEIGHTS = 169,
     HAS_ENTRY = 237,
     API_VERSION = 14,
-    OPTIONS_LIMIT = 64,
 };
+enum { OPTIONS_LIMIT = 256, NAP_LIMIT = 5000 };
 
-/* All of these take at most six pointers or integers, and return a status that is NULL for success. */
+/* All of these take at most six pointers or integers, and return a status that is NULL for success.
+ */
 typedef void *api_function(void *, void *, void *, void *, void *, void *);
 static api_function *api[HAS_ENTRY + 1];
 
@@ -61,8 +63,12 @@ static bool succeeds(int function, const void *a, const void *b, const void *c) 
     return !status;
 }
 
-/* The API cannot tell what count an options object holds. One that is not listed keeps its own. */
-static struct known { void *_Atomic options; atomic_int count; } known[OPTIONS_LIMIT];
+/* The API cannot tell what count an options object holds. One that is not listed stays as it is. */
+static struct known {
+    void *_Atomic options;
+    atomic_int count, applied;
+    atomic_bool busy, used;
+} known[OPTIONS_LIMIT];
 
 static struct known *find_known(const void *options) {
     for (struct known *it = known; options && it < known + OPTIONS_LIMIT; it++)
@@ -76,6 +82,8 @@ static void remember(void *options, int count) {
         void *none = NULL;
         if (atomic_compare_exchange_strong(&it->options, &none, options)) {
             it->count = count;
+            it->applied = -1;
+            it->used = false;
             return;
         }
     }
@@ -99,7 +107,7 @@ static void *clone_options(void *options, void **clone) {
 static void *set_count(void *options, int count) {
     struct known *it = find_known(options);
     if (it)
-        it->count = count;
+        it->count = it->applied = count;
     return api[SET_COUNT](options, (void *)(intptr_t)count, NULL, NULL, NULL, NULL);
 }
 
@@ -115,21 +123,36 @@ static bool has_entry(const void *options, const char *key) {
     return succeeds(HAS_ENTRY, options, key, &has) && has;
 }
 
-/* The session is made from a copy, since other threads may be using the program's options. */
-static void *create_session(int function, void **arguments, int options_at) {
-    void *given = arguments[options_at], *copy = NULL;
-    if (given ? succeeds(CLONE_OPTIONS, given, &copy, NULL) : succeeds(CREATE_OPTIONS, &copy, NULL, NULL)) {
-        const struct known *it = find_known(given);
-        struct choice choice = choose(it ? it->count : given ? -1 : 0, has_entry(copy, AFFINITIES),
-            has_entry(copy, ALLOW_SPINNING) || has_entry(copy, SPIN_TIME) || has_entry(copy, STOP_SPINNING));
-        if (choice.threads > 0)
-            succeeds(SET_COUNT, copy, (void *)(intptr_t)choice.threads, NULL);
-        for (const char **entry = choice.entries; *entry; entry += 2)
-            succeeds(ADD_ENTRY, copy, entry[0], entry[1]);
-        arguments[options_at] = copy;
+/* In place, since a clone loses its custom operators before release 1.22.1. Threads may share the
+ * options, so entries are added only before their first use, and the others wait for that. */
+static void complete(struct known *it) {
+    void *options = it->options;
+    for (int naps = 0; atomic_exchange(&it->busy, true); naps++) {
+        if (naps == NAP_LIMIT)
+            return;
+        kernel_nap(NS_PER_MS);
     }
-    void *status = api[function](arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-    release_options(copy);
+    struct choice choice =
+        choose(it->count, has_entry(options, AFFINITIES),
+               atomic_exchange(&it->used, true) || has_entry(options, ALLOW_SPINNING) ||
+                   has_entry(options, SPIN_TIME) || has_entry(options, STOP_SPINNING));
+    if (atomic_exchange(&it->applied, choice.threads) != choice.threads)
+        succeeds(SET_COUNT, options, (void *)(intptr_t)choice.threads, NULL);
+    for (const char **entry = choice.entries; *entry; entry += 2)
+        succeeds(ADD_ENTRY, options, entry[0], entry[1]);
+    it->busy = false;
+}
+
+static void *create_session(int function, void **arguments, int options_at) {
+    void *own = NULL;
+    if (!arguments[options_at] && succeeds(CREATE_OPTIONS, &own, NULL, NULL))
+        remember(arguments[options_at] = own, 0);
+    struct known *it = find_known(arguments[options_at]);
+    if (it)
+        complete(it);
+    void *status = api[function](arguments[0], arguments[1], arguments[2], arguments[3],
+                                 arguments[4], arguments[5]);
+    release_options(own);
     return status;
 }
 
@@ -141,37 +164,50 @@ static void *create_from_array(void *env, void *data, void *size, void *options,
     return create_session(CREATE_FROM_ARRAY, (void *[6]){env, data, size, options, session}, 3);
 }
 
-static void *create_with_weights(void *env, void *path, void *options, void *weights, void *session) {
-    return create_session(CREATE_WITH_WEIGHTS, (void *[6]){env, path, options, weights, session}, 2);
+static void *create_with_weights(void *env, void *path, void *options, void *weights,
+                                 void *session) {
+    return create_session(CREATE_WITH_WEIGHTS, (void *[6]){env, path, options, weights, session},
+                          2);
 }
 
-static void *create_from_array_with_weights(void *env, void *data, void *size, void *options, void *weights, void *session) {
-    return create_session(CREATE_FROM_ARRAY_WITH_WEIGHTS, (void *[6]){env, data, size, options, weights, session}, 3);
+static void *create_from_array_with_weights(void *env, void *data, void *size, void *options,
+                                            void *weights, void *session) {
+    return create_session(CREATE_FROM_ARRAY_WITH_WEIGHTS,
+                          (void *[6]){env, data, size, options, weights, session}, 3);
 }
 
 /* The table is changed in place, so it does not matter how a program comes by it. An entry is
  * changed only once those that it relies on have been. */
 static void attach_api(const struct object *library) {
-    static const struct { int place; void *ours; } wrappers[] = {
-        {RELEASE_OPTIONS, (void *)release_options}, {SET_COUNT, (void *)set_count},
-        {CLONE_OPTIONS, (void *)clone_options}, {CREATE_OPTIONS, (void *)create_options},
-        {CREATE_SESSION, (void *)create_from_file}, {CREATE_FROM_ARRAY, (void *)create_from_array},
-        {CREATE_WITH_WEIGHTS, (void *)create_with_weights},
-        {CREATE_FROM_ARRAY_WITH_WEIGHTS, (void *)create_from_array_with_weights}};
+    static const struct {
+        int place;
+        void *ours;
+    } wrappers[] = {{RELEASE_OPTIONS, (void *)release_options},
+                    {SET_COUNT, (void *)set_count},
+                    {CLONE_OPTIONS, (void *)clone_options},
+                    {CREATE_OPTIONS, (void *)create_options},
+                    {CREATE_SESSION, (void *)create_from_file},
+                    {CREATE_FROM_ARRAY, (void *)create_from_array},
+                    {CREATE_WITH_WEIGHTS, (void *)create_with_weights},
+                    {CREATE_FROM_ARRAY_WITH_WEIGHTS, (void *)create_from_array_with_weights}};
     static atomic_bool attached;
-    const struct base { void **(*get_api)(uint32_t version); const char *(*get_version)(void); } *(*get_base)(void) =
-        (__typeof__(get_base))objects_symbol(library, "OrtGetApiBase");
+    const struct base {
+        void **(*get_api)(uint32_t version);
+        const char *(*get_version)(void);
+    } * (*get_base)(void) = (__typeof__(get_base))objects_symbol(library, "OrtGetApiBase");
     /* It prints a complaint if it is asked for a later version than its own. */
     const char *release = get_base ? get_base()->get_version() : "";
     if (!text_starts(release, "1."))
         return;
     release += 2;
-    void **table = text_take_number(&release) >= API_VERSION ? get_base()->get_api(API_VERSION) : NULL;
+    void **table =
+        text_take_number(&release) >= API_VERSION ? get_base()->get_api(API_VERSION) : NULL;
     if (!table || atomic_exchange(&attached, true) || !adapter_keep_loaded(library))
         return;
     for (size_t i = 0; i < COUNT_OF(api); i++)
         api[i] = (api_function *)table[i];
-    for (size_t i = 0; i < COUNT_OF(wrappers) && got_write(&table[wrappers[i].place], wrappers[i].ours); i++)
+    for (size_t i = 0;
+         i < COUNT_OF(wrappers) && got_write(&table[wrappers[i].place], wrappers[i].ours); i++)
         continue;
 }
 
@@ -179,7 +215,12 @@ static void attach_api(const struct object *library) {
  * module an attribute of its package, which is when the session's constructor is wrapped. The
  * program reads back the count that it gave. */
 static const char script[] =
-    "import sys, weakref\n"
+    "import os, sys, weakref, _thread\n"
+    "def renew_lock():\n"
+    "    global lock\n"
+    "    lock = _thread.RLock()\n"
+    "renew_lock()\n"
+    "os.register_at_fork(after_in_child=renew_lock)\n"
     "def has(options, key):\n"
     "    try:\n"
     "        options.get_session_config_entry(key)\n"
@@ -196,10 +237,14 @@ static const char script[] =
     "    def __init__(self, options, *rest):\n"
     "        if not isinstance(options, module.SessionOptions):\n"
     "            return construct(self, options, *rest)\n"
+    "        with lock:\n"
+    "            construct_fitted(self, options, rest)\n"
+    "    def construct_fitted(self, options, rest):\n"
     "        asked = options.intra_op_num_threads\n"
     "        waiting = '" ALLOW_SPINNING "', '" SPIN_TIME "', '" STOP_SPINNING "'\n"
     "        options.intra_op_num_threads, *entries = choose(\n"
-    "            asked, has(options, '" AFFINITIES "'), any(has(options, key) for key in waiting))\n"
+    "            asked, has(options, '" AFFINITIES
+    "'), any(has(options, key) for key in waiting))\n"
     "        try:\n"
     "            for key, value in zip(entries[::2], entries[1::2]):\n"
     "                if key:\n"
@@ -240,16 +285,23 @@ static void *choose_for_python(void *unused, void *arguments) {
 /* The importer asks for the module's entry point with the interpreter's lock held. */
 static void attach_python(void) {
     enum { METH_VARARGS = 1, PY_FILE_INPUT = 257 };
-    static const struct { const char *name; void *(*function)(void *, void *); int flags; const char *doc; }
-        method = {"choose", choose_for_python, METH_VARARGS, NULL};
+    static const struct {
+        const char *name;
+        void *(*function)(void *, void *);
+        int flags;
+        const char *doc;
+    } method = {"choose", choose_for_python, METH_VARARGS, NULL};
     int (*holds_lock)(void) = PYTHON(PyGILState_Check, int(void));
-    void *(*make_function)(const void *, void *, void *) = PYTHON(PyCFunction_NewEx, void *(const void *, void *, void *));
-    void *(*run)(const char *, int, void *, void *, void *) = PYTHON(PyRun_StringFlags, void *(const char *, int, void *, void *, void *));
+    void *(*make_function)(const void *, void *, void *) =
+        PYTHON(PyCFunction_NewEx, void *(const void *, void *, void *));
+    void *(*run)(const char *, int, void *, void *, void *) =
+        PYTHON(PyRun_StringFlags, void *(const char *, int, void *, void *, void *));
     void (*release)(void *) = PYTHON(Py_DecRef, void(void *));
     void (*clear_error)(void) = PYTHON(PyErr_Clear, void(void));
     python.parse = PYTHON(PyArg_ParseTuple, int(void *, const char *, ...));
     python.build = PYTHON(Py_BuildValue, void *(const char *, ...));
-    if (!holds_lock || !make_function || !run || !release || !clear_error || !python.parse || !python.build || !holds_lock())
+    if (!holds_lock || !make_function || !run || !release || !clear_error || !python.parse ||
+        !python.build || !holds_lock())
         return;
     void *globals = python.build("{sN}", "choose", make_function(&method, NULL, NULL));
     release(globals ? run(script, PY_FILE_INPUT, globals, globals, NULL) : NULL);

@@ -19,7 +19,7 @@ static _Thread_local bool has_pushed;
 /* 0 unless the calling thread has a default that we lowered. */
 static int count_without_us(void) {
     int now = get_max_threads(), count = 0;
-    static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_MKL, RUNTIME_GNU_OPENMP,
+    static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP,
                                               RUNTIME_LLVM_OPENMP};
     for (size_t i = 0; i < COUNT_OF(setters) && !count; i++)
         count = team_lowered_from(setters[i], now);

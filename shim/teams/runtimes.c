@@ -21,8 +21,8 @@ void runtimes_attach(struct importer importer) {
     gnu_openmp_attach(&loaded);
     llvm_openmp_attach(&loaded);
     onnxruntime_attach(&loaded);
+    openvino_attach(&loaded);
     pytorch_attach(&loaded);
-    tbb_attach(&loaded);
 }
 
 void runtimes_prune(void) {

@@ -102,6 +102,11 @@ int team_lowered_from(enum runtime_id id, int now) {
     return lowered[id].to == now ? lowered[id].from : 0;
 }
 
+void team_restore(enum runtime_id id) {
+    int count = atomic_exchange(&lowered[id].from, 0);
+    observer->note_count(id, count, count, COUNT_FITTED);
+}
+
 bool team_is_pinned(void) {
     return pinned;
 }

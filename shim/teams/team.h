@@ -32,6 +32,8 @@ const char *team_answer_count(enum runtime_id id);
 int team_fit_step(enum runtime_id id, int asked);
 /* The default that a team was lowered from, if it was lowered to `now`; else 0. */
 int team_lowered_from(enum runtime_id id, int now);
+/* A team that was lowered has its default back. */
+void team_restore(enum runtime_id id);
 /* Whether the engine has pinned threads of its team. */
 bool team_is_pinned(void);
 /* Whether the user has told OpenMP to bind threads, which also confines the thread that loads it.

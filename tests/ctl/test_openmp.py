@@ -1,5 +1,6 @@
 """Count and waiting of both OpenMP runtimes. Waiting is judged by the kernel's CPU times."""
 
+import sys
 import tempfile
 import unittest
 
@@ -153,3 +154,24 @@ class OpenmpTest(unittest.TestCase):
                 masks = [mask_of(tid) for tid in cpu_times(process.pid) if not is_ours(tid)]
                 self.assertEqual(masks, [mask_of(process.pid)] * len(masks))
                 self.assertEqual(len(masks[0]), 1)
+
+    def test_count_is_the_same_after_each_reload(self):
+        code = """import ctypes, _ctypes
+for _ in range(3):
+    library = ctypes.CDLL("libgomp.so.1")
+    print(library.omp_get_max_threads())
+    _ctypes.dlclose(library._handle)"""
+        env = ONE | {"OMP_WAIT_POLICY": "passive"}
+        self.assertEqual(run([sys.executable, "-c", code], env).stdout.split(), ["1"] * 3)
+
+    def test_program_may_free_a_variable_after_the_start(self):
+        code = """import ctypes, mmap
+libc, page = ctypes.CDLL(None), mmap.mmap(-1, 4096)
+page.write(b"A=1")
+libc.putenv(ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(page))))
+library = ctypes.CDLL("libomp.so.5")
+print(library.omp_get_max_threads())
+libc.unsetenv(b"A")
+page.close()
+library.omp_display_env(0)"""
+        self.assertEqual(run([sys.executable, "-c", code], ONE).stdout, "1\n")

@@ -12,6 +12,15 @@ from support import ctl_json, run
 
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
+SHARED = """
+import concurrent.futures, onnxruntime, onnxruntime.datasets
+model, options = onnxruntime.datasets.get_example("mul_1.onnx"), onnxruntime.SessionOptions()
+options.intra_op_num_threads = 2
+def count(_):
+    return onnxruntime.InferenceSession(model, options).get_session_options().intra_op_num_threads
+counts = set(concurrent.futures.ThreadPoolExecutor(4).map(count, range(200)))
+print(options.intra_op_num_threads, counts)
+"""
 
 
 class Sessions:
@@ -53,6 +62,10 @@ class Sessions:
                 with self.subTest(api=api, wait=wait, entries=entries):
                     found = self.session(api, 2, {"PLACE_WAIT": wait}, entries)
                     self.assertEqual(found["spun"] > 0.0015, spins, found)
+
+    def test_threads_that_share_options_read_back_their_own_count(self):
+        command = [*RUN, program(self.engine, "python"), "-c", SHARED]
+        self.assertEqual(run(command, ONE).stdout, "2 {2}\n")
 
     def test_status_names_it_and_not_numpy(self):
         with servers.workload(self.engine, "onnx", None, RUN, ONE) as server:

@@ -49,6 +49,14 @@ print(any("NUM_THREADS" in name for name in os.environ))
         self.assertEqual(python(f"{START}torch.set_num_threads(2)\n{show}", one), ["2"])
         self.assertEqual(python(START + show, one | {"OMP_NUM_THREADS": 2}), ["2"])
 
+    def test_mkl_follows_openmps_setter(self):
+        code = """import ctypes
+openmp, mkl = ctypes.CDLL("libomp.so"), ctypes.CDLL("libmkl_rt.so.2")
+print(mkl.MKL_Get_Max_Threads())
+openmp.omp_set_num_threads(2)
+print(mkl.MKL_Get_Max_Threads())"""
+        self.assertEqual(python(code, {"PLACE_THREADS": 1}), ["1", "2"])
+
     def test_neighbour_changes_the_waiting_and_not_the_count(self):
         with servers.workload("pytorch", "pytorch", None, RUN) as server, loads.neighbour(2):
 

@@ -1,7 +1,9 @@
 """The count of each runtime in pip's wheels, judged by the threads that the kernel saw compute."""
 
+import tempfile
 import time
 import unittest
+from pathlib import Path
 
 import loads
 import servers
@@ -11,6 +13,16 @@ from support import cpu_times, run
 
 DEFAULTS = ("numpy", "scipy", "openvino", "ctranslate2", "faiss", "lightgbm")
 UPPER_BOUNDS = ("openvino", "ctranslate2")
+TBB = """
+import ctypes, sys
+sys.modules["openvino_telemetry"] = None
+limit = ctypes.CDLL(sys.argv[1])._ZN3tbb6detail2r127global_control_active_valueEi
+print(limit(0))
+import openvino
+print(limit(0))
+hasattr(ctypes.CDLL(sys.argv[2]), "anything")
+print(limit(0))
+"""
 BLAS = """
 import time, numpy
 matrix = numpy.ones((400, 400))
@@ -47,3 +59,13 @@ class WheelsTest(unittest.TestCase):
         for env, spins in (({}, False), ({"OPENBLAS_THREAD_TIMEOUT": 30}, True)):
             spun = float(run([*RUN, program("wheels", "python"), "-c", BLAS], env).stdout)
             self.assertEqual(spun > 0.008, spins, spun)
+
+    def test_onetbb_is_limited_only_while_openvino_is_its_one_user(self):
+        tbb = next(
+            Path(program("wheels", "python")).parents[1].glob("lib/*/*/openvino/libs/libtbb.so.*")
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            other = f"{folder}/other.so"
+            run(["cc", "-shared", "-Wl,--no-as-needed", tbb, "-o", other])
+            command = [*RUN, program("wheels", "python"), "-c", TBB, tbb, other]
+            self.assertEqual(run(command, {"PLACE_THREADS": 1}).stdout.split(), ["2", "1", "2"])

@@ -55,8 +55,14 @@ void opened_attach(void *handle) {
     /* The program's handle can be had before its libraries have run their constructors. What
      * dlmopen put into another namespace is not bound to our hooks. */
     if (!dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) && opened.map != _r_debug.r_map &&
-        claim(opened.map) && !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE)
+        claim(opened.map) && !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE) {
+        /* MKL opens its OpenMP for all to use, and then a library that does not say that it needs
+         * it. */
+        struct importer openmp = got_definer(RTLD_DEFAULT, "GOMP_parallel");
+        if (openmp.map && claim(openmp.map))
+            offer(openmp, false);
         offer(opened, pointers_may_be_in(handle));
+    }
     errno = saved_errno;
 }
 

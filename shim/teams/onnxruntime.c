@@ -196,8 +196,8 @@ static void attach_api(const struct object *library) {
         const char *(*get_version)(void);
     } * (*get_base)(void) = (__typeof__(get_base))objects_symbol(library, "OrtGetApiBase");
     /* It prints a complaint if it is asked for a later version than its own. */
-    const char *release = get_base ? get_base()->get_version() : "";
-    if (!text_starts(release, "1."))
+    const char *release = get_base ? get_base()->get_version() : NULL;
+    if (!release || !text_starts(release, "1."))
         return;
     release += 2;
     void **table =

@@ -38,6 +38,14 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .takes_answers = true,
         .variables = {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
         .count_by_hand = "OMP_NUM_THREADS or torch.set_num_threads"},
+    /* JAX has no row: with its pool cut to one thread, a program with a callback can deadlock. */
+    [RUNTIME_TENSORFLOW] = {
+        "TensorFlow", {"libtensorflow_framework*"},
+        .count = LEVER_AT_START,
+        .is_engine = true,
+        .takes_answers = true,
+        .variables = {"TF_NUM_INTRAOP_THREADS"},
+        .count_by_hand = "TF_NUM_INTRAOP_THREADS"},
     [RUNTIME_TBB] = {
         "oneTBB", {"libtbb[.-]*"},
         .starts_pool = true,

@@ -152,6 +152,11 @@ class InductorTest(Differential, Pair):
     ENGINE, NAME = "torch", "pytorch-compiled"
 
 
+@unittest.skipUnless("XLA_PREFIX" in os.environ, "needs TensorFlow: need_engine xla")
+class TensorflowTest(Differential, Pair):
+    ENGINE, NAME = "xla", "tensorflow"
+
+
 class NumpyTest(Settable, Pair):
     NAME = "numpy"
 

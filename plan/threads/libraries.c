@@ -48,10 +48,6 @@ bool libraries_is_gpu_loader(const char *file_name) {
     return is_among(file_name, gpu_loaders);
 }
 
-bool libraries_is_resizable(const char *file_name) {
-    return runtime_table[runtime_of_file(file_name)].is_engine;
-}
-
 bool libraries_is_engine_name(const char *process_name) {
     return is_among(process_name, engine_names);
 }

@@ -7,5 +7,4 @@ enum advice { ADVICE_NONE, ADVICE_THREAD_COUNT, ADVICE_NO_SPARE_CPU };
 
 /* The hosts and workers that compute. */
 int advice_working_threads(const struct team_decision *teams, struct thread *threads);
-enum advice advice_find(struct text *line, const struct decision *decision,
-                        struct thread *threads);
+enum advice advice_find(struct text *line, const struct decision *decision, struct thread *threads);

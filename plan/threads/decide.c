@@ -65,7 +65,8 @@ void decide(struct decision *decision, const struct situation *situation, struct
     /* With every variable off, switching placement on means PLACE_AUX_CPUS=auto. */
     decision->aux_on = settings->aux.mode || !settings_any_cpus_on(settings);
     decision->context = masks_context(layout, threads, decision->aux_on, protect);
-    /* A worker process that confines itself, as after a fork, leaves the other CPUs to its siblings. */
+    /* A worker process that confines itself, as after a fork, leaves the other CPUs to its
+     * siblings. */
     decision->context.pools_stay = decision->teams.on_cpu && !decision->teams.live_size;
 }
 

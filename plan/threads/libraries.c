@@ -1,7 +1,7 @@
 #include "plan/threads/libraries.h"
 
-/* The patterns allow for the hash that a Python wheel puts into a bundled library's name. The compute
- * runtimes are in runtime_table.c. */
+/* The patterns allow for the hash that a Python wheel puts into a bundled library's name. The
+ * compute runtimes are in runtime_table.c. */
 // clang-format off
 static const char *const gpu_libraries[] = {
     "libcuda.so*", "libcudart[.-]*", "libnvidia-*", "libcupti*", "libnccl*",
@@ -32,7 +32,8 @@ static bool is_among(const char *name, const char *const *globs) {
 enum origin libraries_origin(const char *file_name) {
     if (is_among(file_name, gpu_libraries) || is_among(file_name, allocators))
         return ORIGIN_SERVICE;
-    bool pool = runtime_table[runtime_of_file(file_name)].starts_pool || is_among(file_name, other_pools);
+    bool pool =
+        runtime_table[runtime_of_file(file_name)].starts_pool || is_among(file_name, other_pools);
     return pool ? ORIGIN_POOL : ORIGIN_ENGINE;
 }
 

@@ -52,7 +52,8 @@ enum mask_kind masks_kind(const struct layout *layout, const struct mask_context
         return MASK_PINNED;
     if (affinity->chosen && !overrides_engine(thread))
         return MASK_ORIGINAL;
-    if (context->pools_stay && thread->site->runtime && cpuset_single(&affinity->original_mask) >= 0)
+    if (context->pools_stay && thread->site->runtime &&
+        cpuset_single(&affinity->original_mask) >= 0)
         return MASK_ORIGINAL;
     if (history_is_asleep(thread))
         return MASK_USABLE;

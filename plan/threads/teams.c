@@ -208,7 +208,8 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
 
     bool has_own_cpus = busiest->now > 1 && !teams->crowding.budget;
     decision->suits_pins = teams->computing_left && has_own_cpus && !teams->crowded_for &&
-                           teams->crowding.crowded_windows < 2 && decision->sleep == SPINS && (decision->live_size || !decision->pinned_by_engine);
+                           teams->crowding.crowded_windows < 2 && decision->sleep == SPINS &&
+                           (decision->live_size || !decision->pinned_by_engine);
     decision->exceeded = (struct team_limit){0};
     if (teams->crowded_for >= ADVISE_AFTER)
         decision->exceeded = (struct team_limit){teams->count_to_advise, TEAM_NEIGHBOURS, 0};

@@ -1,6 +1,6 @@
-/* Whether idle workers should sleep for now. A worker that spins is quicker to start, but only while
- * nobody else wants its CPU. Whoever does, be it a neighbour, another pool or the quota, shows in
- * the same way: the team's threads wait in a run queue. */
+/* Whether idle workers should sleep for now. A worker that spins is quicker to start, but only
+ * while nobody else wants its CPU. Whoever does, be it a neighbour, another pool or the quota,
+ * shows in the same way: the team's threads wait in a run queue. */
 #pragma once
 
 #include "plan/threads/crowding.h"

@@ -80,12 +80,13 @@ void report_team(struct report *report, enum runtime_id id, const struct team *t
     } else {
         text_add(&text, " has its own count back: %d", team->asked);
     }
-    log_line(runtime->is_engine && !report->said_lowered ? LOG_WARN : LOG_INFO, "%s (%s)", line, runtime->name);
+    log_line(runtime->is_engine && !report->said_lowered ? LOG_WARN : LOG_INFO, "%s (%s)", line,
+             runtime->name);
     report->said_lowered |= runtime->is_engine;
 }
 
-void report_advice(struct report *report, const struct decision *decision,
-                   struct thread *threads, int64_t delay) {
+void report_advice(struct report *report, const struct decision *decision, struct thread *threads,
+                   int64_t delay) {
     if (decision->placing && !report->said_plan_warnings) {
         report->said_plan_warnings = true;
         for (int i = 0; i < decision->layout.plan->warning_count; i++)

@@ -10,7 +10,7 @@ struct report {
     bool said_engine, said_plan_warnings, said_count, said_no_spare;
     bool said_lowered;
     int lowered_to[RUNTIME_COUNT]; /* 0 while a team has its own count */
-    int64_t advice_since; /* 0 while there is none */
+    int64_t advice_since;          /* 0 while there is none */
 };
 
 /* A line if the thread was `moved`, or has a new reason for its role. */
@@ -20,5 +20,5 @@ void report_decision(struct report *report, const struct decision *decision, boo
 /* A line if a team has been given fewer threads than it asked for, or has them back. */
 void report_team(struct report *report, enum runtime_id id, const struct team *team);
 /* Gives each kind of advice once, when it has held for `delay`. */
-void report_advice(struct report *report, const struct decision *decision,
-                   struct thread *threads, int64_t delay);
+void report_advice(struct report *report, const struct decision *decision, struct thread *threads,
+                   int64_t delay);

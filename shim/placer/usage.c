@@ -15,7 +15,8 @@ void usage_add(struct usage *usage, bool host, int64_t run, int64_t wait) {
     usage->hosts += host ? run + wait : 0;
 }
 
-void usage_prepare(const struct usage *usage, struct usage_reading *reading, const struct cpuset *cpus) {
+void usage_prepare(const struct usage *usage, struct usage_reading *reading,
+                   const struct cpuset *cpus) {
     reading->at = clock_now();
     reading->closes_window = reading->at - usage->start >= CROWDING_SHORTEST_WINDOW;
     reading->has_idle = reading->throttled = false;

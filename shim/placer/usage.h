@@ -39,7 +39,8 @@ struct usage_reading {
 
 /* Adds time that a host or a worker has run and waited. */
 void usage_add(struct usage *usage, bool host, int64_t run, int64_t wait);
-void usage_prepare(const struct usage *usage, struct usage_reading *reading, const struct cpuset *cpus);
+void usage_prepare(const struct usage *usage, struct usage_reading *reading,
+                   const struct cpuset *cpus);
 /* Without the lock. May be left out while the engine is idle. */
 void usage_read(struct usage *usage, struct usage_reading *reading, const char *sysroot);
 /* Before the sweep's samples are added, and after. */

@@ -33,7 +33,8 @@ static bool has_work(void) {
         return true;
     /* An engine that was cut to one thread still answers placectl. */
     enum runtime_id busiest = placer.decision.teams.busiest;
-    if (runtime_table[busiest].is_engine && placer.teams.of[busiest].now < placer.teams.of[busiest].asked)
+    if (runtime_table[busiest].is_engine &&
+        placer.teams.of[busiest].now < placer.teams.of[busiest].asked)
         return true;
     int count = 0;
     records_each (record, &placer.table.awake) {

@@ -58,9 +58,13 @@ static void drop(struct client *client) {
     *client = (struct client){0};
 }
 
+/* Just after a boot the kernel has only numbers that are too weak for a cipher. They do against
+ * guesses that take a connection each. */
 static bool add_random(struct text *text) {
+    enum { RANDOM_INSECURE = 4 }; /* Linux 5.6 */
     unsigned long long number;
-    if (KERNEL(SYS_getrandom, &number, sizeof number, GRND_NONBLOCK) != sizeof number)
+    if (KERNEL(SYS_getrandom, &number, sizeof number, GRND_NONBLOCK) < 0 &&
+        KERNEL(SYS_getrandom, &number, sizeof number, RANDOM_INSECURE) < 0)
         return false;
     text_add(text, "%llx", number);
     return true;

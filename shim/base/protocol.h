@@ -17,15 +17,15 @@
  * and fields that it does not know.
  *
  *   state    ENABLED ENGINE CHANGES
- *   team     RUNTIME ASKED NOW WHY LIVE
+ *   team     RUNTIME ASKED NOW WHY LIVE WAIT
  *   setting  NAME=VALUE
  *   thread   TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET
  *            CREATOR_PATH CREATOR_OFFSET MOVED
  *   error    MESSAGE
  *   end
  *
- * CHANGES counts the masks set and the teams shrunk so far. Tids are those of the engine's pid
- * namespace. LOAD and WAIT are thousandths of the last sweep. */
+ * The busiest team is first. CHANGES counts the changes of masks, counts and waiting so far. Tids
+ * are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last sweep. */
 #pragma once
 
 #include "plan/base/text.h"

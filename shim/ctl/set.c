@@ -41,7 +41,7 @@ static bool change(pid_t pid, char **assignments, const struct settings *wanted)
         cli_warn("%s", client_fault());
     else if (!engine.enabled)
         cli_warn("placement is off in process %d; placectl on %d switches it on", pid, pid);
-    else if (wanted->threads_mode && !engine.team.live)
+    else if (wanted->threads_mode && !engine_live_team(&engine))
         cli_warn("no runtime that can be resized has computed in process %d, so PLACE_THREADS has "
                  "no effect so far",
                  pid);

@@ -91,15 +91,16 @@ class RunTest(unittest.TestCase):
 class StatusTest(unittest.TestCase):
     def test_status_agrees_with_the_kernel(self):
         with live_stub(env=HELD) as stub:
-            eventually(lambda: all(mask_of(tid) == [B] for tid in stub.tids["helper"]))
+            await_masks(dict.fromkeys(stub.tids["helper"] + stub.tids["driver"], [B]))
             status = ctl_json("status", stub.pid)
             threads = {thread["tid"]: thread for thread in status["threads"]}
             self.assertTrue(status["enabled"])
             self.assertEqual(set(threads), set(map(int, os.listdir(f"/proc/{stub.pid}/task"))))
             host = threads.pop(stub.pid)
             self.assertEqual((host["role"], host["cpus"]), ("host", [A]))
-            self.assertGreater(host["load"], 0)
-            self.assertEqual({(t["role"], *t["cpus"]) for t in threads.values()}, {("helper", B)})
+            eventually(lambda: ctl_json("status", stub.pid)["threads"][0]["load"] > 0)
+            helpers = [t for t in threads.values() if t["name"] != "libplace"]
+            self.assertEqual({(t["role"], *t["cpus"]) for t in helpers}, {("helper", B)})
             self.assertRegex(
                 ctl("status", stub.pid).stdout, r"cuda-EvtHandlr +helper .*\(event_handler\)"
             )

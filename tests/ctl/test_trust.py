@@ -11,7 +11,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import AUX, STUB, ctl, ctl_json, live_stub, read_until, run, started
+from support import AUX, STUB, ctl, ctl_json, eventually, live_stub, read_until, run, started
 from test_control import address, connect
 
 # Listens as the library would, and answers every request with its first argument.
@@ -28,6 +28,14 @@ while client := listener.accept()[0]:
         client.sendall(part.encode())
         time.sleep(pause)
     client.close()"""
+FORKS = """import os, threading
+threading.Thread(target=threading.Event().wait).start()
+print("ready", flush=True)
+input()
+if not os.fork():
+    threading.Thread(target=threading.Event().wait).start()
+    print(os.getpid(), flush=True)
+input()"""
 
 
 @contextlib.contextmanager
@@ -127,6 +135,15 @@ class TrialTest(unittest.TestCase):
             self.assertIn("PLACE_THREADS=1", ctl("set", stub.pid).stdout)
             trial.close()
             self.assertIn("PLACE_THREADS=off", ctl("set", stub.pid).stdout)
+
+    def test_forked_child_has_the_settings_from_before(self):
+        with started([sys.executable, "-c", FORKS], AUX) as parent:
+            read_until(parent, "ready")
+            eventually(lambda: not ctl("on", parent.pid, status=None).returncode)
+            self.begin(parent.pid)
+            print(file=parent.stdin, flush=True)
+            child = int(parent.stdout.readline())
+            self.assertIn("THREADS=off", eventually(lambda: ctl("set", child, status=None).stdout))
 
 
 class LogTest(InFolder):

@@ -39,7 +39,8 @@ static struct {
     bool json, all_lower;
     pid_t pid; /* of the live engine */
     int64_t changes_at_first;
-    bool changed; /* the library was seen to set a mask or to shrink a team */
+    bool changed;                 /* the library was seen to set a mask or to shrink a team */
+    bool fixed_count, fixed_wait; /* of the busiest team: set at its start, and not switched */
 } ab = {.rounds = 9};
 
 static void take_option(int option) {
@@ -89,15 +90,20 @@ static void note_changes_in_group(pid_t group) {
     free(all.entries);
 }
 
-/* Else the runs with placement off would have part of it on. */
-static void refuse_if_fixed(const struct engine *engine) {
-    const struct engine_team *team = &engine->team;
-    bool count = team->now < team->asked && !team->live;
-    if (count || (team->wait && strcmp(team->wait, "unchanged") != 0 && !engine_waits_live(engine)))
-        cli_fail(EXIT_FAILURE,
-                 "libplace set the %s of %s when process %d started, and off cannot undo that. "
-                 "Without --pid, ab restarts the engine and measures it",
-                 count ? "thread count" : "waiting", cli_safe(team->runtime), ab.pid);
+static void note_unswitched(const struct engine *engine) {
+    const struct engine_team *team = engine->teams;
+    ab.fixed_count |= team->now < team->asked && !team->live;
+    ab.fixed_wait |=
+        team->wait && strcmp(team->wait, "unchanged") != 0 && !engine_waits_live(engine);
+}
+
+static void tell_unswitched(void) {
+    cli_warn("%s%s%s took effect when process %d started, and stayed in the runs with placement "
+             "off. To measure that, let ab restart the engine, without --pid",
+             ab.fixed_count ? "PLACE_THREADS" : "", ab.fixed_count && ab.fixed_wait ? " and " : "",
+             ab.fixed_wait ? "PLACE_WAIT" : "", ab.pid);
+    if (!ab.changed)
+        cli_fail(EXIT_FAILURE, "nothing else differed between on and off, so there is no verdict");
 }
 
 /* The engine answers after a run only if nobody else has switched it meanwhile. */
@@ -108,7 +114,7 @@ static struct trial run_live(enum arm arm) {
     struct trial trial = trial_run(ab.command, (struct trial_options){0});
     engine_demand(&engine, ab.pid, "state");
     ab.changed |= engine.changes > ab.changes_at_first;
-    refuse_if_fixed(&engine);
+    note_unswitched(&engine);
     engine_free(&engine);
     return trial;
 }
@@ -153,6 +159,8 @@ static const struct comparison *judge(void) {
 }
 
 static char *advise(const struct comparison *result) {
+    if (ab.fixed_count || ab.fixed_wait)
+        return cli_format("This is a verdict only on what can be switched while the engine runs.");
     if (result->verdict == VERDICT_FASTER)
         return cli_format("Keep it: start the engine with placectl run in front. placectl tune "
                           "looks for faster settings still.");
@@ -191,6 +199,12 @@ static void print_json(const struct comparison *decisive) {
     metric_print_result(decisive);
     json_bool("inconclusive", stats_is_inconclusive(decisive));
     json_bool("changed", ab.changed);
+    json_array("unswitched");
+    if (ab.fixed_count)
+        json_string(NULL, "PLACE_THREADS");
+    if (ab.fixed_wait)
+        json_string(NULL, "PLACE_WAIT");
+    json_end();
     json_integer("rounds", ab.rounds);
     json_real("confidence", STATS_CONFIDENCE);
     json_array("metrics");
@@ -223,6 +237,8 @@ static int run(int argc, char **argv) {
     for (int round = 0; round < ab.rounds; round++)
         for (int turn = 0; turn < ARM_COUNT; turn++)
             measure(round, (enum arm)((round + turn) % ARM_COUNT));
+    if (ab.fixed_count || ab.fixed_wait)
+        tell_unswitched();
     (ab.json ? print_json : print_text)(judge());
     return EXIT_SUCCESS;
 }

@@ -52,8 +52,9 @@ void subject_survey(void) {
         survey_read(survey);
     }
     survey_plan(survey);
-    candidates_survey(subject.space, &survey->machine, &survey->plan, engine.team.asked);
-    if (subject.pid && !engine.team.live) {
+    const struct engine_team *team = engine_live_team(&engine);
+    candidates_survey(subject.space, &survey->machine, &survey->plan, team ? team->asked : 0);
+    if (subject.pid && !team) {
         subject.space->most_threads = 0;
         subject.space->fixed_threads = leave_alone(&engine, "PLACE_THREADS");
     }

@@ -80,7 +80,6 @@ bool engine_ask(struct engine *engine, pid_t pid, const char *request) {
             engine->settings[settings++] = take_text(&line);
         } else if (!strcmp(kind, "team") && engine->team_count < COUNT_OF(engine->teams)) {
             parse_team(&engine->teams[engine->team_count++], line);
-            engine->team = *engine->teams;
         } else if (!strcmp(kind, "thread")) {
             tasks = tasks ? tasks : read_tasks(pid, &count);
             add_thread(engine, line, tasks, count);
@@ -126,6 +125,13 @@ bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments
     return engine_ask(engine, pid, buffer);
 }
 
+const struct engine_team *engine_live_team(const struct engine *engine) {
+    for (size_t i = 0; i < engine->team_count; i++)
+        if (engine->teams[i].live)
+            return &engine->teams[i];
+    return NULL;
+}
+
 static const struct runtime *runtime_of(const struct engine_team *team) {
     const struct runtime *row = runtime_table + RUNTIME_COUNT - 1;
     while (row > runtime_table && strcmp(row->name, team->runtime) != 0)
@@ -136,7 +142,7 @@ static const struct runtime *runtime_of(const struct engine_team *team) {
 bool engine_waits_live(const struct engine *engine) {
     for (size_t i = 0; i < engine->team_count; i++)
         if (runtime_of(&engine->teams[i])->wait == LEVER_LIVE)
-            return !i || runtime_of(&engine->team)->on_openmp;
+            return !i || runtime_of(engine->teams)->on_openmp;
     return false;
 }
 

@@ -18,14 +18,14 @@ struct engine_thread {
 struct engine {
     pid_t pid;
     bool enabled, is_engine;
-    int64_t changes;          /* masks set and teams shrunk so far */
+    int64_t changes;          /* of masks, counts and waiting, so far */
     const char *settings[16]; /* NAME=VALUE for each that can be changed, then NULL */
     struct engine_team {
         const char *runtime, *why; /* NULL if no known runtime has computed */
         const char *wait;          /* "spin", "sleep" or "unchanged" */
         int asked, now;
-        bool live;                /* it can be resized while the engine runs */
-    } team, teams[RUNTIME_COUNT]; /* the busiest, and all, busiest first */
+        bool live;          /* it can be resized while the engine runs */
+    } teams[RUNTIME_COUNT]; /* busiest first */
     size_t team_count;
     struct engine_thread *threads; /* after a request for the status */
     size_t count;
@@ -42,6 +42,8 @@ void engine_tell(pid_t pid, const char *request);
 bool engine_switch(pid_t pid, bool on);
 /* Changes settings, given as NAME=VALUE words up to a NULL. On false, client_fault says why. */
 bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments);
+/* The team that PLACE_THREADS can resize while it runs, or NULL. */
+const struct engine_team *engine_live_team(const struct engine *engine);
 /* Whether PLACE_WAIT can take effect in its busiest team while it runs. */
 bool engine_waits_live(const struct engine *engine);
 void engine_free(struct engine *engine);

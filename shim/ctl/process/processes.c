@@ -1,7 +1,6 @@
 #include "shim/ctl/process/processes.h"
 
 #include "plan/base/files.h"
-#include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/process/tasks.h"
 
@@ -100,13 +99,6 @@ char **processes_words(pid_t pid, const char *file) {
     if (in)
         fclose(in);
     return words;
-}
-
-char **processes_restart_command(pid_t pid) {
-    struct task_stat own, parent;
-    bool is_copy = read_stat(pid, &own) && read_stat((pid_t)own.parent, &parent) &&
-                   !strcmp(own.name, parent.name) && libraries_is_engine_name(own.name);
-    return processes_words(is_copy ? (pid_t)own.parent : pid, "cmdline");
 }
 
 bool processes_find_mapping(pid_t pid, bool (*test)(const struct mapping *, void *context),

@@ -32,9 +32,6 @@ double processes_children_load(const struct processes *before, const struct proc
 FILE *processes_open(pid_t pid, const char *name);
 /* The words of its "cmdline" or its "environ", then NULL. Good until the next call. */
 char **processes_words(pid_t pid, const char *file);
-/* The command that would start it again. That is its parent's, where a server runs its own program
- * once more to compute, as ollama does. Good until the next call. */
-char **processes_restart_command(pid_t pid);
 
 struct mapping {
     uint64_t inode;

@@ -20,10 +20,6 @@ static bool is_engine_library(const char *file_name) {
     return runtime_table[runtime_of_file(file_name)].is_engine || libraries_is_gpu(file_name);
 }
 
-bool target_looks_like_engine(pid_t pid, const char *name) {
-    return libraries_is_engine_name(name) || processes_maps(pid, is_engine_library);
-}
-
 struct lookup {
     enum target_kind kind;
     struct processes before, now;

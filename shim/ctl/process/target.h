@@ -14,5 +14,3 @@ pid_t target_find(const char *word, enum target_kind kind);
  * under the library. With `whole`, so does every process that `word` names. The caller frees them.
  */
 pid_t *target_find_service(const char *word, bool whole);
-/* Whether the process has loaded a known runtime or a GPU's driver, or is a known program. */
-bool target_looks_like_engine(pid_t pid, const char *name);

@@ -1,0 +1,37 @@
+"""tune --pid and ab --pid on real runtimes, whose settings are not all live."""
+
+import time
+import unittest
+
+import loads
+import servers
+from checks import RUN
+from support import ctl, ctl_json
+
+LOAD = ("--metric", "([0-9]+) tok/s", "echo", "5 tok/s")
+
+
+def searched(server):
+    """The values that tune tries, by variable."""
+    server.requests(time.monotonic() + 0.5)
+    trials = ctl_json("tune", "--pid", server.pid, *LOAD)["trials"]
+    return {name: {it["settings"][name] for it in trials} for name in trials[0]["settings"]}
+
+
+class MeasureTest(unittest.TestCase):
+    def test_count_that_was_set_at_the_start(self):
+        with (
+            loads.one_cpu() as one,
+            servers.workload("wheels", "onnx", 2, (*one, *RUN), {"PLACE_WAIT": "off"}) as server,
+        ):
+            tried = searched(server)
+            self.assertEqual((tried["PLACE_THREADS"], tried["PLACE_WAIT"]), ({"auto"}, {"off"}))
+            result = ctl("ab", "--rounds", 2, "--pid", server.pid, *LOAD, status=1)
+            self.assertRegex(result.stderr, "(?s)PLACE_THREADS.* took effect when.*no verdict")
+            self.assertEqual(result.stdout, "")
+
+    def test_waiting_that_is_live(self):
+        with servers.workload("wheels", "faiss", None, RUN) as server:
+            tried = searched(server)
+        self.assertEqual(tried["PLACE_THREADS"], {"auto"})
+        self.assertEqual(tried["PLACE_WAIT"], {"auto", "sleep", "off"})

@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.16)
-project(libplace VERSION 0.2.0 LANGUAGES C ASM
+project(libplace VERSION 0.3.0 LANGUAGES C ASM
         DESCRIPTION "Sizes and places the threads of an unmodified inference engine")
 
 option(BUILD_TESTING "Build the tests; needs Check and a C++ compiler" ON)
+option(PLACE_IMAGE "Build the files of the container image; see scripts/container" OFF)
 option(PLACE_WERROR "Make warnings errors" OFF)
 set(PLACE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -31,6 +32,16 @@ set(PRODUCT_WARNINGS -Wconversion -Wmissing-prototypes -Wstrict-prototypes)
 add_subdirectory(plan)
 add_subdirectory(shim)
 add_subdirectory(shim/ctl)
+
+if(PLACE_IMAGE)
+  add_subdirectory(scripts/container)
+  return()
+elseif(SKBUILD)
+  # pip puts these into bin and lib of its prefix, where placectl looks for the library.
+  install(TARGETS placectl RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS place LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib)
+  return()
+endif()
 
 install(TARGETS place LIBRARY DESTINATION lib)
 install(TARGETS placectl RUNTIME DESTINATION bin)

@@ -81,11 +81,11 @@ static struct site *find(uint64_t key) {
 
 static struct site *add(uint64_t key, const struct site *described) {
     struct site *site = site_count < SITE_LIMIT ? mem_alloc(sizeof *site) : NULL;
-    if (!site) {
+    if (site_count == SITE_LIMIT)
         log_warn_once("more than %d call sites; threads of further ones are judged one by one",
-                      site_count);
+                      SITE_LIMIT);
+    if (!site)
         return &placer.table.unknown_site;
-    }
     log_debug("new site %s", described->name);
     *site = *described;
     keys[site_count] = key;

@@ -40,6 +40,7 @@ struct machine {
     bool ranked;           /* rank_read has run */
     int bad_files;         /* files that were missing or made no sense, where that matters */
     int64_t quota;         /* the smallest cgroup quota in thousandths of a CPU; 0 if none */
+    bool odd_quota;        /* a quota's file was unreadable or made no sense, and was passed over */
     const char *rank_source[CLASS_COUNT]; /* NULL where the cores are equal */
     int node_count;
     int gpu_count, visible_count;
@@ -74,6 +75,8 @@ const char *machine_vendor_name(enum gpu_vendor vendor);
 /* The steps of machine_read, in its order. */
 void topology_read(struct machine *machine, struct source *source);
 void classes_read(struct machine *machine, struct source *source);
-/* Adds to `throttlings`, if given, how often the quotas have been enforced. */
-int64_t quota_read(struct source *source, int64_t *throttlings);
+void quota_read_into(struct machine *machine, struct source *source);
 void gpu_interrupts_read(struct machine *machine, struct source *source);
+
+/* The quota as it is now. Adds to `throttlings` how often the quotas have been enforced. */
+int64_t quota_read(struct source *source, int64_t *throttlings);

@@ -9,7 +9,8 @@
 
 static const char past_limit[] = "it has a CPU past the limit of 8191";
 
-static const char *read_online(struct machine *machine, struct source *source) {
+static const char *read_online(struct machine *machine, struct source *source,
+                               const struct cpuset *mask) {
     struct cpuset *online = &machine->online, *folders = &machine->scratch[0];
     if (!source_numbered(source, folders, CPU_DIR, "cpu"))
         return past_limit;
@@ -21,6 +22,9 @@ static const char *read_online(struct machine *machine, struct source *source) {
     cpuset_each (cpu, folders)
         if (source_number(source, CPU_DIR "/cpu%d/online", cpu) != 0)
             cpuset_add(online, cpu);
+    /* A container may have nothing in /sys. */
+    if (cpuset_empty(online) && source->live && mask)
+        cpuset_copy(online, mask);
     return cpuset_empty(online) ? "no machine here: " CPU_DIR " lists no online CPU" : NULL;
 }
 
@@ -72,7 +76,7 @@ static const char *read_allowed(struct machine *machine, struct source *source,
 
 int machine_read(struct machine *machine, struct source *source, const struct settings *settings,
                  const struct cpuset *mask, struct text *fault) {
-    const char *wrong = read_online(machine, source);
+    const char *wrong = read_online(machine, source, mask);
     if (wrong || (wrong = read_allowed(machine, source, mask))) {
         text_add(fault, "%s", source->shortage ? files_error(source->shortage) : wrong);
         return -ENODEV;
@@ -82,7 +86,7 @@ int machine_read(struct machine *machine, struct source *source, const struct se
     source_cpus(source, &machine->isolated, CPU_DIR "/isolated");
     topology_read(machine, source);
     classes_read(machine, source);
-    machine->quota = quota_read(source, NULL);
+    quota_read_into(machine, source);
     gpus_read(machine, source);
     if (machine->gpu_count) {
         gpus_find_visible(machine, source, settings);

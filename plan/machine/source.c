@@ -68,6 +68,7 @@ static char *read_path(struct source *source, size_t limit) {
                          : files_read(source->root, source->path, source->value, limit);
     if (files_is_shortage((int)length))
         source->shortage = (int)length;
+    source->unreadable = length < 0 && length != -ENOENT && length != -ENOTDIR;
     if (length < 0)
         return NULL;
     char *value = text_trim(source->value);

@@ -23,6 +23,7 @@ struct source {
     bool is_engine;  /* the process's open files tell which GPU it uses */
     bool no_listing; /* folders must not be listed, and count as empty */
     int shortage;    /* -errno if a file was not read for want of descriptors or memory */
+    bool unreadable; /* the file of the latest read is there, and gave no text */
     int root;        /* -1 for a capture */
     char *content;   /* of a capture */
     struct capture capture;

@@ -106,6 +106,7 @@ const struct machine_cache *placer_read_machine(struct placer *placer, bool rank
         placer->machine_unreadable = true;
         placer_fail(placer, "cannot read the machine", cache->fault);
     } else if (!has_machine(placer, ranked)) { /* another thread may have been quicker */
+        report_machine(&placer->report, &cache->machine);
         struct machine_cache *old = placer->cache;
         placer->cache = cache;
         cache = old;

@@ -61,6 +61,13 @@ void report_decision(struct report *report, const struct decision *decision, boo
     log_info("%s", line);
 }
 
+void report_machine(struct report *report, const struct machine *machine) {
+    if (machine->odd_quota && !report->said_odd_quota)
+        log_warn("a CPU quota's file in /sys/fs/cgroup is unreadable or garbled, and counts as no "
+                 "limit; PLACE_THREADS=N sets a count");
+    report->said_odd_quota |= machine->odd_quota;
+}
+
 /* An engine may ask for one count for prompts and another for decoding, of which only one is past
  * the limit. So a line is due when the limit changes, and not for each request. Only an engine's
  * first line is a warning: a script that merely has an array must stay silent. */

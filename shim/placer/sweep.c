@@ -176,7 +176,8 @@ bool sweep_run(struct sweep *sweep) {
     placer_lock(placer);
     int count = prepare(sweep, thorough);
     bool many_dormant = table->dormant.count > DORMANT_PER_SWEEP;
-    bool engine = placer->decision.engine, team_wants_usage = placer->teams.crowding.budget;
+    bool engine = placer->decision.engine || placer->decision.teams.busiest;
+    bool team_wants_usage = placer->teams.crowding.budget;
     usage_prepare(&placer->usage, &sweep->usage, &placer->decision.teams.cpus);
     placer_unlock(placer);
 

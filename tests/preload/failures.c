@@ -42,9 +42,12 @@ CASE(no_proc, AUX, .says = "/proc is not mounted") {
     expect_left_alone();
 }
 
-CASE(no_sys, AUX, .says = "cannot read the machine") {
+CASE(no_sys, AUX, .says = "each CPU is taken for a core") {
     hide("/sys");
-    expect_left_alone();
+    set_mask(0, A);
+    actor_start(LIGHT);
+    await_warning();
+    EXPECT_KEEPS(getpid(), A, 400);
 }
 
 CASE(old_kernel_without_close_range, AUX, .says = "no spare CPU") {

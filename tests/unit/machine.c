@@ -47,6 +47,8 @@ static const struct example {
      "= 350000 100000\n"
      "sys/fs/cgroup/cpu.max = 600000 100000",
      "", "0|1-3|4-7"},
+    /* The quota of our cgroup namespace says nothing of a group outside it. */
+    {4, 1, "proc/self/cgroup = 0::/../b\nsys/fs/cgroup/cpu.max = 50000 100000", "", "0|1-3|"},
     {4, 1, "sys/fs/cgroup/cpu.max = 50000 100000", "", "0||1-3"},
     /* Packages that share a node, or have none, are one. */
     {4, 1,

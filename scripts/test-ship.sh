@@ -7,9 +7,9 @@ source "$(dirname "$0")/common.sh"
 source scripts/release.sh
 
 need_packages openssl python3-venv musl-tools util-linux
-architectures=(x86_64)
+architectures=(x86_64) shield=("$SHIELD")
 if [ "${1:-}" = --all ]; then
-    architectures=(x86_64 aarch64)
+    architectures=(x86_64 aarch64) shield=() # the installers download
     need_packages git "qemu-user-static" # quoted, so that .ci/run does not install it
     INSTALLERS=$(python_prefix installers pipx uv)/bin
     GLIBC_2_28_AARCH64=$(glibc_root aarch64 2.28)
@@ -30,4 +30,4 @@ if [ "$(cat "$DIST/built-from" 2>/dev/null)" != "$built_from" ]; then
 fi
 prepared
 cd tests/ship
-python3 -m unittest -v
+"${shield[@]}" python3 -m unittest -v

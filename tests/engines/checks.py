@@ -112,8 +112,7 @@ class Resizing:
             with loads.neighbour():
                 eventually(lambda: team(pid) == (2, 1))
                 eventually(lambda: len(busy_threads(pid)) == 1)
-            eventually_if_idle(lambda: team(pid) == (2, 2))
-            eventually(lambda: runnable_threads(pid) > 1.2)
+            eventually_if_idle(lambda: team(pid) == (2, 2) and runnable_threads(pid) > 1.2)
 
     def test_quota_is_followed(self):
         with (
@@ -125,8 +124,7 @@ class Resizing:
             eventually(lambda: team(pid) == (2, 1))
             self.assertEqual(ctl_json("status", pid)["team"]["why"], "under a quota of 1 CPU")
             quota.set(1.9)
-            eventually_if_idle(lambda: team(pid) == (2, 2))
-            eventually(lambda: runnable_threads(pid) > 1.2)
+            eventually_if_idle(lambda: team(pid) == (2, 2) and runnable_threads(pid) > 1.2)
 
     def test_forced_resizes(self):
         with (

@@ -9,13 +9,13 @@ trap 'rm -rf "$root" "$root.cpio" "$root.log"' EXIT
 mkdir -p "$root"/{bin,proc,sys,dev,test}
 cp "$(command -v busybox)" "$root/bin/"
 install -m 755 "$(dirname "$0")/init" "$root/init"
-cp "$build"/{vm-cases,placectl,libplace.so,stand-in/libcuda.so.1} "$(dirname "$0")/ranks.py" "$root/test/"
+cp "$build"/{vm-cases,openmp-program,placectl,libplace.so,stand-in/libcuda.so.1} "$(dirname "$0")/ranks.py" "$root/test/"
 # Debian's Python, with the few modules that ranks.py needs.
 python=$(/usr/bin/python3 -IS -c 'import ctypes, os, sys
 print(*{getattr(module, "__file__", "") for module in sys.modules.values()})')
 read -ra python <<<"/usr/bin/python3 $python"
 cp -L --parents -t "$root" "${python[@]}"
-{ ldd "$build"/{vm-cases,placectl,libplace.so} "$root/bin/busybox" "${python[@]}" 2>/dev/null || true; } |
+{ ldd "$build"/{vm-cases,openmp-program,placectl,libplace.so} "$root/bin/busybox" "${python[@]}" 2>/dev/null || true; } |
     grep -o '/[^ ]* (0x' | cut -d' ' -f1 | sort -u | xargs cp -L --parents -t "$root"
 (cd "$root" && find . | cpio --quiet -o -H newc) >"$root.cpio"
 

@@ -45,11 +45,11 @@ cp -rL "$(command -v kubelet)" "$DIST"/{libplace-image.tar,image-x86_64/libplace
 mkfs.ext4 -q -d "$work/test" "$work/disk" 600M
 prepared
 
-run="mount /dev/nvme0n2 /mnt && python3 /mnt/guest.py -v $*"
+run="mount /dev/nvme0n2 /mnt && python3 /mnt/guest.py -v $* >/dev/console 2>&1"
 timeout 3600 qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 4 -m 4096 -nic none -nographic -no-reboot \
     -snapshot -kernel "$machine/vmlinuz" -device nvme,serial=0 \
     -drive "file=$machine/disk,format=raw,if=none,id=root" -device nvme-ns,drive=root \
     -drive "file=$work/disk,format=raw,if=none,id=test" -device nvme-ns,drive=test \
     -append "console=ttyS0 quiet no_timer_check panic=-1 root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.run=\"sh -c '$run'\"" \
-    </dev/null | tr -d '\r' | tee "$work/log"
-grep -q ': OK$' "$work/log"
+    </dev/null | stdbuf -oL tr -d '\r' | tee "$work/log"
+grep -q '^OK$' "$work/log"

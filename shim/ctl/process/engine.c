@@ -29,7 +29,7 @@ static void parse_team(struct engine_team *team, char *line) {
     team->now = (int)take_number(&line);
     team->why = take_text(&line);
     team->live = take_number(&line) > 0;
-    team->wait = line ? take_text(&line) : "unchanged";
+    team->wait = take_text(&line);
 }
 
 static void parse_thread(struct engine_thread *thread, char *line) {

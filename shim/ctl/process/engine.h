@@ -21,8 +21,8 @@ struct engine {
     int64_t changes;          /* of masks, counts and waiting, so far */
     const char *settings[16]; /* NAME=VALUE for each that can be changed, then NULL */
     struct engine_team {
-        const char *runtime, *why; /* NULL if no known runtime has computed */
-        const char *wait;          /* "spin", "sleep" or "unchanged" */
+        const char *runtime, *why;
+        const char *wait; /* "spin", "sleep" or "unchanged" */
         int asked, now;
         bool live;          /* it can be resized while the engine runs */
     } teams[RUNTIME_COUNT]; /* busiest first */

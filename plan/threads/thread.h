@@ -42,7 +42,7 @@ struct site_history {
     bool may_hold_pool; /* its threads may be workers, since attach sees no call sites */
     bool starts_workers;
     int live, peak; /* threads now, and the most at one time */
-    int counted; /* scratch, for one pass over the threads */
+    int counted;    /* scratch, for one pass over the threads */
     struct weight weight;
     struct weight_window window;
 };

@@ -14,8 +14,6 @@ from pathlib import Path
 HERE = Path(__file__).parent
 folder, venv = map(Path, sys.argv[1:])
 ZLIB = "/lib/x86_64-linux-gnu/libz.so.1"
-# Part of every glibc package, and empty since 2.34. The library needs them.
-STUBS = ("/lib/x86_64-linux-gnu/libpthread.so.0", "/lib/x86_64-linux-gnu/libdl.so.2")
 UNUSED = re.compile(r"/(tests?|config-[^/]*|transformers|tools|libonnxruntime\.so[^/]*)$")
 
 
@@ -72,7 +70,7 @@ with tarfile.open(folder / "images.tar", "w") as tar:
         add_image(
             tar,
             "openmp",
-            {"/probe": probe} | at_own_paths(ZLIB, *STUBS) | libraries_of(probe),
+            {"/probe": probe} | at_own_paths(ZLIB) | libraries_of(probe),
             Cmd=["/probe"],
             Env=[f"LD_PRELOAD={ZLIB}"],
         ),

@@ -94,13 +94,10 @@ class Image(unittest.TestCase):
         failed = run(inside(self.image, "/deliver", "/libplace", "/missing"), status=1)
         self.assertIn("cannot open /missing", failed.stderr)
 
-    def test_main_job_beside_the_images_own_preload(self):
+    def test_main_job_with_its_own_preload_and_only_the_libraries_that_it_needs(self):
         add(self.root, STUB, "stub-engine")
         for path in re.findall(r"(/\S+) \(0x", run(["ldd", STUB]).stdout):
             add(self.root, path, path)
-        system = Path(run(["cc", "-print-file-name=libc.so.6"]).stdout.strip()).resolve().parent
-        for name in ("libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"):
-            add(self.root, system / name, system / name)
         self.add_hello("cc", "-shared", "-fPIC")
 
         def check(stub):
@@ -117,6 +114,9 @@ class Image(unittest.TestCase):
         done = run(inside(self.root, "/getconf", "GNU_LIBC_VERSION"), PROBE)
         self.assertEqual(done.stdout, "glibc 2.28\n")
         self.assertIn("PLACE_PROBE", done.stderr)
+        log = run(inside(self.root, "/getconf", "PAGESIZE"), {"LD_DEBUG": "bindings"}).stderr
+        self.assertRegex(log, r"libplace.so \S+ to /lib64/libpthread.so.0 ")
+        self.assertRegex(log, r"to /libplace/libplace.so .*`sysconf'")
 
     def test_older_glibc_runs_as_before(self):
         self.add_glibc(os.environ["GLIBC_2_17"])

@@ -140,11 +140,14 @@ struct team teams_count_at_start(const struct situation *situation, enum runtime
 
 /* A choice that lasts goes by causes that last. A brief spin costs an idle machine nothing, and
  * takes little from a neighbour. */
-enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id) {
+enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id,
+                                   bool can_follow) {
     if (runtime_table[id].wait == LEVER_LIVE)
         return TEAM_WAIT_FOLLOWS;
     if (!decision->sets_waiting)
         return TEAM_WAITS_UNCHANGED;
+    if (can_follow)
+        return TEAM_WAIT_FOLLOWS;
     bool lasts = decision->sleep == SLEEPS_AS_SET || decision->sleep == SLEEPS_UNDER_QUOTA;
     return lasts ? TEAM_NEVER_SPINS : TEAM_SPINS_BRIEFLY;
 }
@@ -185,6 +188,7 @@ static enum sleep_cause decide_waiting(const struct team_decision *decision,
         pools += runtime_table[id].starts_pool && teams->of[id].load >= busy_load;
     /* Spinning would use up the quota, by more than the tenth that sleeping can cost. */
     int64_t quota = situation->machine ? situation->machine->quota : 0;
+    quota /= MAX(1, situation->settings->replica.count);
     if (quota && (int64_t)teams->of[decision->busiest].now * 900 > quota)
         return SLEEPS_UNDER_QUOTA;
     return pools > 1 ? SLEEPS_BESIDE_POOL : teams->waiting.sleeps ? SLEEPS_CONTENDED : SPINS;

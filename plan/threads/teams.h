@@ -25,7 +25,8 @@ struct team {
     double load; /* in CPUs, over the last second or so */
 };
 
-/* Starts zeroed. Written by the placer, as the runtimes and its sweep report to it. */
+/* Starts zeroed. The placer writes what the runtimes report, and its sweep the rest, through the
+ * teams_observe functions. */
 struct teams {
     struct team of[RUNTIME_COUNT];
     struct crowding crowding;
@@ -69,8 +70,10 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
  * overwritten. `asked` is 0 for the runtime's default. */
 struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
                                  struct cpuset *cpus);
-/* How a runtime should wait whose pool is about to be made. */
-enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id);
+/* How a runtime should wait whose pool is about to be made. With `can_follow`, a pool that is
+ * made for it can change its waiting later. */
+enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id,
+                                   bool can_follow);
 
 /* The team whose threads this one computes on: an OpenMP runtime's, or its own. */
 const struct team *teams_pool_of(const struct teams *teams, enum runtime_id id);

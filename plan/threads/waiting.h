@@ -9,7 +9,7 @@
 struct waiting {
     bool sleeps; /* the result */
     int contended_windows, relapses;
-    int64_t calm_for; /* since the last contended window */
+    int64_t calm_for; /* of work since the last contended window */
     int64_t spun_for;
 };
 

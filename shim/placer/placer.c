@@ -266,9 +266,9 @@ void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int
     put_team(placer, id, &team);
 }
 
-enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id) {
+enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id, bool can_follow) {
     const struct decision *decision = placer_decide(placer);
-    return placer->teams.of[id].wait = teams_wait_at_start(&decision->teams, id);
+    return placer->teams.of[id].wait = teams_wait_at_start(&decision->teams, id, can_follow);
 }
 
 void placer_note_memory_nodes(struct record *record, uint64_t nodes) {

@@ -94,7 +94,7 @@ struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked
 void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int now,
                        enum team_count count);
 /* How a runtime should wait, now that the library can set it. */
-enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id);
+enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id, bool can_follow);
 /* The thread has bound its memory to these NUMA nodes, a bit for each; or, with 0, to none. */
 void placer_note_memory_nodes(struct record *record, uint64_t nodes);
 /* Removes a thread that reports its exit, with its total times. May release the lock. */

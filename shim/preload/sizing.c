@@ -35,10 +35,10 @@ static void note_count(enum runtime_id id, int asked, int now, enum team_count c
     leave();
 }
 
-static enum team_wait choose_waiting(enum runtime_id id) {
+static enum team_wait choose_waiting(enum runtime_id id, bool can_follow) {
     if (!enter())
         return TEAM_WAITS_UNCHANGED;
-    enum team_wait wait = placer_choose_waiting(&placer, id);
+    enum team_wait wait = placer_choose_waiting(&placer, id, can_follow);
     state_leave();
     return wait;
 }

@@ -72,7 +72,7 @@ void gnu_openmp_attach(const struct loaded *loaded) {
     _Atomic uint64_t *spins = copy && !copy->spins ? find_spins(library) : NULL;
     if (spins && !team_keeps_waiting(RUNTIME_GNU_OPENMP)) {
         copy->spins = spins;
-        team_choose_waiting(RUNTIME_GNU_OPENMP);
+        team_choose_waiting(RUNTIME_GNU_OPENMP, true);
     }
 }
 

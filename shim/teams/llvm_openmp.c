@@ -79,7 +79,7 @@ static void attach_runtime(struct importer importer, const struct object *found)
         imports_intercept(importer, "sysconf", before_sysconf);
     if (!team_keeps_waiting(RUNTIME_LLVM_OPENMP)) {
         set_blocktime = set;
-        team_choose_waiting(RUNTIME_LLVM_OPENMP);
+        team_choose_waiting(RUNTIME_LLVM_OPENMP, true);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "shim/base/kernel.h"
 #include "shim/base/real.h"
 #include "shim/teams/adapters.h"
+#include "shim/teams/conditions.h"
 
 #include <stdatomic.h>
 
@@ -14,13 +15,16 @@
 #define SPIN_TIME "session.intra_op.spin_duration_us"
 #define STOP_SPINNING "session.force_spinning_stop"
 
+static atomic_bool can_follow;
+
 struct choice {
     int threads;
-    const char *entries[5]; /* keys and values in turn */
+    const char *key, *value; /* of an entry to add, if any */
 };
 
-/* A list of affinities has to match the count. Releases that know no spin time ignore it, and at
- * least stop spinning between two runs. */
+/* A list of affinities has to match the count. A pool's own spinning cannot change, so it is turned
+ * off and conditions.c spins for it. Releases that wait in another way stop spinning between two
+ * runs. */
 static struct choice choose(int asked, bool has_affinities, bool has_waiting) {
     int threads = asked;
     bool keeps = asked < 0 || has_affinities || (!asked && team_keeps_count(RUNTIME_ONNX));
@@ -28,10 +32,11 @@ static struct choice choose(int asked, bool has_affinities, bool has_waiting) {
         struct team team = team_fit(RUNTIME_ONNX, asked);
         threads = team.limit.cause == TEAM_UNLIMITED ? asked : team.now;
     }
-    enum team_wait wait = has_waiting ? TEAM_WAITS_UNCHANGED : team_choose_waiting(RUNTIME_ONNX);
+    enum team_wait wait =
+        has_waiting ? TEAM_WAITS_UNCHANGED : team_choose_waiting(RUNTIME_ONNX, can_follow);
     if (wait == TEAM_SPINS_BRIEFLY)
-        return (struct choice){threads, {SPIN_TIME, "50", STOP_SPINNING, "1"}};
-    return (struct choice){threads, {wait ? ALLOW_SPINNING : NULL, "0"}};
+        return (struct choice){threads, STOP_SPINNING, "1"};
+    return (struct choice){threads, wait ? ALLOW_SPINNING : NULL, "0"};
 }
 
 /* Places in struct OrtApi, which only ever grows at its end. The last came with version 14. */
@@ -138,8 +143,8 @@ static void complete(struct known *it) {
                    has_entry(options, SPIN_TIME) || has_entry(options, STOP_SPINNING));
     if (atomic_exchange(&it->applied, choice.threads) != choice.threads)
         succeeds(SET_COUNT, options, (void *)(intptr_t)choice.threads, NULL);
-    for (const char **entry = choice.entries; *entry; entry += 2)
-        succeeds(ADD_ENTRY, options, entry[0], entry[1]);
+    if (choice.key)
+        succeeds(ADD_ENTRY, options, choice.key, choice.value);
     it->busy = false;
 }
 
@@ -242,13 +247,12 @@ static const char script[] =
     "    def construct_fitted(self, options, rest):\n"
     "        asked = options.intra_op_num_threads\n"
     "        waiting = '" ALLOW_SPINNING "', '" SPIN_TIME "', '" STOP_SPINNING "'\n"
-    "        options.intra_op_num_threads, *entries = choose(\n"
+    "        options.intra_op_num_threads, key, value = choose(\n"
     "            asked, has(options, '" AFFINITIES
     "'), any(has(options, key) for key in waiting))\n"
     "        try:\n"
-    "            for key, value in zip(entries[::2], entries[1::2]):\n"
-    "                if key:\n"
-    "                    options.add_session_config_entry(key, value)\n"
+    "            if key:\n"
+    "                options.add_session_config_entry(key, value)\n"
     "            construct(self, options, *rest)\n"
     "        finally:\n"
     "            options.intra_op_num_threads = asked\n"
@@ -276,8 +280,7 @@ static void *choose_for_python(void *unused, void *arguments) {
     if (!python.parse(arguments, "ipp", &asked, &has_affinities, &has_waiting))
         return NULL;
     struct choice choice = choose(asked, has_affinities, has_waiting);
-    const char **entries = choice.entries;
-    return python.build("izzzz", choice.threads, entries[0], entries[1], entries[2], entries[3]);
+    return python.build("izz", choice.threads, choice.key, choice.value);
 }
 
 #define PYTHON(name, type) ((__typeof__(type) *)real_lookup(RTLD_DEFAULT, #name, NULL))
@@ -310,7 +313,10 @@ static void attach_python(void) {
 }
 
 void onnxruntime_attach(const struct loaded *loaded) {
-    if (objects_symbol(&loaded->object, "PyInit_onnxruntime_pybind11_state"))
+    bool is_module = objects_symbol(&loaded->object, "PyInit_onnxruntime_pybind11_state");
+    if (is_module || objects_symbol(&loaded->object, "OrtGetApiBase"))
+        can_follow = conditions_attach(loaded->importer);
+    if (is_module)
         attach_python();
     else
         attach_api(&loaded->object);

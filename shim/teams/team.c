@@ -125,6 +125,6 @@ bool team_keeps_waiting(enum runtime_id id) {
     return first_set(runtime_table[id].wait_variables);
 }
 
-enum team_wait team_choose_waiting(enum runtime_id id) {
-    return observer->choose_waiting(id);
+enum team_wait team_choose_waiting(enum runtime_id id, bool can_follow) {
+    return observer->choose_waiting(id, can_follow);
 }

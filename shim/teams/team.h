@@ -9,7 +9,7 @@ struct team_observer {
     void (*first_call)(void); /* this thread is about to compute for the first time */
     struct team (*fit)(enum runtime_id id, int asked);
     void (*note_count)(enum runtime_id id, int asked, int now, enum team_count count);
-    enum team_wait (*choose_waiting)(enum runtime_id id);
+    enum team_wait (*choose_waiting)(enum runtime_id id, bool can_follow);
 };
 
 void team_start(const struct team_observer *observer);
@@ -46,4 +46,4 @@ bool team_sleeps(void);
 bool team_keeps_waiting(enum runtime_id id);
 /* How a team whose waiting is in our hands should wait. For a runtime that can change it at any
  * time, the answer is to follow team_sleeps. */
-enum team_wait team_choose_waiting(enum runtime_id id);
+enum team_wait team_choose_waiting(enum runtime_id id, bool can_follow);

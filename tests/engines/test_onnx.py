@@ -2,13 +2,14 @@
 
 import json
 import os
+import time
 import unittest
 
 import models
 import servers
 from checks import RUN, A
 from engines import HERE, program
-from support import ctl_json, run
+from support import ctl, ctl_json, run
 
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
@@ -66,6 +67,16 @@ class Sessions:
     def test_threads_that_share_options_read_back_their_own_count(self):
         command = [*RUN, program(self.engine, "python"), "-c", SHARED]
         self.assertEqual(run(command, ONE).stdout, "2 {2}\n")
+
+    def test_waiting_changes_while_it_runs_and_no_bit_with_it(self):
+        with servers.workload(self.engine, "onnx", 2, RUN) as server:
+            expected = server.observe()
+            for wait in ("sleep", "auto") * 5:
+                ctl("set", server.pid, f"PLACE_WAIT={wait}")
+                server.requests(time.monotonic() + 0.1)
+                self.assertEqual(server.observe(), expected)
+            ctl("set", server.pid, "PLACE_WAIT=sleep")
+            self.assertEqual(ctl_json("status", server.pid)["teams"][0]["wait"], "sleep")
 
     def test_status_names_it_and_not_numpy(self):
         with servers.workload(self.engine, "onnx", None, RUN, ONE) as server:

@@ -21,7 +21,7 @@ static int start(enum runtime_id id, int asked) {
     struct cpuset cpus = *situation.allowed;
     teams.of[id] = teams_count_at_start(&situation, id, asked, &cpus);
     decide(&decision, &situation, NULL);
-    teams.of[id].wait = teams_wait_at_start(&decision.teams, id);
+    teams.of[id].wait = teams_wait_at_start(&decision.teams, id, false);
     return teams.of[id].now;
 }
 
@@ -81,6 +81,16 @@ START_TEST(waiting_follows_a_neighbour_within_a_second) {
 }
 END_TEST
 
+START_TEST(pause_changes_no_waiting) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    pass(5, RUNTIME_GNU_OPENMP, 1);
+    for (int window = 0; window < 100; window++)
+        teams_observe_load(&teams, &(struct crowding_window){WINDOW, .run = 0.01});
+    ck_assert_int_eq(pass(1, RUNTIME_GNU_OPENMP, 0), 0);
+}
+END_TEST
+
 START_TEST(contention_that_only_spinning_causes_is_seldom_tried) {
     int spinning = 0;
     begin("", AUTO);
@@ -124,6 +134,7 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, busiest_team_comes_first);
     tcase_add_test(tests, waiting_follows_a_neighbour_within_a_second);
     tcase_add_test(tests, contention_that_only_spinning_causes_is_seldom_tried);
+    tcase_add_test(tests, pause_changes_no_waiting);
     tcase_add_test(tests, two_busy_pools_sleep);
     tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
 }

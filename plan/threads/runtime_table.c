@@ -14,10 +14,11 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .count = LEVER_LIVE, .default_size = SIZE_BY_MACHINE_CORES,
         .fits_requests = true, .is_engine = true, .starts_pool = true, .on_openmp = true,
         .count_by_hand = "-t for llama.cpp or whisper.cpp, num_thread for ollama"},
+    /* RunAsync fails in a session that has no worker. */
     [RUNTIME_ONNX] = {
         "ONNX Runtime", {"libonnxruntime.so*", "libonnxruntime-*", "onnxruntime_pybind*"},
         .count = LEVER_AT_START, .wait = LEVER_AT_START, .default_size = SIZE_BY_MACHINE_CORES,
-        .fits_requests = true, .is_engine = true, .starts_pool = true,
+        .fewest = 2, .fits_requests = true, .is_engine = true, .starts_pool = true,
         .variables = {"ORT_INTRA_OP_NUM_THREADS"},
         .count_by_hand = "intra_op_num_threads",
         .wait_by_hand = "the session option session.intra_op.allow_spinning=0"},

@@ -32,6 +32,7 @@ struct runtime {
     const char *files[5]; /* globs for the names of its libraries */
     enum lever count, wait;
     enum default_size default_size;
+    int fewest;         /* threads that `auto` leaves it, where one would break some programs */
     bool fits_requests; /* a count that the program asks for is an upper bound; else it stays */
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */

@@ -134,7 +134,8 @@ struct team teams_count_at_start(const struct situation *situation, enum runtime
         asked ? asked : default_size(runtime_table[id].default_size, situation->machine, cpus);
     team.count = COUNT_FITTED;
     team.limit = find_limit(situation, cpus, !cpuset_within(cpus, situation->allowed));
-    team.now = MIN(team.asked, team.limit.threads);
+    int fewest = team.limit.cause == TEAM_SETTING ? 1 : runtime_table[id].fewest;
+    team.now = MIN(team.asked, MAX(team.limit.threads, fewest));
     return team;
 }
 

@@ -21,6 +21,7 @@ static struct slot {
     atomic_int streak;
 } slots[SLOT_COUNT];
 
+static atomic_bool wanted, vetoed;
 /* The last notice after which this thread has spun in vain. */
 static _Thread_local int64_t spun_after;
 
@@ -63,12 +64,20 @@ static void spin(void *condition, pthread_mutex_t *const *lock) {
 
 static void before_wait(struct import_call *call) {
     const struct slot *slot = slot_of(call->arguments[0]);
-    if (!team_sleeps() && slot->condition == call->arguments[0] && slot->streak >= QUICK_NOTICES &&
-        slot->notified_at != spun_after)
+    if (wanted && !vetoed && !team_sleeps() && slot->condition == call->arguments[0] &&
+        slot->streak >= QUICK_NOTICES && slot->notified_at != spun_after)
         call->target = (void *)spin;
 }
 
 bool conditions_attach(struct importer importer) {
     return imports_intercept(importer, NOTIFY_ONE, before_notify) &&
            imports_intercept(importer, WAIT, before_wait);
+}
+
+void conditions_spin(void) {
+    wanted = true;
+}
+
+void conditions_never_spin(void) {
+    vetoed = true;
 }

@@ -4,6 +4,9 @@
 
 #include "shim/teams/imports.h"
 
-/* From now on, the object's workers spin briefly before they sleep, unless team_sleeps. False if it
- * waits in another way. */
+/* False if the object waits in another way. */
 bool conditions_attach(struct importer importer);
+/* From now on, its workers spin briefly before they sleep, unless team_sleeps. */
+void conditions_spin(void);
+/* A pool has its user's own waiting. Pools cannot be told apart, so none is spun for any more. */
+void conditions_never_spin(void);

@@ -15,7 +15,7 @@
 #define SPIN_TIME "session.intra_op.spin_duration_us"
 #define STOP_SPINNING "session.force_spinning_stop"
 
-static atomic_bool can_follow;
+static atomic_bool api_can_follow, module_can_follow;
 
 struct choice {
     int threads;
@@ -25,7 +25,7 @@ struct choice {
 /* A list of affinities has to match the count. A pool's own spinning cannot change, so it is turned
  * off and conditions.c spins for it. Releases that wait in another way stop spinning between two
  * runs. */
-static struct choice choose(int asked, bool has_affinities, bool has_waiting) {
+static struct choice choose(int asked, bool has_affinities, bool has_waiting, bool can_follow) {
     int threads = asked;
     bool keeps = asked < 0 || has_affinities || (!asked && team_keeps_count(RUNTIME_ONNX));
     if (!keeps && !team_is_bound_by_openmp()) {
@@ -34,6 +34,10 @@ static struct choice choose(int asked, bool has_affinities, bool has_waiting) {
     }
     enum team_wait wait =
         has_waiting ? TEAM_WAITS_UNCHANGED : team_choose_waiting(RUNTIME_ONNX, can_follow);
+    if (has_waiting)
+        conditions_never_spin();
+    else if (wait == TEAM_WAIT_FOLLOWS)
+        conditions_spin();
     if (wait == TEAM_SPINS_BRIEFLY)
         return (struct choice){threads, STOP_SPINNING, "1"};
     return (struct choice){threads, wait ? ALLOW_SPINNING : NULL, "0"};
@@ -72,7 +76,7 @@ static bool succeeds(int function, const void *a, const void *b, const void *c) 
 static struct known {
     void *_Atomic options;
     atomic_int count, applied;
-    atomic_bool busy, used;
+    atomic_bool busy, used, has_our_entry;
 } known[OPTIONS_LIMIT];
 
 static struct known *find_known(const void *options) {
@@ -88,7 +92,7 @@ static void remember(void *options, int count) {
         if (atomic_compare_exchange_strong(&it->options, &none, options)) {
             it->count = count;
             it->applied = -1;
-            it->used = false;
+            it->used = it->has_our_entry = false;
             return;
         }
     }
@@ -137,14 +141,15 @@ static void complete(struct known *it) {
             return;
         kernel_nap(NS_PER_MS);
     }
+    bool has_waiting =
+        !it->has_our_entry && (has_entry(options, ALLOW_SPINNING) ||
+                               has_entry(options, SPIN_TIME) || has_entry(options, STOP_SPINNING));
     struct choice choice =
-        choose(it->count, has_entry(options, AFFINITIES),
-               atomic_exchange(&it->used, true) || has_entry(options, ALLOW_SPINNING) ||
-                   has_entry(options, SPIN_TIME) || has_entry(options, STOP_SPINNING));
+        choose(it->count, has_entry(options, AFFINITIES), has_waiting, api_can_follow);
     if (atomic_exchange(&it->applied, choice.threads) != choice.threads)
         succeeds(SET_COUNT, options, (void *)(intptr_t)choice.threads, NULL);
-    if (choice.key)
-        succeeds(ADD_ENTRY, options, choice.key, choice.value);
+    if (!atomic_exchange(&it->used, true) && choice.key)
+        it->has_our_entry = succeeds(ADD_ENTRY, options, choice.key, choice.value);
     it->busy = false;
 }
 
@@ -183,7 +188,8 @@ static void *create_from_array_with_weights(void *env, void *data, void *size, v
 
 /* The table is changed in place, so it does not matter how a program comes by it. An entry is
  * changed only once those that it relies on have been. */
-static void attach_api(const struct object *library) {
+static void attach_api(const struct loaded *loaded) {
+    const struct object *library = &loaded->object;
     static const struct {
         int place;
         void *ours;
@@ -209,6 +215,7 @@ static void attach_api(const struct object *library) {
         text_take_number(&release) >= API_VERSION ? get_base()->get_api(API_VERSION) : NULL;
     if (!table || atomic_exchange(&attached, true) || !adapter_keep_loaded(library))
         return;
+    api_can_follow = conditions_attach(loaded->importer);
     for (size_t i = 0; i < COUNT_OF(api); i++)
         api[i] = (api_function *)table[i];
     for (size_t i = 0;
@@ -225,6 +232,7 @@ static const char script[] =
     "    global lock\n"
     "    lock = _thread.RLock()\n"
     "renew_lock()\n"
+    "ours = weakref.WeakSet()\n"
     "os.register_at_fork(after_in_child=renew_lock)\n"
     "def has(options, key):\n"
     "    try:\n"
@@ -248,10 +256,11 @@ static const char script[] =
     "        asked = options.intra_op_num_threads\n"
     "        waiting = '" ALLOW_SPINNING "', '" SPIN_TIME "', '" STOP_SPINNING "'\n"
     "        options.intra_op_num_threads, key, value = choose(\n"
-    "            asked, has(options, '" AFFINITIES
-    "'), any(has(options, key) for key in waiting))\n"
+    "            asked, has(options, '" AFFINITIES "'),\n"
+    "            options not in ours and any(has(options, key) for key in waiting))\n"
     "        try:\n"
-    "            if key:\n"
+    "            if key and options not in ours:\n"
+    "                ours.add(options)\n"
     "                options.add_session_config_entry(key, value)\n"
     "            construct(self, options, *rest)\n"
     "        finally:\n"
@@ -279,7 +288,7 @@ static void *choose_for_python(void *unused, void *arguments) {
     int asked, has_affinities, has_waiting;
     if (!python.parse(arguments, "ipp", &asked, &has_affinities, &has_waiting))
         return NULL;
-    struct choice choice = choose(asked, has_affinities, has_waiting);
+    struct choice choice = choose(asked, has_affinities, has_waiting, module_can_follow);
     return python.build("izz", choice.threads, choice.key, choice.value);
 }
 
@@ -313,11 +322,10 @@ static void attach_python(void) {
 }
 
 void onnxruntime_attach(const struct loaded *loaded) {
-    bool is_module = objects_symbol(&loaded->object, "PyInit_onnxruntime_pybind11_state");
-    if (is_module || objects_symbol(&loaded->object, "OrtGetApiBase"))
-        can_follow = conditions_attach(loaded->importer);
-    if (is_module)
+    if (objects_symbol(&loaded->object, "PyInit_onnxruntime_pybind11_state")) {
+        module_can_follow = conditions_attach(loaded->importer);
         attach_python();
-    else
-        attach_api(&loaded->object);
+    } else {
+        attach_api(loaded);
+    }
 }

@@ -22,7 +22,7 @@ class MeasureTest(unittest.TestCase):
     def test_count_that_was_set_at_the_start(self):
         with (
             loads.one_cpu() as one,
-            servers.workload("wheels", "onnx", 2, (*one, *RUN), {"PLACE_WAIT": "off"}) as server,
+            servers.workload("wheels", "onnx", 4, (*one, *RUN), {"PLACE_WAIT": "off"}) as server,
         ):
             tried = searched(server)
             self.assertEqual((tried["PLACE_THREADS"], tried["PLACE_WAIT"]), ({"auto"}, {"off"}))

@@ -13,6 +13,13 @@ from support import ctl, ctl_json, run
 
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
+ASYNC = """
+import queue, numpy, onnxruntime, onnxruntime.datasets
+session = onnxruntime.InferenceSession(onnxruntime.datasets.get_example("mul_1.onnx"))
+answers, inputs = queue.Queue(), {"X": numpy.ones((3, 2), numpy.float32)}
+session.run_async(None, inputs, lambda outputs, *_: answers.put(outputs[0].sum()), None)
+print(answers.get(timeout=60))
+"""
 SHARED = """
 import concurrent.futures, onnxruntime, onnxruntime.datasets
 model, options = onnxruntime.datasets.get_example("mul_1.onnx"), onnxruntime.SessionOptions()
@@ -47,7 +54,7 @@ class Sessions:
 
     def test_default_pool_stays_inside_the_mask(self):
         for api in ("python", "c"):
-            self.assertEqual(self.session(api, 0, {}, before=("taskset", "-c", A))["masks"], [])
+            self.assertEqual(self.session(api, 0, {}, before=("taskset", "-c", A))["masks"], [[A]])
             for mask in self.session(api, 0, {})["masks"]:
                 self.assertEqual(set(mask), os.sched_getaffinity(0))
 
@@ -63,6 +70,10 @@ class Sessions:
                 with self.subTest(api=api, wait=wait, entries=entries):
                     found = self.session(api, 2, {"PLACE_WAIT": wait}, entries)
                     self.assertEqual(found["spun"] > 0.0015, spins, found)
+
+    def test_asynchronous_runs_work_on_one_cpu(self):
+        command = ["taskset", "-c", A, *RUN, program(self.engine, "python"), "-c", ASYNC]
+        self.assertEqual(run(command).stdout, "21.0\n")
 
     def test_threads_that_share_options_read_back_their_own_count(self):
         command = [*RUN, program(self.engine, "python"), "-c", SHARED]

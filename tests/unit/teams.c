@@ -48,6 +48,8 @@ START_TEST(each_default_is_only_ever_lowered) {
     begin(QUOTA_OF_TWO, AUTO);
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 2);
     ck_assert_int_eq(start(RUNTIME_ONNX, 1), 1);
+    begin("sys/fs/cgroup/cpu.max = 50000 100000", AUTO);
+    ck_assert_int_eq(start(RUNTIME_ONNX, 0), 2);
     begin(QUOTA_OF_TWO, "PLACE_WAIT=auto");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
 }

@@ -14,11 +14,12 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .count = LEVER_LIVE, .default_size = SIZE_BY_MACHINE_CORES,
         .fits_requests = true, .is_engine = true, .starts_pool = true, .on_openmp = true,
         .count_by_hand = "-t for llama.cpp or whisper.cpp, num_thread for ollama"},
-    /* RunAsync fails in a session that has no worker. */
+    /* RunAsync fails in a session that has no worker. For Python, the library stands in for one. */
     [RUNTIME_ONNX] = {
         "ONNX Runtime", {"libonnxruntime.so*", "libonnxruntime-*", "onnxruntime_pybind*"},
+        .needs_worker = "libonnxruntime*",
         .count = LEVER_AT_START, .wait = LEVER_AT_START, .default_size = SIZE_BY_MACHINE_CORES,
-        .fewest = 2, .fits_requests = true, .is_engine = true, .starts_pool = true,
+        .fits_requests = true, .is_engine = true, .starts_pool = true,
         .variables = {"ORT_INTRA_OP_NUM_THREADS"},
         .count_by_hand = "intra_op_num_threads",
         .wait_by_hand = "the session option session.intra_op.allow_spinning=0"},
@@ -91,6 +92,10 @@ enum runtime_id runtime_of_file(const char *file_name) {
             if (text_glob(*glob, file_name))
                 return id;
     return RUNTIME_NONE;
+}
+
+bool runtime_needs_worker(enum runtime_id id, const char *file_name) {
+    return runtime_table[id].needs_worker && text_glob(runtime_table[id].needs_worker, file_name);
 }
 
 bool runtime_is_openmp(enum runtime_id id) {

@@ -29,10 +29,10 @@ enum default_size { SIZE_BY_CPUS, SIZE_BY_CORES, SIZE_BY_MACHINE_CORES };
 
 struct runtime {
     const char *name;
-    const char *files[5]; /* globs for the names of its libraries */
+    const char *files[5];     /* globs for the names of its libraries */
+    const char *needs_worker; /* the glob of those that `auto` leaves two threads; may be NULL */
     enum lever count, wait;
     enum default_size default_size;
-    int fewest;         /* threads that `auto` leaves it, where one would break some programs */
     bool fits_requests; /* a count that the program asks for is an upper bound; else it stays */
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */
@@ -50,4 +50,5 @@ extern const struct runtime runtime_table[RUNTIME_COUNT];
 
 /* The runtime that a library belongs to, by the name of its file. */
 enum runtime_id runtime_of_file(const char *file_name);
+bool runtime_needs_worker(enum runtime_id id, const char *file_name);
 bool runtime_is_openmp(enum runtime_id id);

@@ -69,7 +69,7 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
 /* The team of a runtime that is about to size its pool, on a thread that may use `cpus`, which are
  * overwritten. `asked` is 0 for the runtime's default. */
 struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
-                                 struct cpuset *cpus);
+                                 bool needs_worker, struct cpuset *cpus);
 /* How a runtime should wait whose pool is about to be made. With `can_follow`, a pool that is
  * made for it can change its waiting later. */
 enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id,

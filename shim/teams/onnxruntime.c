@@ -15,7 +15,11 @@
 #define SPIN_TIME "session.intra_op.spin_duration_us"
 #define STOP_SPINNING "session.force_spinning_stop"
 
-static atomic_bool api_can_follow, module_can_follow;
+/* The two ways in. Each is a copy of the runtime. */
+static struct entrance {
+    bool needs_worker;
+    atomic_bool can_follow;
+} by_api = {.needs_worker = true}, by_python;
 
 struct choice {
     int threads;
@@ -25,15 +29,16 @@ struct choice {
 /* A list of affinities has to match the count. A pool's own spinning cannot change, so it is turned
  * off and conditions.c spins for it. Releases that wait in another way stop spinning between two
  * runs. */
-static struct choice choose(int asked, bool has_affinities, bool has_waiting, bool can_follow) {
+static struct choice choose(const struct entrance *entrance, int asked, bool has_affinities,
+                            bool has_waiting) {
     int threads = asked;
     bool keeps = asked < 0 || has_affinities || (!asked && team_keeps_count(RUNTIME_ONNX));
     if (!keeps && !team_is_bound_by_openmp()) {
-        struct team team = team_fit(RUNTIME_ONNX, asked);
+        struct team team = team_fit(RUNTIME_ONNX, asked, entrance->needs_worker);
         threads = team.limit.cause == TEAM_UNLIMITED ? asked : team.now;
     }
-    enum team_wait wait =
-        has_waiting ? TEAM_WAITS_UNCHANGED : team_choose_waiting(RUNTIME_ONNX, can_follow);
+    enum team_wait wait = has_waiting ? TEAM_WAITS_UNCHANGED
+                                      : team_choose_waiting(RUNTIME_ONNX, entrance->can_follow);
     if (has_waiting)
         conditions_never_spin();
     else if (wait == TEAM_WAIT_FOLLOWS)
@@ -144,8 +149,7 @@ static void complete(struct known *it) {
     bool has_waiting =
         !it->has_our_entry && (has_entry(options, ALLOW_SPINNING) ||
                                has_entry(options, SPIN_TIME) || has_entry(options, STOP_SPINNING));
-    struct choice choice =
-        choose(it->count, has_entry(options, AFFINITIES), has_waiting, api_can_follow);
+    struct choice choice = choose(&by_api, it->count, has_entry(options, AFFINITIES), has_waiting);
     if (atomic_exchange(&it->applied, choice.threads) != choice.threads)
         succeeds(SET_COUNT, options, (void *)(intptr_t)choice.threads, NULL);
     if (!atomic_exchange(&it->used, true) && choice.key)
@@ -215,7 +219,7 @@ static void attach_api(const struct loaded *loaded) {
         text_take_number(&release) >= API_VERSION ? get_base()->get_api(API_VERSION) : NULL;
     if (!table || atomic_exchange(&attached, true) || !adapter_keep_loaded(library))
         return;
-    api_can_follow = conditions_attach(loaded->importer);
+    by_api.can_follow = conditions_attach(loaded->importer);
     for (size_t i = 0; i < COUNT_OF(api); i++)
         api[i] = (api_function *)table[i];
     for (size_t i = 0;
@@ -225,7 +229,8 @@ static void attach_api(const struct loaded *loaded) {
 
 /* Runs while the module is being imported, before it has any class. The import ends by making the
  * module an attribute of its package, which is when the session's constructor is wrapped. The
- * program reads back the count that it gave. */
+ * program reads back the count that it gave. run_async needs a worker, so in a session that we left
+ * none, a Python thread takes its place. */
 static const char script[] =
     "import os, sys, weakref, _thread\n"
     "def renew_lock():\n"
@@ -242,6 +247,7 @@ static const char script[] =
     "    return True\n"
     "def wrap(module):\n"
     "    session, given = module.InferenceSession, weakref.WeakKeyDictionary()\n"
+    "    stand_ins = weakref.WeakKeyDictionary()\n"
     "    construct, get_options = session.__init__, session.session_options.fget\n"
     "    def session_options(self):\n"
     "        options = get_options(self)\n"
@@ -263,10 +269,29 @@ static const char script[] =
     "                ours.add(options)\n"
     "                options.add_session_config_entry(key, value)\n"
     "            construct(self, options, *rest)\n"
+    "            if options.intra_op_num_threads == 1 != asked:\n"
+    "                stand_ins[self] = None\n"
     "        finally:\n"
     "            options.intra_op_num_threads = asked\n"
     "        given[self] = asked\n"
     "    session.__init__, session.session_options = __init__, property(session_options)\n"
+    "    def run_async(self, names, inputs, callback, data, options):\n"
+    "        if self not in stand_ins:\n"
+    "            return on_worker(self, names, inputs, callback, data, options)\n"
+    "        def answer(names, inputs):\n"
+    "            try:\n"
+    "                outputs, error = self.run(names, inputs, options), ''\n"
+    "            except Exception as failure:\n"
+    "                outputs, error = [], str(failure).split(' : ', 3)[-1]\n"
+    "            callback(outputs, data, error)\n"
+    "        try:\n"
+    "            from concurrent.futures import ThreadPoolExecutor\n"
+    "            stand_in = stand_ins[self] = stand_ins[self] or ThreadPoolExecutor(1)\n"
+    "            stand_in.submit(answer, list(names), dict(inputs))\n"
+    "        except RuntimeError:  # executors close when the main thread ends\n"
+    "            answer(names, inputs)\n"
+    "    if hasattr(session, 'run_async'):\n"
+    "        on_worker, session.run_async = session.run_async, run_async\n"
     "package = sys.modules['onnxruntime.capi']\n"
     "plain = type(package)\n"
     "class Package(plain):\n"
@@ -288,7 +313,7 @@ static void *choose_for_python(void *unused, void *arguments) {
     int asked, has_affinities, has_waiting;
     if (!python.parse(arguments, "ipp", &asked, &has_affinities, &has_waiting))
         return NULL;
-    struct choice choice = choose(asked, has_affinities, has_waiting, module_can_follow);
+    struct choice choice = choose(&by_python, asked, has_affinities, has_waiting);
     return python.build("izz", choice.threads, choice.key, choice.value);
 }
 
@@ -323,7 +348,7 @@ static void attach_python(void) {
 
 void onnxruntime_attach(const struct loaded *loaded) {
     if (objects_symbol(&loaded->object, "PyInit_onnxruntime_pybind11_state")) {
-        module_can_follow = conditions_attach(loaded->importer);
+        by_python.can_follow = conditions_attach(loaded->importer);
         attach_python();
     } else {
         attach_api(loaded);

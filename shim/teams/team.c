@@ -45,8 +45,8 @@ void team_count_calls_in(_Atomic uint64_t *counter) {
     calls = counter;
 }
 
-struct team team_fit(enum runtime_id id, int asked) {
-    struct team team = observer->fit(id, asked);
+struct team team_fit(enum runtime_id id, int asked, bool needs_worker) {
+    struct team team = observer->fit(id, asked, needs_worker);
     lowered[id].from = team.now < team.asked ? team.asked : 0;
     lowered[id].to = team.now;
     return team;
@@ -72,7 +72,7 @@ const char *team_answer_count(enum runtime_id id) {
     if (!answers[id]) {
         uint64_t none = 0, word = 0;
         struct text text = text_in((char *)&word, sizeof word);
-        struct team team = team_fit(id, 0);
+        struct team team = team_fit(id, 0, false);
         text_add(&text, team.now < team.asked ? "%d" : "-", team.now);
         atomic_compare_exchange_strong(&answers[id], &none, word);
     }

@@ -14,11 +14,19 @@ from support import ctl, ctl_json, run
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
 ASYNC = """
-import queue, numpy, onnxruntime, onnxruntime.datasets
+import queue, threading, numpy, onnxruntime, onnxruntime.datasets
 session = onnxruntime.InferenceSession(onnxruntime.datasets.get_example("mul_1.onnx"))
-answers, inputs = queue.Queue(), {"X": numpy.ones((3, 2), numpy.float32)}
-session.run_async(None, inputs, lambda outputs, *_: answers.put(outputs[0].sum()), None)
-print(answers.get(timeout=60))
+answers, caller = queue.Queue(), threading.get_ident()
+def answer(outputs, data, error):
+    answers.put(([part.tolist() for part in outputs], data, error, threading.get_ident() == caller))
+for rows in (3, 4, 3):
+    session.run_async(None, {"X": numpy.ones((rows, 2), numpy.float32)}, answer, rows)
+    print(answers.get(timeout=60))
+def outlive_main():
+    threading.main_thread().join()
+    session.run_async(None, {"X": numpy.ones((3, 2), numpy.float32)}, answer, "late")
+    print(answers.get(timeout=60)[:3])
+threading.Thread(target=outlive_main).start()
 """
 SHARED = """
 import concurrent.futures, onnxruntime, onnxruntime.datasets
@@ -53,8 +61,8 @@ class Sessions:
                     self.assertEqual(found["read_back"], [threads] * 2 * (api == "python"))
 
     def test_default_pool_stays_inside_the_mask(self):
-        for api in ("python", "c"):
-            self.assertEqual(self.session(api, 0, {}, before=("taskset", "-c", A))["masks"], [[A]])
+        for api, masks in (("python", []), ("c", [[A]])):
+            self.assertEqual(self.session(api, 0, {}, before=("taskset", "-c", A))["masks"], masks)
             for mask in self.session(api, 0, {})["masks"]:
                 self.assertEqual(set(mask), os.sched_getaffinity(0))
 
@@ -72,8 +80,11 @@ class Sessions:
                     self.assertEqual(found["spun"] > 0.0015, spins, found)
 
     def test_asynchronous_runs_work_on_one_cpu(self):
-        command = ["taskset", "-c", A, *RUN, program(self.engine, "python"), "-c", ASYNC]
-        self.assertEqual(run(command).stdout, "21.0\n")
+        command = [program(self.engine, "python"), "-c", ASYNC]
+        expected = run(command).stdout
+        self.assertRegex(expected, r"(?s)6\.0.*invalid dimensions.*6\.0.*late")
+        for before in ((), ("taskset", "-c", A)):
+            self.assertEqual(run([*before, *RUN, *command]).stdout, expected)
 
     def test_threads_that_share_options_read_back_their_own_count(self):
         command = [*RUN, program(self.engine, "python"), "-c", SHARED]

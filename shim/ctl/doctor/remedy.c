@@ -94,7 +94,7 @@ static struct remedy count_by_hand(const struct engine_symptoms *engine, int cou
 
 struct remedy remedy_for_limit(const struct engine_symptoms *engine, int count) {
     const struct runtime *row = &runtime_table[runtime_of(engine)];
-    if (!can_count(engine) || count < row->fewest)
+    if (!can_count(engine) || (count == 1 && engine->process.needs_worker))
         return count_by_hand(engine, count);
     /* The threads may be those of several pools that each fit, as with ONNX Runtime's sessions. */
     bool also_waits = row->count == LEVER_AT_START && engine->spins && can_wait(engine);

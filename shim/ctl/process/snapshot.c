@@ -23,6 +23,7 @@ static bool note_mapping(const struct mapping *mapping, void *context) {
     if (id && (!snapshot->runtime || id < snapshot->runtime))
         snapshot->runtime = id;
     snapshot->loaded[id] = true;
+    snapshot->needs_worker |= runtime_needs_worker(id, file);
     snapshot->is_engine |= runtime_table[id].is_engine || libraries_is_gpu(file);
     snapshot->has_library |= text_starts(file, "libplace.so");
     return false;

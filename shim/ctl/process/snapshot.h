@@ -17,6 +17,7 @@ struct snapshot {
     bool is_engine;
     bool is_hidden; /* what it has loaded may not be read */
     bool loaded[RUNTIME_COUNT];
+    bool needs_worker;       /* see runtime_needs_worker */
     enum runtime_id runtime; /* the first of those */
     bool has_library;
     struct engine library; /* its `answer` is NULL if it gave none */

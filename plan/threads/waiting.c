@@ -5,16 +5,33 @@
 /* Longer than a quota's period, and than a neighbour's pause for input. */
 #define CALM (400 * NS_PER_MS)
 #define TRIAL (1000 * NS_PER_MS)
-enum { WINDOWS_BEFORE_SLEEP = 2, RELAPSE_LIMIT = 4 };
+/* The scheduler itself may leave two spinning threads on one CPU for a window or two. */
+enum { WINDOWS_BEFORE_SLEEP = 4, BACK_OFF_LIMIT = 4 };
 
-/* A worker that is woken waits a little even on an idle machine, so a team that sleeps is held to a
- * looser measure than one that spins. */
+/* A team goes at the pace of its slowest thread, so while it spins, what one thread loses counts
+ * nearly whatever its size. An equal neighbour takes half a CPU, and one of a tenth of the weight
+ * about a fifth. A team that sleeps is held to its size, since each worker that is woken waits a
+ * little even on an idle machine. */
 static bool is_contended(const struct waiting *waiting, const struct crowding_window *window) {
-    return window->wait > 0.05 && window->wait > (waiting->sleeps ? 0.15 : 0.1) * window->run;
+    double bearable =
+        waiting->sleeps ? 0.15 * window->run : 0.3 * MIN(1, window->run) + 0.01 * window->run;
+    return window->wait > MAX(0.05, bearable);
 }
 
-/* Sleeping may remove the very contention that called for it. So each time that a return to
- * spinning brings it straight back, the next return is put off for twice as long. */
+/* Sleeping can hide contention, or cause it: workers that are woken beside a weak neighbour queue
+ * up on their host's CPU. So spinning is tried again after a calm, and now and then without one.
+ * Each try that fails puts off the next of its kind. */
+static void try_spinning(struct waiting *waiting) {
+    if (waiting->calm_for >= CALM << waiting->calm_tries)
+        waiting->calm_tries = MIN(waiting->calm_tries + 1, BACK_OFF_LIMIT);
+    else if (waiting->worked_for >= TRIAL << 2 * waiting->blind_tries)
+        waiting->blind_tries = MIN(waiting->blind_tries + 1, BACK_OFF_LIMIT);
+    else
+        return;
+    waiting->sleeps = false;
+    waiting->worked_for = waiting->contended_windows = 0;
+}
+
 void waiting_observe(struct waiting *waiting, const struct crowding_window *window) {
     /* A pause says nothing of the neighbours, and the next request must not pay for finding them
      * again. */
@@ -24,13 +41,13 @@ void waiting_observe(struct waiting *waiting, const struct crowding_window *wind
     int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
     waiting->contended_windows = contended ? waiting->contended_windows + 1 : 0;
     waiting->calm_for = contended ? 0 : waiting->calm_for + worked;
+    waiting->worked_for += worked;
     if (waiting->sleeps) {
-        waiting->sleeps = waiting->calm_for < CALM << MAX(0, waiting->relapses - 1);
-        waiting->spun_for = 0;
+        try_spinning(waiting);
     } else if (waiting->contended_windows >= WINDOWS_BEFORE_SLEEP) {
         waiting->sleeps = true;
-        waiting->relapses = MIN(waiting->relapses + 1, RELAPSE_LIMIT + 1);
-    } else if ((waiting->spun_for += worked) >= TRIAL) {
-        waiting->relapses = 0;
+        waiting->worked_for = 0;
+    } else if (waiting->worked_for >= TRIAL) {
+        waiting->calm_tries = waiting->blind_tries = 0;
     }
 }

@@ -76,9 +76,9 @@ START_TEST(waiting_follows_a_neighbour_within_a_second) {
     start(RUNTIME_GNU_OPENMP, 0);
     for (int visit = 0; visit < 20; visit++) {
         ck_assert_int_eq(pass(20, RUNTIME_GNU_OPENMP, 0.02), 0);
-        ck_assert_int_eq(pass(1, RUNTIME_GNU_OPENMP, 1) + pass(1, RUNTIME_GNU_OPENMP, 0), 0);
-        ck_assert_int_eq(pass(3, RUNTIME_GNU_OPENMP, 1), 1);
-        ck_assert_int_eq(pass(30, RUNTIME_GNU_OPENMP, 1), 0);
+        ck_assert_int_eq(pass(3, RUNTIME_GNU_OPENMP, 1) + pass(1, RUNTIME_GNU_OPENMP, 0), 0);
+        ck_assert_int_eq(pass(5, RUNTIME_GNU_OPENMP, 1), 1);
+        ck_assert_int_eq(pass(30, RUNTIME_GNU_OPENMP, 1), 2); /* one try at spinning */
         ck_assert_str_eq(reasons_wait(&teams, &decision.teams, RUNTIME_GNU_OPENMP), "sleep");
         ck_assert_int_eq(pass(9, RUNTIME_GNU_OPENMP, 0), 1);
     }
@@ -103,7 +103,65 @@ START_TEST(contention_that_only_spinning_causes_is_seldom_tried) {
         spinning += decision.teams.sleep == SPINS;
         pass(1, RUNTIME_GNU_OPENMP, decision.teams.sleep == SPINS);
     }
-    ck_assert_int_lt(spinning, 50);
+    ck_assert_int_lt(spinning, 100);
+}
+END_TEST
+
+START_TEST(weak_neighbour_does_not_keep_a_team_asleep) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    ck_assert_int_eq(pass(50, RUNTIME_GNU_OPENMP, 0.22), 0);
+    ck_assert_int_eq(pass(4, RUNTIME_GNU_OPENMP, 1), 1);
+    for (int window = 0; window < 10; window++)
+        pass(1, RUNTIME_GNU_OPENMP, decision.teams.sleep == SPINS ? 0.22 : 0.8);
+    ck_assert_int_eq(decision.teams.sleep, SPINS);
+}
+END_TEST
+
+START_TEST(one_neighbour_counts_against_a_large_team) {
+    for (int size = 2; size <= 16; size++) {
+        struct waiting waiting = {0};
+        for (int window = 0; window < 4; window++)
+            waiting_observe(&waiting,
+                            &(struct crowding_window){WINDOW, .run = size - 0.5, .wait = 0.5});
+        ck_assert(waiting.sleeps);
+    }
+}
+END_TEST
+
+/* Up to 64 processes with a thread for each of up to 256 CPUs, which the scheduler shares evenly.
+ * One of them stays busy for two minutes, while others start, idle and die. */
+START_TEST(sibling_workers_settle) {
+    static struct worker {
+        struct teams teams;
+        struct decision decision;
+        int spun;
+    } workers[64];
+    uint64_t seed = (uint64_t)_i + 1;
+    int cpus = 2 << _i % 8, count = _i < 8 ? 64 : 2 + draw(&seed, 63);
+    const struct world *world = world_make(world_cores(cpus, 1), AUTO);
+    situation = (struct situation){&world->settings, &world->machine, &world->plan,
+                                   &world->machine.allowed, .enabled = true};
+    for (int phase = 0; phase < 4; phase++) {
+        int busy = phase % 2 ? 1 : 2 + draw(&seed, count - 1);
+        for (struct worker *worker = workers; worker < workers + busy; worker++) {
+            if (!phase || !worker->teams.of[RUNTIME_ONNX].asked ||
+                (worker > workers && draw(&seed, 2)))
+                *worker = (struct worker){.teams.of[RUNTIME_ONNX] = {cpus, cpus}};
+            situation.teams = &worker->teams;
+            worker->spun = 0;
+            for (int window = 0; window < 300; window++) {
+                double run = (double)cpus / busy, wait = cpus - run + draw(&seed, 100) / 1000.0;
+                teams_observe_load(&worker->teams,
+                                   &(struct crowding_window){WINDOW, .run = run, .wait = wait});
+                decide(&worker->decision, &situation, NULL);
+                worker->spun += worker->decision.teams.sleep == SPINS;
+            }
+            ck_assert_msg(busy > 1 ? worker->spun <= 20 : worker->spun >= 290,
+                          "%d of %d on %d CPUs spun in %d windows", (int)(worker - workers), busy,
+                          cpus, worker->spun);
+        }
+    }
 }
 END_TEST
 
@@ -139,6 +197,9 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, waiting_follows_a_neighbour_within_a_second);
     tcase_add_test(tests, contention_that_only_spinning_causes_is_seldom_tried);
     tcase_add_test(tests, pause_changes_no_waiting);
+    tcase_add_test(tests, weak_neighbour_does_not_keep_a_team_asleep);
+    tcase_add_test(tests, one_neighbour_counts_against_a_large_team);
+    tcase_add_loop_test(tests, sibling_workers_settle, 0, 20);
     tcase_add_test(tests, two_busy_pools_sleep);
     tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
 }

@@ -24,11 +24,14 @@ void teams_observe_load(struct teams *teams, const struct crowding_window *windo
         crowding_is_parallel(window) || (teams->crowding.budget && window->hosts > 0.2);
     teams->computing_left = computing ? PAUSE : count_down(teams->computing_left, window->span);
     double weight = MIN(1, 2 * (double)window->span / PAUSE);
-    for (struct team *team = teams->of; team < teams->of + RUNTIME_COUNT; team++) {
+    bool spins_briefly = false;
+    for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
+        struct team *team = &teams->of[id];
         team->load += weight * ((double)team->run / (double)window->span - team->load);
         team->run = 0;
+        spins_briefly |= runtime_table[id].wait == LEVER_AT_START && team->load >= busy_load;
     }
-    waiting_observe(&teams->waiting, window);
+    waiting_observe(&teams->waiting, window, spins_briefly);
 }
 
 /* Whether a lever already answers the neighbours of the busiest team. */

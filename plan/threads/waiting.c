@@ -10,21 +10,22 @@ enum { WINDOWS_BEFORE_SLEEP = 4, BACK_OFF_LIMIT = 4 };
 
 /* A team goes at the pace of its slowest thread, so while it spins, what one thread loses counts
  * nearly whatever its size. An equal neighbour takes half a CPU, and one of a tenth of the weight
- * about a fifth. A team that sleeps is held to its size, since each worker that is woken waits a
- * little even on an idle machine. */
-static bool is_contended(const struct waiting *waiting, const struct crowding_window *window) {
-    double bearable =
-        waiting->sleeps ? 0.15 * window->run : 0.3 * MIN(1, window->run) + 0.01 * window->run;
+ * about a fifth, which only a long spin makes up for. A team that sleeps is held to its size, since
+ * each worker that is woken waits a little even on an idle machine. */
+static bool is_contended(const struct waiting *waiting, const struct crowding_window *window,
+                         bool spins_briefly) {
+    double of_one = (spins_briefly ? 0.13 : 0.3) * MIN(1, window->run);
+    double bearable = waiting->sleeps ? 0.15 * window->run : of_one + 0.01 * window->run;
     return window->wait > MAX(0.05, bearable);
 }
 
 /* Sleeping can hide contention, or cause it: workers that are woken beside a weak neighbour queue
- * up on their host's CPU. So spinning is tried again after a calm, and now and then without one.
- * Each try that fails puts off the next of its kind. */
-static void try_spinning(struct waiting *waiting) {
+ * up on their host's CPU. So spinning is tried again after a calm, and a long spin now and then
+ * without one. Each try that fails puts off the next of its kind. */
+static void try_spinning(struct waiting *waiting, bool spins_briefly) {
     if (waiting->calm_for >= CALM << waiting->calm_tries)
         waiting->calm_tries = MIN(waiting->calm_tries + 1, BACK_OFF_LIMIT);
-    else if (waiting->worked_for >= TRIAL << 2 * waiting->blind_tries)
+    else if (!spins_briefly && waiting->worked_for >= TRIAL << 2 * waiting->blind_tries)
         waiting->blind_tries = MIN(waiting->blind_tries + 1, BACK_OFF_LIMIT);
     else
         return;
@@ -32,18 +33,19 @@ static void try_spinning(struct waiting *waiting) {
     waiting->worked_for = waiting->contended_windows = 0;
 }
 
-void waiting_observe(struct waiting *waiting, const struct crowding_window *window) {
+void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
+                     bool spins_briefly) {
     /* A pause says nothing of the neighbours, and the next request must not pay for finding them
      * again. */
     if (window->run + window->wait < 0.1)
         return;
-    bool contended = is_contended(waiting, window);
+    bool contended = is_contended(waiting, window, spins_briefly);
     int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
     waiting->contended_windows = contended ? waiting->contended_windows + 1 : 0;
     waiting->calm_for = contended ? 0 : waiting->calm_for + worked;
     waiting->worked_for += worked;
     if (waiting->sleeps) {
-        try_spinning(waiting);
+        try_spinning(waiting, spins_briefly);
     } else if (waiting->contended_windows >= WINDOWS_BEFORE_SLEEP) {
         waiting->sleeps = true;
         waiting->worked_for = 0;

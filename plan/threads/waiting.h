@@ -14,4 +14,6 @@ struct waiting {
     int64_t worked_for;          /* since `sleeps` last changed */
 };
 
-void waiting_observe(struct waiting *waiting, const struct crowding_window *window);
+/* With `spins_briefly`, the workers would spin for less time than a neighbour's turn on the CPU. */
+void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
+                     bool spins_briefly);

@@ -118,12 +118,20 @@ START_TEST(weak_neighbour_does_not_keep_a_team_asleep) {
 }
 END_TEST
 
+START_TEST(brief_spin_gives_way_to_a_weak_neighbour) {
+    begin("", AUTO);
+    start(RUNTIME_ONNX, 0);
+    ck_assert_int_eq(pass(5, RUNTIME_ONNX, 0.2), 1);
+    ck_assert_int_eq(pass(100, RUNTIME_ONNX, 0.8), 0);
+}
+END_TEST
+
 START_TEST(one_neighbour_counts_against_a_large_team) {
     for (int size = 2; size <= 16; size++) {
         struct waiting waiting = {0};
         for (int window = 0; window < 4; window++)
-            waiting_observe(&waiting,
-                            &(struct crowding_window){WINDOW, .run = size - 0.5, .wait = 0.5});
+            waiting_observe(
+                &waiting, &(struct crowding_window){WINDOW, .run = size - 0.5, .wait = 0.5}, false);
         ck_assert(waiting.sleeps);
     }
 }
@@ -145,9 +153,9 @@ START_TEST(sibling_workers_settle) {
     for (int phase = 0; phase < 4; phase++) {
         int busy = phase % 2 ? 1 : 2 + draw(&seed, count - 1);
         for (struct worker *worker = workers; worker < workers + busy; worker++) {
-            if (!phase || !worker->teams.of[RUNTIME_ONNX].asked ||
+            if (!phase || !worker->teams.of[RUNTIME_GNU_OPENMP].asked ||
                 (worker > workers && draw(&seed, 2)))
-                *worker = (struct worker){.teams.of[RUNTIME_ONNX] = {cpus, cpus}};
+                *worker = (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {cpus, cpus}};
             situation.teams = &worker->teams;
             worker->spun = 0;
             for (int window = 0; window < 300; window++) {
@@ -198,6 +206,7 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, contention_that_only_spinning_causes_is_seldom_tried);
     tcase_add_test(tests, pause_changes_no_waiting);
     tcase_add_test(tests, weak_neighbour_does_not_keep_a_team_asleep);
+    tcase_add_test(tests, brief_spin_gives_way_to_a_weak_neighbour);
     tcase_add_test(tests, one_neighbour_counts_against_a_large_team);
     tcase_add_loop_test(tests, sibling_workers_settle, 0, 20);
     tcase_add_test(tests, two_busy_pools_sleep);

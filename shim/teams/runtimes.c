@@ -57,6 +57,7 @@ const char *runtimes_answer_variable(const char *name, const void *caller) {
         return team_answer_count(id);
     if (!is_named(row->wait_variables[0], name) || team_keeps_waiting(id))
         return NULL;
+    team_answer_count(id); /* waiting depends on the count, which OpenBLAS asks for only later */
     enum team_wait wait = team_choose_waiting(id, false);
     return wait == TEAM_NEVER_SPINS ? row->no_spin : wait ? row->brief_spin : NULL;
 }

@@ -9,7 +9,7 @@ import loads
 import servers
 from checks import RUN
 from engines import program
-from support import cpu_times, run
+from support import cpu_times, ctl_json, eventually, read_until, run, started
 
 DEFAULTS = ("numpy", "scipy", "openvino", "ctranslate2", "faiss", "lightgbm")
 UPPER_BOUNDS = ("openvino", "ctranslate2")
@@ -59,6 +59,14 @@ class WheelsTest(unittest.TestCase):
         for env, spins in (({}, False), ({"OPENBLAS_THREAD_TIMEOUT": 30}, True)):
             spun = float(run([*RUN, program("wheels", "python"), "-c", BLAS], env).stdout)
             self.assertEqual(spun > 0.008, spins, spun)
+
+    def test_openblas_never_spins_above_its_quota(self):
+        code = "import numpy; print('ready'); input()"
+        command = [*RUN, program("wheels", "python"), "-uc", code]
+        with loads.quota(1.5) as quota, started([*quota, *command]) as process:
+            read_until(process, "ready")
+            team = eventually(lambda: ctl_json("status", process.pid)["teams"])[0]
+            self.assertEqual(team["wait"], "sleep")
 
     def test_onetbb_is_limited_only_while_openvino_is_its_one_user(self):
         tbb = next(

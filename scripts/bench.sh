@@ -26,6 +26,7 @@ for need in $needs; do
         need_engine llama
         need_model
         ;;
+    crowd | imports) need_engine wheels ;;
     opencl) need_packages pocl-opencl-icd ocl-icd-opencl-dev ;;
     peers) need_packages hwloc-nox likwid ;;&
     launch) need_packages valgrind ;;&

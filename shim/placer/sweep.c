@@ -191,6 +191,7 @@ bool sweep_run(struct sweep *sweep) {
 
     placer_lock(placer);
     bool hurry = misses_a_thread(sweep, process_run, used + placer->ended_run);
+    sweep->still = used || placer->ended_run || hurry ? 0 : sweep->still + 1;
     placer->ended_run = 0;
     hurry |= observe_and_place(sweep, count, thorough);
     const struct usage *usage = &placer->usage;

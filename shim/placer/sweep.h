@@ -17,6 +17,7 @@ struct sweep {
 
     int64_t process_run; /* the whole process's CPU time at the last sweep; 0 if it was not read */
     bool check_all_dormant;
+    unsigned still; /* sweeps in a row that found no thread to have run */
 
     bool wants_window; /* a team is about to be resized, so the next window should be short */
     struct peers peers;

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -22,7 +23,10 @@ enum {
     WAKE_SIGNAL = 32,
     /* Descriptors that a sweep or a request needs at one time, besides those that stay open. */
     WORKING_DESCRIPTORS = 4,
+    /* A process in which nothing has run for so many sweeps is looked at less often. */
+    SWEEPS_BEFORE_REST = 50,
 };
+#define RESTING_PERIOD (600 * NS_PER_MS)
 
 static _Atomic uint32_t released;
 static _Atomic bool listening, stopping;
@@ -100,16 +104,19 @@ static void exit_if_orphaned(void) {
 }
 
 static int64_t sweep_once(int64_t period) {
-    int64_t wait = sweep_run(&sweep) ? SWEEP_HURRIED_PERIOD : period;
-    if (sweep.wants_window && wait > CROWDING_SHORTEST_WINDOW)
-        wait = CROWDING_SHORTEST_WINDOW;
+    bool hurry = sweep_run(&sweep);
     exit_if_orphaned();
-    return clock_now() + (wait < period ? wait : period);
+    if (sweep.still >= SWEEPS_BEFORE_REST)
+        return clock_now() + MAX(period, RESTING_PERIOD);
+    int64_t wait = hurry ? SWEEP_HURRIED_PERIOD : period;
+    if (sweep.wants_window)
+        wait = MIN(wait, CROWDING_SHORTEST_WINDOW);
+    return clock_now() + MIN(wait, period);
 }
 
 static void sweep_until_stopped(int wake, bool (*keep_going)(void)) {
     int64_t period = settings.sweep_ms * NS_PER_MS;
-    period = period > SHORTEST_SAMPLE ? period : SHORTEST_SAMPLE;
+    period = MAX(period, SHORTEST_SAMPLE);
     int64_t next = clock_now() + period;
     sweep_find_threads(&sweep, false);
     listening = true;

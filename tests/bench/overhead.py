@@ -1,5 +1,6 @@
 """What the library and the planner cost."""
 
+import contextlib
 import re
 import resource
 import shutil
@@ -9,10 +10,15 @@ import time
 from pathlib import Path
 
 import rounds
+from engines import program
 from rounds import interleave, median, ratio, report
 from support import AUX, BUILD, LIBRARY, PLACECTL, cpu_times, mask_of, read_until, run, started
 
 COSTS = BUILD / "bench-costs"
+RUN = (PLACECTL, "run", "--")
+IMPORTS = """
+import numpy, scipy.linalg, onnxruntime, openvino, ctranslate2, faiss, xgboost, lightgbm
+print(open("/proc/self/status").read())"""
 
 
 def timed(*words, env=None):
@@ -94,6 +100,43 @@ def resting():
     report("% of a CPU, 5,000 threads", many[0], at_most=2)
     report("MiB of added resident memory, 64 threads", (few[1] - plain[1]) / 1024, at_most=1)
     report(f"threads of {LIBRARY.name} on the host's CPU", few[2], at_most=0.5)
+
+
+def crowd_cost(count):
+    with contextlib.ExitStack() as stack:
+        code = "import numpy; print('ready'); input()"
+        command = [*RUN, program("wheels", "python"), "-uc", code]
+        pids = []
+        for _ in range(count):
+            process = stack.enter_context(started(command))
+            read_until(process, "ready")
+            pids.append(process.pid)
+        time.sleep(10)
+        before = sum(sum(cpu_times(pid).values()) for pid in pids)
+        time.sleep(10)
+        return 100 * (sum(sum(cpu_times(pid).values()) for pid in pids) - before) / 10
+
+
+def crowd():
+    """Idle Python processes that have loaded numpy."""
+    report("% of a CPU, 20 processes", crowd_cost(20))
+    report("% of a CPU, 200 processes", crowd_cost(200), at_most=2)
+
+
+def imports():
+    """Starting Python and importing eight runtimes."""
+
+    def once(*before):
+        start = time.monotonic()
+        status = run([*before, program("wheels", "python"), "-c", IMPORTS]).stdout
+        kib = int(re.search(r"VmRSS:\s+(\d+)", status)[1])
+        return {"us": 1e6 * (time.monotonic() - start), "kib": kib}
+
+    results = interleave({"plain": once, "ours": lambda: once(*RUN), "again": once})
+    ours, control = (ratio(results[arm], results["plain"], "us") for arm in ("ours", "again"))
+    report("time, over plain", ours, at_most=1.02, control=control)
+    added = median(results["ours"], "kib") - median(results["plain"], "kib")
+    report("MiB of added resident memory", added / 1024, at_most=2)
 
 
 def write_machine(root, count):

@@ -2,7 +2,9 @@
 
 import sys
 import tempfile
+import time
 import unittest
+from pathlib import Path
 
 import loads
 from support import (
@@ -37,7 +39,7 @@ def worker_time(process):
     """What all threads but the host use while it serves with pauses."""
 
     def total():
-        return sum(time for tid, time in cpu_times(process.pid).items() if tid in workers)
+        return sum(used for tid, used in cpu_times(process.pid).items() if tid in workers)
 
     ask(process, "")
     workers = [tid for tid in cpu_times(process.pid) if tid != process.pid and not is_ours(tid)]
@@ -133,6 +135,18 @@ class OpenmpTest(unittest.TestCase):
                 with loads.neighbour(2):
                     eventually(lambda: sleeps(process), 60)
                 eventually_if_idle(lambda: not sleeps(process), 15)
+
+    def test_sweep_rests_while_nothing_runs(self):
+        def turns_in_a_second(process):
+            (ours,) = filter(is_ours, cpu_times(process.pid))
+            before = int(Path(f"/proc/{ours}/schedstat").read_text().split()[2])
+            time.sleep(1)
+            return int(Path(f"/proc/{ours}/schedstat").read_text().split()[2]) - before
+
+        with self.serving("gcc", AUTO | {"PLACE_SWEEP_MS": 10}) as process:
+            ask(process, "busy")
+            eventually(lambda: turns_in_a_second(process) < 5)
+            eventually(lambda: ask(process, "busy") and turns_in_a_second(process) > 10)
 
     def test_users_policy_wins(self):
         env = PRELOAD | {"PLACE_WAIT": "sleep", "OMP_WAIT_POLICY": "active"}

@@ -23,9 +23,16 @@ for rows in (3, 4, 3):
     session.run_async(None, {"X": numpy.ones((rows, 2), numpy.float32)}, answer, rows)
     print(answers.get(timeout=60))
 def outlive_main():
+    global caller
+    caller = threading.get_ident()
     threading.main_thread().join()
-    session.run_async(None, {"X": numpy.ones((3, 2), numpy.float32)}, answer, "late")
-    print(answers.get(timeout=60)[:3])
+    chain([], 2000, "")
+    print(answers.get(timeout=60))
+def chain(outputs, left, error):
+    if left:
+        session.run_async(None, {"X": numpy.ones((3, 2), numpy.float32)}, chain, left - 1)
+    else:
+        answer(outputs, "late", error)
 threading.Thread(target=outlive_main).start()
 """
 SHARED = """

@@ -96,7 +96,7 @@ static int open_wake(void) {
 /* The program's last thread may end by a bare system call, without telling us. */
 static void exit_if_orphaned(void) {
     struct task_stat main;
-    if (sweep.count % 10 == 0 && process_count_threads(&placer.process) == 2 &&
+    if (process_count_threads(&placer.process) == 2 &&
         process_stat(&placer.process, state.pid, &main) && main.state == 'Z')
         /* The last thread's status is the process's. glibc would run the handlers that it skipped.
          */
@@ -105,8 +105,10 @@ static void exit_if_orphaned(void) {
 
 static int64_t sweep_once(int64_t period) {
     bool hurry = sweep_run(&sweep);
-    exit_if_orphaned();
-    if (sweep.still >= SWEEPS_BEFORE_REST)
+    bool rests = sweep.still >= SWEEPS_BEFORE_REST;
+    if (rests || sweep.count % 10 == 0)
+        exit_if_orphaned();
+    if (rests)
         return clock_now() + MAX(period, RESTING_PERIOD);
     int64_t wait = hurry ? SWEEP_HURRIED_PERIOD : period;
     if (sweep.wants_window)

@@ -9,9 +9,9 @@
 enum { WINDOWS_BEFORE_SLEEP = 4, BACK_OFF_LIMIT = 4 };
 
 /* A team goes at the pace of its slowest thread, so while it spins, what one thread loses counts
- * nearly whatever its size. An equal neighbour takes half a CPU, and one of a tenth of the weight
- * about a fifth, which only a long spin makes up for. A team that sleeps is held to its size, since
- * each worker that is woken waits a little even on an idle machine. */
+ * in a team of up to 20 or so. An equal neighbour takes half a CPU, and one of a tenth of the
+ * weight about a fifth, which only a long spin makes up for. A team that sleeps is held to its
+ * size, since each worker that is woken waits a little even on an idle machine. */
 static bool is_contended(const struct waiting *waiting, const struct crowding_window *window,
                          bool spins_briefly) {
     double of_one = (spins_briefly ? 0.13 : 0.3) * MIN(1, window->run);

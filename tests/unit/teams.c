@@ -155,7 +155,8 @@ START_TEST(sibling_workers_settle) {
         for (struct worker *worker = workers; worker < workers + busy; worker++) {
             if (!phase || !worker->teams.of[RUNTIME_GNU_OPENMP].asked ||
                 (worker > workers && draw(&seed, 2)))
-                *worker = (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {cpus, cpus}};
+                *worker =
+                    (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {.asked = cpus, .now = cpus}};
             situation.teams = &worker->teams;
             worker->spun = 0;
             for (int window = 0; window < 300; window++) {

@@ -69,13 +69,13 @@ static int by_value(const void *a, const void *b) {
     return *(const int *)a - *(const int *)b;
 }
 
-/* The upper quartile of the samples in which any was runnable. */
-static int count_at_work(int *runnable, int samples) {
+/* A percentile of the samples in which any was runnable. */
+static int count_at_work(int *runnable, int samples, int percentile) {
     qsort(runnable, (size_t)samples, sizeof *runnable, by_value);
     int idle = 0;
     while (idle < samples && !runnable[idle])
         idle++;
-    return idle == samples ? 0 : runnable[idle + (samples - 1 - idle) * 3 / 4];
+    return idle == samples ? 0 : runnable[idle + (samples - 1 - idle) * percentile / 100];
 }
 
 static void add_busy(struct engine_symptoms *engine, const struct sampled_thread *thread,
@@ -118,5 +118,7 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
         }
     }
     engine->spins = run > sleeps * LONG_TURN;
-    engine->busy_threads = count_at_work(runnable, samples->samples);
+    /* A tight quota freezes the engine for most samples, with some of its workers asleep. */
+    bool frozen = engine->throttlings && engine->waiting * seconds > 2 * (double)run / 1e9;
+    engine->busy_threads = count_at_work(runnable, samples->samples, frozen ? 100 : 75);
 }

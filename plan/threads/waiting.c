@@ -30,7 +30,8 @@ static void try_spinning(struct waiting *waiting, bool spins_briefly) {
     else
         return;
     waiting->sleeps = false;
-    waiting->worked_for = waiting->contended_windows = 0;
+    waiting->worked_for = 0;
+    waiting->contended_windows = 0;
 }
 
 void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
@@ -41,7 +42,10 @@ void waiting_observe(struct waiting *waiting, const struct crowding_window *wind
         return;
     bool contended = is_contended(waiting, window, spins_briefly);
     int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
-    waiting->contended_windows = contended ? waiting->contended_windows + 1 : 0;
+    /* A quota's waits fall unevenly into the windows, so one calm window undoes only a part. */
+    waiting->contended_windows = contended
+                                     ? MIN(waiting->contended_windows + 1, WINDOWS_BEFORE_SLEEP)
+                                     : MAX(waiting->contended_windows - 0.5, 0);
     waiting->calm_for = contended ? 0 : waiting->calm_for + worked;
     waiting->worked_for += worked;
     if (waiting->sleeps) {

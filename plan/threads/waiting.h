@@ -8,7 +8,7 @@
 /* Starts zeroed. */
 struct waiting {
     bool sleeps; /* the result */
-    int contended_windows;
+    double contended_windows;
     int calm_tries, blind_tries; /* returns to spinning since it last held */
     int64_t calm_for;            /* of work since the last contended window */
     int64_t worked_for;          /* since `sleeps` last changed */

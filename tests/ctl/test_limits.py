@@ -36,7 +36,8 @@ def team_size(process):
 
 def team_after_work(process):
     """Empty until the library listens."""
-    team_size(process)
+    for _ in range(4):
+        team_size(process)
     status = json.loads(ctl("status", "--json", process.pid, status=None).stdout or "{}")
     return (status.get("teams") or [{}])[0]
 

@@ -85,6 +85,15 @@ START_TEST(waiting_follows_a_neighbour_within_a_second) {
 }
 END_TEST
 
+START_TEST(waits_in_every_other_window_add_up) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    for (int window = 0; window < 14; window++)
+        pass(1, RUNTIME_GNU_OPENMP, window % 2);
+    ck_assert_int_eq(decision.teams.sleep, SLEEPS_CONTENDED);
+}
+END_TEST
+
 START_TEST(pause_changes_no_waiting) {
     begin("", AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
@@ -205,6 +214,7 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, busiest_team_comes_first);
     tcase_add_test(tests, waiting_follows_a_neighbour_within_a_second);
     tcase_add_test(tests, contention_that_only_spinning_causes_is_seldom_tried);
+    tcase_add_test(tests, waits_in_every_other_window_add_up);
     tcase_add_test(tests, pause_changes_no_waiting);
     tcase_add_test(tests, weak_neighbour_does_not_keep_a_team_asleep);
     tcase_add_test(tests, brief_spin_gives_way_to_a_weak_neighbour);

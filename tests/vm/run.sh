@@ -19,12 +19,13 @@ cp -L --parents -t "$root" "${python[@]}"
     grep -o '/[^ ]* (0x' | cut -d' ' -f1 | sort -u | xargs cp -L --parents -t "$root"
 (cd "$root" && find . | cpio --quiet -o -H newc) >"$root.cpio"
 
-# Linux finds no SMT siblings in qemu's default CPU, which claims to be an old AMD.
+# Linux finds no SMT siblings in qemu's default CPU, which claims to be an old AMD. With a thread
+# for each CPU, qemu 7.2 can hang a kernel that patches its own code, as it does for the first quota.
 boot() {
     local prefix=$1
     shift
     [[ -z $glob || $glob == "$prefix"* ]] || return 0
-    timeout 600 qemu-system-x86_64 -accel tcg -cpu qemu64,vendor=GenuineIntel -m 512 \
+    timeout 400 qemu-system-x86_64 -accel tcg,thread=single -cpu qemu64,vendor=GenuineIntel -m 512 \
         -nic none -nographic -no-reboot "$@" \
         -kernel "$kernel" -initrd "$root.cpio" \
         -append "console=ttyS0 loglevel=1 panic=-1 no_timer_check PREFIX=${glob:-$prefix}" </dev/null |

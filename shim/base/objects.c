@@ -256,6 +256,23 @@ uintptr_t objects_identity(uintptr_t address) {
     return (uintptr_t)object.dynamic;
 }
 
+bool objects_defines(const void *address, const char *name) {
+    struct object object;
+    begin_reading();
+    bool defines = objects_find(&object, (uintptr_t)address) && find_symbol(&object, name, NULL);
+    readers--;
+    return defines;
+}
+
+/* The loader's own entry comes after the preloaded objects, and before any that were opened. */
+bool objects_came_with_program(const void *address) {
+    uintptr_t identity = objects_identity((uintptr_t)address);
+    const struct link_map *map = _r_debug.r_map;
+    while (map && map->l_addr != _r_debug.r_ldbase && (uintptr_t)map->l_ld != identity)
+        map = map->l_next;
+    return map && (uintptr_t)map->l_ld == identity;
+}
+
 /* A dlopen that fails unmaps its objects again. glibc finds them only once it cannot fail. */
 static bool is_complete(const struct object *object) {
     struct found_object found;

@@ -26,6 +26,10 @@ bool objects_is_code(const void *address);
 /* For any address: where the dynamic section of the object that holds it lies, or 0. This tells an
  * object from another that has taken its place. */
 uintptr_t objects_identity(uintptr_t address);
+/* For any address: whether the object that holds it defines a dynamic symbol. */
+bool objects_defines(const void *address, const char *name);
+/* True only in an object that was loaded with the program, as every preloaded one was. */
+bool objects_came_with_program(const void *address);
 
 /* The object's own definition of a dynamic symbol. NULL also for an indirect function or a
  * thread-local variable, which only the loader can resolve. */

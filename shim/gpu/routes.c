@@ -1,7 +1,7 @@
 #include "shim/gpu/routes.h"
 
 #include "plan/base/text.h"
-#include "shim/base/objects.h"
+#include "shim/base/got.h"
 #include "shim/base/real.h"
 #include "shim/gpu/table.h"
 
@@ -74,13 +74,42 @@ void *routes_open_scope(void *caller) {
                : NULL;
 }
 
-/* The definition that `caller` would have been bound to without us, or NULL. */
-static void *find_definition(const struct entry *entry, void *caller) {
+struct candidates {
     void *found[DEFINITION_LIMIT];
-    int count = objects_definitions(entry->name, entry->version, found, DEFINITION_LIMIT);
-    if (!count || (count == 1 && found[0]))
+    int count;
+};
+
+/* A slot that is bound to one candidate rules out the others that define its name too. */
+static bool rule_out(const struct got_entry *slot, void *context) {
+    struct candidates *all = context;
+    uintptr_t bound = slot->is_import ? objects_identity((uintptr_t)*slot->address) : 0;
+    void *preferred = NULL;
+    for (int i = 0; bound && i < all->count; i++)
+        if (objects_identity((uintptr_t)all->found[i]) == bound)
+            preferred = all->found[i];
+    if (!preferred)
+        return false;
+    int kept = 0;
+    for (int i = 0; i < all->count; i++)
+        if (all->found[i] == preferred || !objects_defines(all->found[i], slot->name))
+            all->found[kept++] = all->found[i];
+    all->count = kept;
+    return true;
+}
+
+/* The definition that `caller` would have been bound to without us, or NULL. Global objects come
+ * first, and then the caller's needs. Only the loader knows which are global, but it is asked last:
+ * it may be running a constructor that waits for this thread. */
+static void *find_definition(const struct entry *entry, void *caller) {
+    struct candidates all;
+    struct object object;
+    void **found = all.found;
+    all.count = objects_definitions(entry->name, entry->version, found, DEFINITION_LIMIT);
+    if (all.count > 1 && objects_find(&object, (uintptr_t)caller))
+        got_visit((struct importer){object.map, NULL}, NULL, rule_out, &all);
+    int count = all.count;
+    if (!count || (found[0] && (count == 1 || objects_came_with_program(found[0]))))
         return count ? found[0] : NULL;
-    /* Only the loader knows which objects are global: those come first, then the caller's needs. */
     void *address = ask_loader(RTLD_NEXT, entry, found, count), *scope;
     if (!address && (scope = routes_open_scope(caller))) {
         address = ask_loader(scope, entry, found, count);

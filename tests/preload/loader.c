@@ -106,6 +106,23 @@ CASE(constructor_may_wait_for_a_thread, AUX) {
     EXPECT(launch_in(open_plugin("libplugin-c.so", RTLD_LOCAL)) == BY_RUNTIME);
 }
 
+static void launch_from_constructor_beside_copy(int scope, int served_by) {
+    open_plugin("stand-in/libcudart-copy.so.13", scope);
+    EXPECT(launch_in(open_plugin("libplugin-c.so", RTLD_LOCAL)) == served_by);
+}
+
+CASE(constructor_may_wait_beside_a_local_runtime, AUX) {
+    launch_from_constructor_beside_copy(RTLD_LOCAL, BY_RUNTIME);
+}
+
+CASE(constructor_may_wait_beside_a_global_runtime, AUX) {
+    launch_from_constructor_beside_copy(RTLD_GLOBAL, BY_RUNTIME_COPY);
+}
+
+CASE(constructor_may_wait_beside_a_preloaded_launch_hook, AUX, .after = "liblaunch-hook.so") {
+    launch_from_constructor_beside_copy(RTLD_LOCAL, BY_HIP);
+}
+
 CASE(thread_start_keeps_dlerror, AUX) {
     set_mask(0, A);
     EXPECT(!dlopen("libnothing.so", RTLD_NOW));

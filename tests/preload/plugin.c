@@ -24,6 +24,7 @@ static void *launch_once(void *unused) {
 /* This waits for a thread while the loader's lock is held. */
 __attribute__((constructor)) static void start(void) {
     pthread_t thread;
-    if (LAUNCH_AT_LOAD && !pthread_create(&thread, NULL, launch_once, NULL))
+    if (LAUNCH_AT_LOAD && !cudaDeviceSynchronize() &&
+        !pthread_create(&thread, NULL, launch_once, NULL))
         pthread_join(thread, NULL);
 }

@@ -38,6 +38,7 @@ int cuCtxGetDevice(int *device);
 int cuDeviceGetPCIBusId(char *address, int size, int device);
 driver_launch cuLaunchKernel, cuLaunchKernel_ptsz;
 graph_launch cuGraphLaunch, cudaGraphLaunch, hipGraphLaunch;
+int cudaDeviceSynchronize(void);
 get_proc_address cuGetProcAddress_v2;
 int cuGetProcAddress(const char *name, void **address, int version, uint64_t flags);
 runtime_launch cudaLaunchKernel, hipLaunchKernel;

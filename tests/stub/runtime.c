@@ -16,6 +16,11 @@ int LAUNCH(struct gpu_job *job, struct dim3 grid, struct dim3 block, void **argu
                            (uintptr_t)arguments + shared + (uintptr_t)stream);
 }
 
+/* Every real caller imports more than a launch. Only CUDA's version script exports this. */
+int cudaDeviceSynchronize(void) {
+    return 0;
+}
+
 int GRAPH(struct gpu_job *job, void *stream) {
     return submit(job, (uintptr_t)stream);
 }

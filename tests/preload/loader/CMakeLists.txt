@@ -8,6 +8,12 @@ target_link_libraries(plugin-outer PRIVATE plugin-needed)
 target_link_options(plugin-outer PRIVATE LINKER:--no-as-needed)
 add_dependencies(preload-loader plugin-outer)
 
+# Another preload that defines the launch functions alone, and with no version.
+add_library(launch-hook MODULE ../../stub/runtime.c)
+target_compile_definitions(launch-hook PRIVATE LAUNCH=cudaLaunchKernel GRAPH=cudaGraphLaunch
+  SERVED_BY=BY_HIP cudaDeviceSynchronize=not_hooked)
+add_dependencies(preload-loader launch-hook)
+
 # The library's own code, with a runtime that records what it is offered.
 file(GLOB gpu ${PROJECT_SOURCE_DIR}/shim/gpu/*.[cS])
 add_library(offers MODULE offers.c ${gpu} ${PROJECT_SOURCE_DIR}/shim/preload/opened.c

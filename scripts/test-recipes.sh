@@ -46,8 +46,9 @@ mkfs.ext4 -q -d "$work/test" "$work/disk" 600M
 prepared
 
 run="mount /dev/nvme0n2 /mnt && python3 /mnt/guest.py -v $* >/dev/console 2>&1"
-timeout 3600 qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 4 -m 4096 -nic none -nographic -no-reboot \
-    -snapshot -kernel "$machine/vmlinuz" -device nvme,serial=0 \
+# tests/vm/run.sh says why it has one thread.
+timeout 3600 qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem -smp 4 -m 4096 -nic none -nographic \
+    -no-reboot -snapshot -kernel "$machine/vmlinuz" -device nvme,serial=0 \
     -drive "file=$machine/disk,format=raw,if=none,id=root" -device nvme-ns,drive=root \
     -drive "file=$work/disk,format=raw,if=none,id=test" -device nvme-ns,drive=test \
     -append "console=ttyS0 quiet no_timer_check panic=-1 root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.run=\"sh -c '$run'\"" \

@@ -288,6 +288,8 @@ void settings_read_gpu(struct settings *settings, char *const *environment) {
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
                   settings_complain *complain) {
     settings->aux.mode = settings->host.mode = settings->workers.mode = unset;
+    settings->threads_mode = unset;
+    settings->wait = unset ? WAIT_AUTO : WAIT_OFF;
     settings->replica_mode = MODE_AUTO;
     settings->replica = settings->launcher_replica = launcher_replica(environment);
     settings->sweep_ms = SWEEP_MS_DEFAULT;

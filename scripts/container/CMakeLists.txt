@@ -8,24 +8,28 @@ foreach(program placectl deliver)
 endforeach()
 
 # A loader that cannot use a preload says so in every process, but passes over an auxiliary filter in
-# silence. So /etc/ld.so.preload names this empty library, which has libplace as such a filter.
-file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/gate.c CONTENT "")
+# silence. So /etc/ld.so.preload names this library, which has no code, and libplace as such a filter.
+file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/gate.c CONTENT
+     "__attribute__((visibility(\"default\"))) const char libplace_gate = 1;")
 add_library(gate MODULE ${CMAKE_CURRENT_BINARY_DIR}/gate.c)
 set_target_properties(gate PROPERTIES PREFIX "")
 target_link_options(gate PRIVATE -nostdlib LINKER:--auxiliary=/${folder}/libplace.so)
 
-# It does not pass over a library that the filter needs. Two of those are empty since glibc 2.34, so
-# an image may leave them out. Each gets an empty stand-in, which counts only if the real one is missing.
-file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/versions CONTENT
-     "GLIBC_2.2.5 {}; GLIBC_2.3.2 {}; GLIBC_2.3.3 {}; GLIBC_2.3.4 {}; GLIBC_2.12 {}; GLIBC_2.17 {};")
+# It does not pass over a library that the filter needs, and an image may leave out two of those. Each
+# gets an empty stand-in, which counts only if the real one is missing. libplace is linked against the
+# stand-ins, so that it asks for no version of theirs.
+file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/empty.c CONTENT "")
 foreach(name libpthread.so.0 libdl.so.2)
-  add_library(no-${name} MODULE ${CMAKE_CURRENT_BINARY_DIR}/gate.c)
-  set_target_properties(no-${name} PROPERTIES PREFIX "" SUFFIX "")
-  target_link_options(no-${name} PRIVATE -nostdlib LINKER:-soname=${name}
-                      LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/versions)
+  add_library(no-${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+  set_target_properties(no-${name} PROPERTIES PREFIX "" SUFFIX "" NO_SONAME ON)
+  target_link_options(no-${name} PRIVATE -nostdlib LINKER:-soname=${name})
   target_link_options(gate PRIVATE LINKER:--auxiliary=${name},--auxiliary=/${folder}/no-${name})
-  add_dependencies(gate no-${name})
+  target_link_options(place BEFORE PRIVATE LINKER:--no-as-needed,$<TARGET_FILE:no-${name}>)
+  add_dependencies(place no-${name})
   install(TARGETS no-${name} DESTINATION ${folder})
+endforeach()
+foreach(target placer place)
+  target_compile_options(${target} PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/optional.h)
 endforeach()
 file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/ld.so.preload CONTENT "/${folder}/gate.so\n")
 

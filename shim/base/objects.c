@@ -2,7 +2,6 @@
 
 #include "plan/base/text.h"
 #include "shim/base/kernel.h"
-#include "shim/base/real.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -230,13 +229,13 @@ static uint64_t hash_list(void) {
     return hash;
 }
 
-int objects_close(void *handle, bool *unloaded_any) {
+int objects_close(int (*unload)(void *), void *handle, bool *unloaded_any) {
     own_unloads++;
     unloads++;
     for (int naps = 0; readers > 0 && naps < UNLOAD_NAPS; naps++)
         kernel_nap(NAP_NS);
     uint64_t before = hash_list();
-    int result = REAL(dlclose)(handle);
+    int result = unload(handle);
     unloads--;
     own_unloads--;
     *unloaded_any = hash_list() != before;

@@ -48,7 +48,7 @@ const struct link_map *objects_by_name(const char *name);
  * after ours. Fills at most `limit`; NULL stands for one that only the loader can resolve. */
 int objects_definitions(const char *name, const char *version, void **addresses, int limit);
 
-/* The real dlclose, which then unmaps no object that is being read. */
-int objects_close(void *handle, bool *unloaded_any);
+/* Calls `unload`, the real dlclose, which then unmaps no object that is being read. */
+int objects_close(int (*unload)(void *), void *handle, bool *unloaded_any);
 /* In a forked child. */
 void objects_forget(void);

@@ -1,6 +1,6 @@
 #include "shim/base/real.h"
 
-#include <stdbool.h>
+#include "shim/base/objects.h"
 
 #if defined(__x86_64__)
 #define DLSYM_VERSION "GLIBC_2.2.5"
@@ -16,7 +16,17 @@ static const char *const names[] = {REAL_FUNCTIONS(REAL_NAME)};
 static void *_Atomic found[REAL_COUNT], *_Atomic libc_dlsym, *_Atomic next_dlsym;
 static _Atomic bool found_all;
 
+/* Known when compiling, but for the weak references of the container image's build. */
+BARE static bool is_linked(const void *function) {
+    return function;
+}
+
 BARE void *real_lookup(void *handle, const char *name, const char *version) {
+    if (!is_linked(dlvsym)) {
+        void *next = NULL;
+        objects_definitions(name, version, &next, 1);
+        return next;
+    }
     if (!libc_dlsym)
         libc_dlsym = dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
     /* Volatile prevents a tail call, which would make RTLD_NEXT count from our caller. */
@@ -41,10 +51,12 @@ BARE void *real_find(enum real_function function) {
     return found[function];
 }
 
-void real_find_all(void) {
+bool real_find_all(void) {
     real_next_dlsym();
     for (int function = 0; function < REAL_COUNT; function++)
         real_find((enum real_function)function);
     found_all = true;
-    dlerror();
+    if (is_linked(dlerror))
+        dlerror();
+    return is_linked(dlerror) && is_linked(pthread_join);
 }

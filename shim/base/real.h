@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysinfo.h>
@@ -46,8 +47,9 @@ void *real_find(enum real_function function);
 /* NULL if it has not been looked up. */
 void *real_known(enum real_function function);
 /* Done at load, since a later look-up would take the loader's lock, erase a pending dlerror, or
- * run in a vfork child. */
-void real_find_all(void);
+ * run in a vfork child. False if libdl or libpthread is missing, as scripts/container/optional.h
+ * allows: then hooks can only pass their calls on. */
+bool real_find_all(void);
 
 /* The dlsym that ours hands on to, which may be another library's hook. */
 void *real_next_dlsym(void);

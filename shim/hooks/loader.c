@@ -53,7 +53,7 @@ BARE void *dlsym_choose_target(void *handle, const char *name) {
 
 EXPORT int dlclose(void *handle) {
     bool unloaded_any;
-    int result = objects_close(handle, &unloaded_any), saved_errno = errno;
+    int result = objects_close(REAL(dlclose), handle, &unloaded_any), saved_errno = errno;
     if (!unloaded_any)
         return result;
     opened_prune();

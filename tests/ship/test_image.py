@@ -15,6 +15,13 @@ from support import STUB, run
 
 ARCHIVE = DIST / "libplace-image.tar"
 HELLO = '#include <stdio.h>\nint main(void) { return puts("hello") < 0; }'
+THREADED = """#include <pthread.h>
+#include <stdio.h>
+static void *greet(void *text) { return puts(text), NULL; }
+int main(void) {
+    pthread_t thread;
+    return pthread_create(&thread, NULL, greet, "hello") || pthread_join(thread, NULL);
+}"""
 # The library names a variable that it does not know, and so shows that it has started.
 PROBE = {"PLACE_PROBE": "1"}
 
@@ -72,8 +79,8 @@ class Image(unittest.TestCase):
         for name in ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"):
             add(self.root, f"{sysroot}/lib64/{name}", f"lib64/{name}")
 
-    def add_hello(self, *compiler):
-        (self.root / "hello.c").write_text(HELLO)
+    def add_hello(self, *compiler, source=HELLO):
+        (self.root / "hello.c").write_text(source)
         run([*compiler, "hello.c", "-o", "hello"], cwd=self.root)
 
     def assert_as_before(self, output, *command):
@@ -102,11 +109,11 @@ class Image(unittest.TestCase):
 
         def check(stub):
             self.assertIn("/hello\n", Path(f"/proc/{stub.pid}/maps").read_text())
-            self.assertIn(
-                "helper", run([self.image / "libplace/placectl", "status", stub.pid]).stdout
-            )
+            settings = run([self.image / "libplace/placectl", "set", stub.pid]).stdout.split()
+            for setting in ("THREADS=auto", "WAIT=auto", "AUX_CPUS=auto", "HOST_CPUS=off"):
+                self.assertIn(f"PLACE_{setting}", settings)
 
-        env = {"LD_PRELOAD": "/hello", "PLACE_AUX_CPUS": "auto"}
+        env = {"LD_PRELOAD": "/hello", "PLACE_HOST_CPUS": "off", "PLACE_WORKER_CPUS": "off"}
         check_main_job(inside(self.root, "/stub-engine"), env, check)
 
     def test_glibc_2_28_gets_the_library(self):
@@ -116,7 +123,24 @@ class Image(unittest.TestCase):
         self.assertIn("PLACE_PROBE", done.stderr)
         log = run(inside(self.root, "/getconf", "PAGESIZE"), {"LD_DEBUG": "bindings"}).stderr
         self.assertRegex(log, r"libplace.so \S+ to /lib64/libpthread.so.0 ")
+        self.assertRegex(log, r"libplace.so \S+ to /lib64/libdl.so.2 .*`dlvsym'")
         self.assertRegex(log, r"to /libplace/libplace.so .*`sysconf'")
+
+    def test_glibc_2_28_without_the_libraries_that_its_program_lacks_runs_as_before(self):
+        sysroot = os.environ["GLIBC_2_28"]
+        for missing in (["libdl.so.2"], ["libpthread.so.0"], ["libdl.so.2", "libpthread.so.0"]):
+            self.add_glibc(sysroot)
+            for name in missing:
+                (self.root / "lib64" / name).unlink()
+            self.assert_as_before(f"{os.cpu_count()}\n", "/getconf", "_NPROCESSORS_ONLN")
+
+    def test_threads_start_without_libdl(self):
+        sysroot = os.environ["GLIBC_2_28"]
+        self.add_glibc(sysroot)
+        (self.root / "lib64/libdl.so.2").unlink()
+        folders = (f"-B{sysroot}/usr/lib64", f"-L{sysroot}/usr/lib64", f"-L{sysroot}/lib64")
+        self.add_hello("cc", "-pthread", f"--sysroot={sysroot}", *folders, source=THREADED)
+        self.assert_as_before("hello\n", "/hello")
 
     def test_older_glibc_runs_as_before(self):
         self.add_glibc(os.environ["GLIBC_2_17"])

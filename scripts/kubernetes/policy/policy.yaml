@@ -1,5 +1,6 @@
 # The library comes through /etc/ld.so.preload: that adds to an image's LD_PRELOAD, which admission
-# cannot see, and musl does not read it.
+# cannot see, and musl does not read it. The settings come with it: each is auto unless the container
+# has the variable, from wherever.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -28,9 +29,6 @@ spec:
   variables:
     - name: image
       expression: "'libplace'"
-    - name: settings
-      expression: >-
-        ['PLACE_THREADS', 'PLACE_WAIT', 'PLACE_AUX_CPUS', 'PLACE_HOST_CPUS', 'PLACE_WORKER_CPUS']
     # A mount of the container's own would collide with ours, or leave no place for it.
     - name: indexes
       expression: >-
@@ -73,13 +71,7 @@ spec:
             value: dyn(object.spec.containers[i].?volumeMounts.orValue([])) + [
               {'name': dyn('libplace'), 'mountPath': dyn('/libplace'), 'readOnly': dyn(true)},
               {'name': dyn('libplace'), 'mountPath': dyn('/etc/ld.so.preload'),
-               'subPath': dyn('ld.so.preload'), 'readOnly': dyn(true)}]}) +
-          variables.indexes.map(i, JSONPatch{
-            op: 'add', path: '/spec/containers/%d/env'.format([i]),
-            value: dyn(object.spec.containers[i].?env.orValue([])) +
-              variables.settings.filter(name,
-                !object.spec.containers[i].?env.orValue([]).exists(e, e.name == name)
-              ).map(name, {'name': name, 'value': 'auto'})})
+               'subPath': dyn('ld.so.preload'), 'readOnly': dyn(true)}]})
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

@@ -26,6 +26,25 @@ static enum auto_pins choose_auto_pins(const struct team_decision *teams,
     return situation->measures_waits ? PIN_BUSY : PIN_NONE;
 }
 
+/* Beside a neighbour, the scheduler is content with a host and its worker on one CPU. If they spin
+ * inside each call, every step then lasts a time slice. The host stays free, since no CPU is known
+ * to be better for it. Returns its CPU if the pool should keep off that; else -1. */
+static int follow_host(const struct decision *decision, const struct situation *situation,
+                       struct thread *threads) {
+    const struct team_decision *teams = &decision->teams;
+    bool apart = decision->placing && situation->settings->workers.mode == MODE_AUTO &&
+                 teams->sleep == SLEEPS_CONTENDED && runtime_table[teams->busiest].spins_in_calls &&
+                 situation->teams->of[teams->busiest].now <= cpuset_count(&situation->plan->usable);
+    int cpu = -1;
+    threads_each (thread, threads) {
+        bool is_busy_host = thread->decided.role == ROLE_HOST && thread->history.busy_for;
+        if (apart && is_busy_host && thread->decided.followed)
+            cpu = thread->seen.last_cpu;
+        thread->decided.followed = apart && is_busy_host;
+    }
+    return cpu;
+}
+
 void decide(struct decision *decision, const struct situation *situation, struct thread *threads) {
     const struct settings *settings = situation->settings;
     const struct machine *machine = situation->machine;
@@ -44,6 +63,7 @@ void decide(struct decision *decision, const struct situation *situation, struct
     decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
     decision->needs_machine = machine ? decision->needs_ranks && !machine->ranked : wanted || sizes;
     decision->placing = wanted && machine;
+    decision->layout.followed_cpu = follow_host(decision, situation, threads);
     if (!decision->placing) {
         threads_each (thread, threads)
             thread->decided.pin = thread->decided.displaced = false;

@@ -42,6 +42,8 @@ const char *reasons_why(const struct thread *thread) {
 }
 
 const char *reasons_remark(const struct thread *thread) {
+    if (thread->decided.mask == MASK_APART)
+        return ", kept off its host's CPU";
     return thread->history.starvation.dropped ? ", unpinned: its CPU was busy" : "";
 }
 

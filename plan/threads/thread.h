@@ -31,6 +31,7 @@ enum mask_kind {
     MASK_SPARE,       /* the spare CPUs */
     MASK_USABLE,      /* all CPUs of the plan */
     MASK_AVOID_HOSTS, /* the same, less the hosts' */
+    MASK_APART,       /* the same, less the CPU that its unpinned host is on */
     MASK_ALLOWED,     /* all CPUs of the process, also outside a replica's share */
 };
 
@@ -80,6 +81,7 @@ struct decided {
     int previous_cpu; /* that we pinned it to in the last decision; else -1 */
     int fallback_cpu; /* where the kernel put it after our pin had failed; else -1 */
     bool displaced;   /* the engine pinned it to a CPU that another has been given */
+    bool followed;    /* others keep off the CPU that it is on, so each sweep reads which that is */
     enum mask_kind mask;
 };
 

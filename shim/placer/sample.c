@@ -12,7 +12,8 @@ void sample_prepare(struct reading *reading, struct record *record, bool needs_n
                                 .id = thread->id,
                                 .tid = record->tid,
                                 .reports_exit = record->reports_exit,
-                                .wants_stat = wants_name || thread->history.starvation.dropped,
+                                .wants_stat = wants_name || thread->history.starvation.dropped ||
+                                              thread->decided.followed,
                                 .pinned_by_us = thread->decided.pin,
                                 .totals = record->last};
 }

@@ -52,7 +52,7 @@ START_TEST(each_default_is_only_ever_lowered) {
     ck_assert_int_eq(start(RUNTIME_ONNX, 0), 1);
     struct cpuset cpus = *situation.allowed;
     ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, true, &cpus).now, 2);
-    begin(QUOTA_OF_TWO, "PLACE_WAIT=auto");
+    begin(QUOTA_OF_TWO, "PLACE_THREADS=off");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
 }
 END_TEST

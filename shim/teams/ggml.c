@@ -14,6 +14,9 @@ enum { PLAN_COUNT = 2, PLAN_POOL = 3 };
 enum { PLAN_COUNT = 1, PLAN_POOL = 2 };
 #endif
 enum { GGML_MAX_THREADS = 512, STATIC_COPY_LIMIT = 8 };
+/* ik_llama.cpp's ggml has the same entry points, but kernels of its own that are not known to bear
+ * a count which changes. */
+#define IK_KERNEL "iqk_mul_mat"
 
 /* A count of 0 means "the default", and one out of range is no count. True if it was lowered. */
 static bool fit_argument(uintptr_t *count) {
@@ -81,7 +84,8 @@ static void attach_static(struct importer object) {
         return;
     const char *path = *object.map->l_name ? object.map->l_name : "/proc/self/exe";
     struct symbol compute = symbols_by_name(path, "ggml_graph_compute");
-    if (!compute.size || !symbols_by_name(path, "ggml_graph_plan").size)
+    if (!compute.size || !symbols_by_name(path, "ggml_graph_plan").size ||
+        symbols_by_name(path, IK_KERNEL).size)
         return;
     add_static_copy(object.map->l_addr + compute.address, compute.size);
     imports_intercept(object, "GOMP_parallel", before_openmp_region);
@@ -90,7 +94,7 @@ static void attach_static(struct importer object) {
 
 /* One familiar name is no proof of ggml, nor of the arguments that we expect. */
 static bool is_known_ggml(const struct object *object) {
-    return objects_symbol(object, "ggml_graph_compute") &&
+    return objects_symbol(object, "ggml_graph_compute") && !objects_symbol(object, IK_KERNEL) &&
            (objects_symbol(object, "ggml_threadpool_new") ||
             objects_symbol(object, "ggml_graph_compute_with_ctx"));
 }

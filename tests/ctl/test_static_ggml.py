@@ -27,3 +27,6 @@ class StaticGgmlTest(unittest.TestCase):
 
     def test_stripped_program_runs_untouched(self):
         self.check("gcc", ("-s",), 4)
+
+    def test_ik_llama_runs_untouched(self):
+        self.check("gcc", ("-DIK",), 4)

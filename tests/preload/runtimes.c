@@ -48,6 +48,7 @@ CASE(reloading_uses_up_no_thunks, TWO_THREADS) {
 
 CASE(unfamiliar_ggml_runs_untouched, "PLACE_THREADS=1") {
     EXPECT(threads_for(open_ggml("libggml-cpu-unfamiliar.so", RTLD_LAZY), 3) == 3);
+    EXPECT(threads_for(open_ggml("libggml-cpu-ik.so", RTLD_LAZY), 3) == 3);
 }
 
 CASE(no_name_of_a_runtime_is_exported, TWO_THREADS) {

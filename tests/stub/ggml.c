@@ -1,4 +1,5 @@
-/* PLAN_PADDING gives each build a plan of another size. With UNFAMILIAR a function is missing. */
+/* PLAN_PADDING gives each build a plan of another size. With UNFAMILIAR a function is missing, and
+ * with IK it has one of ik_llama.cpp's. */
 #include "tests/stub/ggml.h"
 #include "tests/stub/work.h"
 
@@ -82,6 +83,11 @@ OPAQUE void ggml_graph_compute(struct graph *graph, const struct plan *plan) {
 
 #ifndef UNFAMILIAR
 void ggml_threadpool_new(void) {
+}
+#endif
+
+#ifdef IK
+void iqk_mul_mat(void) {
 }
 #endif
 

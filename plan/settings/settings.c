@@ -15,6 +15,17 @@ static enum mode mode_of(const char *value) {
     return text_same(value, "off") ? MODE_OFF : text_same(value, "auto") ? MODE_AUTO : MODE_GIVEN;
 }
 
+static void set_default(struct settings *settings, enum mode mode) {
+    settings->aux.mode = settings->host.mode = settings->workers.mode = mode;
+    settings->threads_mode = mode;
+    settings->wait = mode ? WAIT_AUTO : WAIT_OFF;
+}
+
+static bool parse_default(struct settings *settings, char *value, struct text *fault) {
+    set_default(settings, mode_of(value) == MODE_AUTO ? MODE_AUTO : MODE_OFF);
+    return mode_of(value) != MODE_GIVEN || refuse(fault, "expected off or auto");
+}
+
 static bool parse_cpus(struct cpus_setting *setting, char *value, struct replica replica,
                        struct text *fault) {
     struct text lists = TEXT(setting->per_replica);
@@ -61,6 +72,7 @@ static bool parse_count(struct settings *settings, char *value, struct text *fau
 
 static bool parse_threads(struct settings *settings, char *value, struct text *fault) {
     int64_t count = text_number(value);
+    settings->threads_mode = MODE_OFF;
     if (mode_of(value) == MODE_GIVEN && (count < 1 || count > CPU_LIMIT))
         return refuse(fault, "expected off, auto or a number from 1 to 8192");
     settings->threads_mode = mode_of(value);
@@ -123,10 +135,8 @@ static bool parse_log(struct settings *settings, char *value, struct text *fault
 
 static bool parse_wait(struct settings *settings, char *value, struct text *fault) {
     int mode = find_word(wait_modes, value);
-    if (mode < 0)
-        return refuse(fault, "expected off, auto or sleep");
-    settings->wait = (enum wait_mode)mode;
-    return true;
+    settings->wait = mode < 0 ? WAIT_OFF : (enum wait_mode)mode;
+    return mode >= 0 || refuse(fault, "expected off, auto or sleep");
 }
 
 static bool parse_rules(struct settings *settings, char *value, struct text *fault) {
@@ -194,6 +204,7 @@ static const struct variable {
     /* The log's settings come first, so that they govern the complaints about the others. */
     {"PLACE_LOG_FILE", .offset = offsetof(struct settings, log_file)},
     {"PLACE_LOG", parse_log, .show = show_log},
+    {"PLACE_DEFAULT", .parse = parse_default},
     /* Before the LISTs, which may have a part for each replica. */
     {"PLACE_REPLICA", parse_replica, .show = show_replica},
     {"PLACE_AUX_CPUS", parse_aux, .show = show_aux},
@@ -287,9 +298,7 @@ void settings_read_gpu(struct settings *settings, char *const *environment) {
 
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
                   settings_complain *complain) {
-    settings->aux.mode = settings->host.mode = settings->workers.mode = unset;
-    settings->threads_mode = unset;
-    settings->wait = unset ? WAIT_AUTO : WAIT_OFF;
+    set_default(settings, unset);
     settings->replica_mode = MODE_AUTO;
     settings->replica = settings->launcher_replica = launcher_replica(environment);
     settings->sweep_ms = SWEEP_MS_DEFAULT;

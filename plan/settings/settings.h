@@ -50,8 +50,8 @@ struct settings {
 typedef void settings_complain(const char *line);
 
 bool settings_present(char *const *environment);
-/* Fills a zeroed `settings`. Those that placectl run turns to auto get the mode `unset` if they are
- * not set. Returns the number of complaints. */
+/* Fills a zeroed `settings`. A wrong value leaves its setting off, and `unset` stands in for
+ * PLACE_DEFAULT. Returns the number of complaints. */
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
                   settings_complain *complain);
 /* Reads the GPU variables again, which a program may set after it has started. */

@@ -8,17 +8,15 @@ foreach(program placectl deliver)
 endforeach()
 
 # A loader that cannot use a preload says so in every process, but passes over an auxiliary filter in
-# silence. So /etc/ld.so.preload names this library, which has no code, and libplace as such a filter.
-file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/gate.c CONTENT
-     "__attribute__((visibility(\"default\"))) const char libplace_gate = 1;")
-add_library(gate MODULE ${CMAKE_CURRENT_BINARY_DIR}/gate.c)
+# silence. So /etc/ld.so.preload names this empty library, which has libplace as such a filter.
+file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/empty.c CONTENT "")
+add_library(gate MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 set_target_properties(gate PROPERTIES PREFIX "")
 target_link_options(gate PRIVATE -nostdlib LINKER:--auxiliary=/${folder}/libplace.so)
 
 # It does not pass over a library that the filter needs, and an image may leave out two of those. Each
 # gets an empty stand-in, which counts only if the real one is missing. libplace is linked against the
 # stand-ins, so that it asks for no version of theirs.
-file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/empty.c CONTENT "")
 foreach(name libpthread.so.0 libdl.so.2)
   add_library(no-${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
   set_target_properties(no-${name} PROPERTIES PREFIX "" SUFFIX "" NO_SONAME ON)

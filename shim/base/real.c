@@ -35,9 +35,14 @@ BARE void *real_lookup(void *handle, const char *name, const char *version) {
     return address;
 }
 
+/* A weak reference finds our dlsym even where there is no libdl. */
+static void *find_nothing(void) {
+    return NULL;
+}
+
 BARE void *real_next_dlsym(void) {
     if (!next_dlsym)
-        next_dlsym = real_lookup(RTLD_NEXT, "dlsym", NULL);
+        next_dlsym = is_linked(dlvsym) ? real_lookup(RTLD_NEXT, "dlsym", NULL) : find_nothing;
     return next_dlsym;
 }
 

@@ -21,10 +21,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-/* Defined by the container image's gate.so, through which we act as under placectl run. Settings in
- * a pod's spec would hide those of its image and its ConfigMaps. */
-extern const char libplace_gate __attribute__((weak, visibility("default")));
-
 static bool init_placer(void) {
     state.pid = kernel_pid();
     return placer_init(&placer, &(struct placer_options){state.pid, &settings, NULL,
@@ -105,10 +101,10 @@ static bool start(void) {
     /* Launch hooks look for their targets in an inert process too. */
     int error = pthread_atfork(engine_spawn_begin, engine_spawn_end, after_fork_in_child);
     /* Through /etc/ld.so.preload we are in setuid programs too, with the caller's environment. */
-    if (getauxval(AT_SECURE) || !is_complete || (!&libplace_gate && !settings_present(environ)))
+    if (getauxval(AT_SECURE) || !is_complete || !settings_present(environ))
         return false;
     log_start(&settings);
-    settings_read(&settings, environ, &libplace_gate ? MODE_AUTO : MODE_OFF, log_complain);
+    settings_read(&settings, environ, MODE_OFF, log_complain);
     if (*settings.process && !is_chosen_process()) {
         log_info("PLACE_PROCESS does not match this program, so nothing is placed in it");
         return false;

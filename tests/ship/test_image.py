@@ -22,6 +22,17 @@ int main(void) {
     pthread_t thread;
     return pthread_create(&thread, NULL, greet, "hello") || pthread_join(thread, NULL);
 }"""
+PROBING = """#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#pragma weak pthread_create
+#pragma weak dlsym
+int main(void) {
+    pthread_t thread;
+    if ((pthread_create && !pthread_create(&thread, NULL, NULL, NULL)) || (dlsym && dlsym(NULL, "x")))
+        return 1;
+    return puts("hello") < 0;
+}"""
 # The library names a variable that it does not know, and so shows that it has started.
 PROBE = {"PLACE_PROBE": "1"}
 
@@ -51,6 +62,11 @@ def inside(root, *command):
         exec unshare --root "$0" "$@"
     """
     return ["unshare", "--map-root-user", "--mount", "sh", "-c", enter, root, *command]
+
+
+def against(sysroot):
+    options = ("--sysroot={}", "-B{}/usr/lib64", "-L{}/usr/lib64", "-L{}/lib64")
+    return [option.format(sysroot) for option in options]
 
 
 def add(root, file, path):
@@ -113,7 +129,7 @@ class Image(unittest.TestCase):
             for setting in ("THREADS=auto", "WAIT=auto", "AUX_CPUS=auto", "HOST_CPUS=off"):
                 self.assertIn(f"PLACE_{setting}", settings)
 
-        env = {"LD_PRELOAD": "/hello", "PLACE_HOST_CPUS": "off", "PLACE_WORKER_CPUS": "off"}
+        env = {"LD_PRELOAD": "/hello", "PLACE_DEFAULT": "auto", "PLACE_HOST_CPUS": "off"}
         check_main_job(inside(self.root, "/stub-engine"), env, check)
 
     def test_glibc_2_28_gets_the_library(self):
@@ -138,9 +154,23 @@ class Image(unittest.TestCase):
         sysroot = os.environ["GLIBC_2_28"]
         self.add_glibc(sysroot)
         (self.root / "lib64/libdl.so.2").unlink()
-        folders = (f"-B{sysroot}/usr/lib64", f"-L{sysroot}/usr/lib64", f"-L{sysroot}/lib64")
-        self.add_hello("cc", "-pthread", f"--sysroot={sysroot}", *folders, source=THREADED)
+        self.add_hello("cc", "-pthread", *against(sysroot), source=THREADED)
         self.assert_as_before("hello\n", "/hello")
+
+    def test_program_that_probes_for_missing_libraries_runs_as_before(self):
+        sysroot = os.environ["GLIBC_2_28"]
+        self.add_glibc(sysroot)
+        for name in ("libdl.so.2", "libpthread.so.0"):
+            (self.root / "lib64" / name).unlink()
+        self.add_hello("cc", *against(sysroot), source=PROBING)
+        self.assert_as_before("hello\n", "/hello")
+
+    def test_its_placectl_starts_a_program_that_has_only_libc(self):
+        self.add_hello("cc")
+        for path in re.findall(r"(/\S+) \(0x", run(["ldd", self.root / "hello"]).stdout):
+            add(self.root, path, path)
+        done = run(inside(self.root, "/libplace/placectl", "run", "--", "/hello"))
+        self.assertEqual((done.stdout, done.stderr), ("hello\n", ""))
 
     def test_older_glibc_runs_as_before(self):
         self.add_glibc(os.environ["GLIBC_2_17"])

@@ -10,6 +10,7 @@ from cluster import cluster
 from support import ROOT, eventually
 
 MANIFESTS = ROOT / "scripts/kubernetes"
+SETTINGS = {"PLACE_DEFAULT": "auto"}
 MOUNTS = [
     {"name": "libplace", "mountPath": "/libplace", "readOnly": True},
     {
@@ -53,6 +54,10 @@ def pod(labels=None, **spec):
 
 def container(**fields):
     return {"name": "model", "image": "model", **fields}
+
+
+def values(container):
+    return {variable["name"]: variable.get("value") for variable in container["env"]}
 
 
 class Kubernetes(unittest.TestCase):
@@ -110,12 +115,19 @@ class Kubernetes(unittest.TestCase):
     def test_every_container_gets_the_library_and_keeps_its_own(self):
         after, before = (self.admit(pod(**OWN), name)["spec"] for name in ("on", "plain"))
         model, proxy = after["containers"]
+        self.assertEqual(values(model), SETTINGS | values(before["containers"][0]))
+        self.assertEqual(values(proxy), SETTINGS)
         self.assertEqual(after["initContainers"].pop()["image"], "localhost/libplace:latest")
         self.assertEqual(after["volumes"].pop()["name"], "libplace")
         self.assertEqual(model["volumeMounts"][1:], MOUNTS)
         self.assertEqual(proxy.pop("volumeMounts"), MOUNTS)
-        del model["volumeMounts"][1:]
+        del model["env"][-1], model["volumeMounts"][1:], proxy["env"]
         self.assertEqual(after, before)
+
+    def test_own_default_stays(self):
+        own = container(env=[{"name": "PLACE_DEFAULT", "value": "off"}])
+        (after,) = self.admit(pod(containers=[own]))["spec"]["containers"]
+        self.assertEqual(after["env"], own["env"])
 
     def test_no_label_or_the_opt_out_label_leaves_a_pod_alone(self):
         self.assertNotIn("libplace", json.dumps(self.admit(pod(), "plain")))
@@ -134,7 +146,7 @@ class Kubernetes(unittest.TestCase):
             for i, path in enumerate(paths)
         ]
         after = self.admit(pod(volumes=[{"name": "own", "emptyDir": {}}], containers=containers))
-        placed = [MOUNTS[0] in each["volumeMounts"] for each in after["spec"]["containers"]]
+        placed = ["env" in each for each in after["spec"]["containers"]]
         self.assertEqual(placed, [False] * 5 + [True])
 
     def test_restricted_namespace_admits_it(self):
@@ -189,11 +201,22 @@ class Kubernetes(unittest.TestCase):
         kustomization = {"resources": ["in.json", "out.json"], "components": [component]}
         (folder / "kustomization.yaml").write_text(json.dumps(kustomization))
         made = self.kubectl("apply", "-k", folder, "--dry-run=server", "-ojson", "-nplain").stdout
-        placed, left = json.loads(made)["items"]
+        settings, placed, left = json.loads(made)["items"]
+        self.assertEqual(settings["data"], SETTINGS)
         self.assertNotIn("/deliver", json.dumps(left))
 
         by_component = self.admit(pod(**placed["spec"]["template"]["spec"]))["spec"]
         by_policy = self.admit(pod(**OWN))["spec"]
+        for ours, theirs in zip(by_component["containers"], by_policy["containers"], strict=True):
+            self.assertEqual(
+                ours["envFrom"].pop()["configMapRef"]["name"], settings["metadata"]["name"]
+            )
+            ours["env"] = ours.get("env", []) + [
+                {"name": name, "value": value}
+                for name, value in SETTINGS.items()
+                if name not in str(ours.get("env"))
+            ]
+            theirs.setdefault("envFrom", [])
         by_component["initContainers"][-1]["resources"] = {}
         self.assertEqual(by_component, by_policy)
 

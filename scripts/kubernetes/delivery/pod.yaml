@@ -28,6 +28,8 @@ spec:
         seccompProfile: {type: RuntimeDefault}
   containers:
     - name: each
+      envFrom:
+        - configMapRef: {name: libplace, optional: true}
       volumeMounts:
         - {name: libplace, mountPath: /libplace, readOnly: true}
         - {name: libplace, mountPath: /etc/ld.so.preload, subPath: ld.so.preload, readOnly: true}

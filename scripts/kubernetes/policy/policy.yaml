@@ -1,6 +1,6 @@
 # The library comes through /etc/ld.so.preload: that adds to an image's LD_PRELOAD, which admission
-# cannot see, and musl does not read it. The settings come with it: each is auto unless the container
-# has the variable, from wherever.
+# cannot see, and musl does not read it. Admission sees neither envFrom nor an image's ENV, so it sets
+# only the default, over which their settings win.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -71,7 +71,13 @@ spec:
             value: dyn(object.spec.containers[i].?volumeMounts.orValue([])) + [
               {'name': dyn('libplace'), 'mountPath': dyn('/libplace'), 'readOnly': dyn(true)},
               {'name': dyn('libplace'), 'mountPath': dyn('/etc/ld.so.preload'),
-               'subPath': dyn('ld.so.preload'), 'readOnly': dyn(true)}]})
+               'subPath': dyn('ld.so.preload'), 'readOnly': dyn(true)}]}) +
+          variables.indexes.filter(i,
+            !object.spec.containers[i].?env.orValue([]).exists(e, e.name == 'PLACE_DEFAULT')
+          ).map(i, JSONPatch{
+            op: 'add', path: '/spec/containers/%d/env'.format([i]),
+            value: dyn(object.spec.containers[i].?env.orValue([])) +
+              [{'name': 'PLACE_DEFAULT', 'value': 'auto'}]})
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

@@ -104,6 +104,9 @@ static char *find_library(void) {
     if (!self)
         cli_fail(EXIT_FAILURE, "cannot tell where placectl is installed: /proc/self/exe: %m");
     *strrchr(self, '/') = '\0';
+    /* scripts/container/CMakeLists.txt says what the image's gate is for. */
+    if (!strcmp(self, "/libplace"))
+        library = realpath("/libplace/gate.so", NULL);
     for (size_t i = COUNT_OF(places); !library && i-- > 0;) {
         char *path = cli_format("%s/%s", self, places[i]);
         library = realpath(path, NULL);

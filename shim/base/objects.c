@@ -209,13 +209,17 @@ enum { NAP_NS = 50000, READER_NAPS = 1000, UNLOAD_NAPS = 20000 };
 static atomic_int readers, unloads;
 static _Thread_local int own_unloads;
 
-static void begin_reading(void) {
+void objects_begin_reading(void) {
     readers++;
     for (int naps = 0; unloads && !own_unloads && naps < READER_NAPS; naps++) {
         readers--;
         kernel_nap(NAP_NS);
         readers++;
     }
+}
+
+void objects_end_reading(void) {
+    readers--;
 }
 
 static bool visit_hash(const struct object *object, void *hash) {
@@ -249,18 +253,10 @@ void objects_forget(void) {
 
 uintptr_t objects_identity(uintptr_t address) {
     struct object object;
-    begin_reading();
+    objects_begin_reading();
     objects_find(&object, address);
-    readers--;
+    objects_end_reading();
     return (uintptr_t)object.dynamic;
-}
-
-bool objects_defines(const void *address, const char *name) {
-    struct object object;
-    begin_reading();
-    bool defines = objects_find(&object, (uintptr_t)address) && find_symbol(&object, name, NULL);
-    readers--;
-    return defines;
 }
 
 /* The loader's own entry comes after the preloaded objects, and before any that were opened. */
@@ -288,9 +284,9 @@ static bool visit_name(const struct object *object, void *context) {
 
 const struct link_map *objects_by_name(const char *name) {
     struct object sought = {.path = text_basename(name)};
-    begin_reading();
+    objects_begin_reading();
     walk(visit_name, &sought);
-    readers--;
+    objects_end_reading();
     return sought.map;
 }
 
@@ -316,8 +312,8 @@ static bool visit_definition(const struct object *object, void *context) {
 
 int objects_definitions(const char *name, const char *version, void **addresses, int limit) {
     struct search search = {name, version, addresses, .limit = limit};
-    begin_reading();
+    objects_begin_reading();
     walk(visit_definition, &search);
-    readers--;
+    objects_end_reading();
     return search.count;
 }

@@ -26,8 +26,10 @@ bool objects_is_code(const void *address);
 /* For any address: where the dynamic section of the object that holds it lies, or 0. This tells an
  * object from another that has taken its place. */
 uintptr_t objects_identity(uintptr_t address);
-/* For any address: whether the object that holds it defines a dynamic symbol. */
-bool objects_defines(const void *address, const char *name);
+/* Between these, any object may be read, since dlclose waits. Beginning can take a tenth of a
+ * second. */
+void objects_begin_reading(void);
+void objects_end_reading(void);
 /* True only in an object that was loaded with the program, as every preloaded one was. */
 bool objects_came_with_program(const void *address);
 

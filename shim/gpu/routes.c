@@ -82,19 +82,20 @@ struct candidates {
 /* A slot that is bound to one candidate rules out the others that define its name too. */
 static bool rule_out(const struct got_entry *slot, void *context) {
     struct candidates *all = context;
-    uintptr_t bound = slot->is_import ? objects_identity((uintptr_t)*slot->address) : 0;
-    void *preferred = NULL;
-    for (int i = 0; bound && i < all->count; i++)
-        if (objects_identity((uintptr_t)all->found[i]) == bound)
-            preferred = all->found[i];
-    if (!preferred)
+    struct object bound, other;
+    if (all->count < 2 || !slot->is_import || !objects_find(&bound, (uintptr_t)*slot->address))
         return false;
-    int kept = 0;
-    for (int i = 0; i < all->count; i++)
-        if (all->found[i] == preferred || !objects_defines(all->found[i], slot->name))
-            all->found[kept++] = all->found[i];
-    all->count = kept;
-    return true;
+    struct candidates kept = {.count = 0};
+    bool is_candidate = false;
+    for (int i = 0; i < all->count; i++) {
+        objects_find(&other, (uintptr_t)all->found[i]);
+        is_candidate |= other.map == bound.map;
+        if (other.map == bound.map || !other.map || !objects_symbol(&other, slot->name))
+            kept.found[kept.count++] = all->found[i];
+    }
+    if (is_candidate)
+        *all = kept;
+    return is_candidate;
 }
 
 /* The definition that `caller` would have been bound to without us, or NULL. Global objects come
@@ -105,8 +106,11 @@ static void *find_definition(const struct entry *entry, void *caller) {
     struct object object;
     void **found = all.found;
     all.count = objects_definitions(entry->name, entry->version, found, DEFINITION_LIMIT);
-    if (all.count > 1 && objects_find(&object, (uintptr_t)caller))
+    if (all.count > 1 && objects_find(&object, (uintptr_t)caller)) {
+        objects_begin_reading();
         got_visit((struct importer){object.map, NULL}, NULL, rule_out, &all);
+        objects_end_reading();
+    }
     int count = all.count;
     if (!count || (found[0] && (count == 1 || objects_came_with_program(found[0]))))
         return count ? found[0] : NULL;

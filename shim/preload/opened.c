@@ -15,6 +15,9 @@ enum { OBJECT_LIMIT = 4096, GONE = 1 };
 /* The objects that have been offered, by their dynamic sections. The first 0 ends the list. */
 static _Atomic uintptr_t known[OBJECT_LIMIT];
 
+/* The threads that may be offering an object. One that a fork has left behind counts for good. */
+static atomic_int offering;
+
 /* True for the first thread that tries. */
 static bool claim(const struct link_map *map) {
     for (size_t i = 0; i < OBJECT_LIMIT && known[i]; i++)
@@ -32,19 +35,27 @@ static bool claim(const struct link_map *map) {
     return false;
 }
 
-static void offer(struct importer importer, bool has_gpu) {
+/* An object that another thread has claimed may not be ready, and that thread may need a lock that
+ * this one holds. So this one does what cannot wait as well. */
+static void offer(struct importer importer, bool is_ours, bool has_gpu) {
     struct object object;
     if (!objects_find(&object, (uintptr_t)importer.map->l_ld))
         return;
     const char *strings = objects_table(&object, DT_STRTAB);
     for (const Elf64_Dyn *entry = object.dynamic; entry->d_tag; entry++) {
-        const struct link_map *needed =
-            entry->d_tag == DT_NEEDED ? objects_by_name(strings + entry->d_un.d_val) : NULL;
-        if (needed && claim(needed))
-            offer((struct importer){needed, importer.scope}, has_gpu);
+        struct importer needed = {
+            entry->d_tag == DT_NEEDED ? objects_by_name(strings + entry->d_un.d_val) : NULL,
+            importer.scope};
+        if (needed.map && claim(needed.map))
+            offer(needed, true, has_gpu);
+        else if (needed.map && offering > 1)
+            runtimes_attach_urgently(needed);
     }
-    runtimes_attach(importer);
-    if (has_gpu)
+    if (is_ours)
+        runtimes_attach(importer);
+    else
+        runtimes_attach_urgently(importer);
+    if (is_ours && has_gpu)
         pointers_wrap_imports(importer);
 }
 
@@ -52,17 +63,21 @@ void opened_attach(void *handle) {
     int saved_errno = errno;
     struct importer opened = {.scope = handle};
     Lmid_t space;
+    offering++;
     /* The program's handle can be had before its libraries have run their constructors. What
      * dlmopen put into another namespace is not bound to our hooks. */
-    if (!dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) && opened.map != _r_debug.r_map &&
-        claim(opened.map) && !dlinfo(handle, RTLD_DI_LMID, &space) && space == LM_ID_BASE) {
+    bool is_library = !dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) && opened.map != _r_debug.r_map;
+    bool is_ours = is_library && claim(opened.map);
+    if ((is_ours || (is_library && offering > 1)) && !dlinfo(handle, RTLD_DI_LMID, &space) &&
+        space == LM_ID_BASE) {
         /* MKL opens its OpenMP for all to use, and then a library that does not say that it needs
          * it. */
         struct importer openmp = got_definer(RTLD_DEFAULT, "GOMP_parallel");
         if (openmp.map && claim(openmp.map))
-            offer(openmp, false);
-        offer(opened, pointers_may_be_in(handle));
+            offer(openmp, true, false);
+        offer(opened, is_ours, pointers_may_be_in(handle));
     }
+    offering--;
     errno = saved_errno;
 }
 
@@ -74,7 +89,7 @@ void opened_attach_program(void) {
     for (const struct link_map *map = _r_debug.r_map; map && map->l_addr != _r_debug.r_ldbase;
          map = map->l_next)
         if (claim(map))
-            offer((struct importer){map, program}, has_gpu);
+            offer((struct importer){map, program}, true, has_gpu);
     dlerror();
 }
 

@@ -25,6 +25,12 @@ void runtimes_attach(struct importer importer) {
     pytorch_attach(&loaded);
 }
 
+void runtimes_attach_urgently(struct importer importer) {
+    struct loaded loaded = {.importer = importer};
+    if (objects_find(&loaded.object, (uintptr_t)importer.map->l_ld))
+        pytorch_attach(&loaded);
+}
+
 void runtimes_prune(void) {
     imports_prune();
     ggml_prune();

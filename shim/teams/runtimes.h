@@ -7,6 +7,9 @@
 
 /* For each loaded object, once its constructors have run. Changes dlerror. */
 void runtimes_attach(struct importer loaded);
+/* The part of that without which the object's code could give wrong results. Several threads may
+ * call it at once. */
+void runtimes_attach_urgently(struct importer loaded);
 /* After a dlclose that unloaded something. */
 void runtimes_prune(void);
 /* With the lock held. */

@@ -101,6 +101,19 @@ class OpenmpTest(unittest.TestCase):
             self.output(ONE | {"OMP_PROC_BIND": "true"}, compilers=["gcc"])[:2], ["2", "2"]
         )
 
+    def library_with(self, entry, compiler):
+        library = f"{self.folder}/{entry}-{compiler}.so"
+        flags = ("-fopenmp", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-DENTRY={entry}")
+        run([compiler, *flags, SOURCE, "-o", library])
+        return library
+
+    def test_generated_code_gets_its_team_on_a_thread_that_finds_it_second(self):
+        entry, program = "AOTInductorModelContainerRun", f"{self.folder}/two-callers"
+        library = self.library_with(entry, "gcc")
+        run(["gcc", "-pthread", SOURCE.with_name("two_callers.c"), "-ldl", "-o", program])
+        for _ in range(40):
+            self.assertEqual(run([program, library, entry], ONE).stdout, "2 2 2 2\n")
+
     def test_generated_code_gets_the_team_that_it_was_compiled_for(self):
         for entry, expected in (
             ("AOTInductorModelContainerRun", ["2", "2", "3"]),
@@ -108,9 +121,7 @@ class OpenmpTest(unittest.TestCase):
             ("any_other_code", ["1", "1", "3"]),
         ):
             for compiler in COMPILERS:
-                library = f"{self.folder}/{entry}-{compiler}.so"
-                flags = ("-fopenmp", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-DENTRY={entry}")
-                run([compiler, *flags, SOURCE, "-o", library])
+                library = self.library_with(entry, compiler)
                 found = self.output(ONE, library, entry, compilers=[compiler])
                 self.assertEqual(found[:3], expected, (entry, compiler))
 

@@ -33,6 +33,11 @@ void runtimes_attach(struct importer offered) {
         imports_intercept(offered, "cuGraphLaunch", i % 2 ? second : first);
 }
 
+void runtimes_attach_urgently(struct importer offered) {
+    (void)offered;
+    note("urgently");
+}
+
 void runtimes_prune(void) {
     imports_prune();
 }

@@ -34,7 +34,7 @@ static int follow_host(const struct decision *decision, const struct situation *
     const struct team_decision *teams = &decision->teams;
     bool apart = decision->placing && situation->settings->workers.mode == MODE_AUTO &&
                  teams->sleep == SLEEPS_CONTENDED && runtime_table[teams->busiest].spins_in_calls &&
-                 situation->teams->of[teams->busiest].now <= cpuset_count(&situation->plan->usable);
+                 !situation->runtime_reads_masks;
     int cpu = -1;
     threads_each (thread, threads) {
         bool is_busy_host = thread->decided.role == ROLE_HOST && thread->history.busy_for;

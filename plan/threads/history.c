@@ -66,7 +66,10 @@ void history_observe(struct thread *thread, struct sample sample, uint64_t seed)
     /* No mask would have spared the thread a wait that the quota caused. */
     sample.wait = sample.throttled ? 0 : sample.wait;
     weight_observe(&history->weight, sample, is_narrowed(thread), history->woken);
-    starvation_observe(&history->starvation, sample, thread->decided.pin, seed + thread->id);
+    /* A thread that is kept apart is meant to share a CPU, but not to get next to none of it. */
+    bool pinned =
+        thread->decided.pin || (thread->decided.mask == MASK_APART && sample.wait > 9 * sample.run);
+    starvation_observe(&history->starvation, sample, pinned, seed + thread->id);
 }
 
 static void compare_launches(struct thread *threads) {

@@ -62,7 +62,8 @@ enum mask_kind masks_kind(const struct layout *layout, const struct mask_context
         return MASK_SPARE;
     if (history_is_heavy(thread))
         return kind_for_heavy(context, thread);
-    if (layout->followed_cpu >= 0 && runtime_table[thread->site->runtime].spins_in_calls)
+    if (layout->followed_cpu >= 0 && runtime_table[thread->site->runtime].spins_in_calls &&
+        thread->site->live < context->usable_cpus && !thread->history.starvation.dropped)
         return MASK_APART;
     bool team_overflows = layout->host_count + layout->worker_count > context->usable_cpus;
     return thread->decided.role == ROLE_WORKER && team_overflows ? MASK_ALLOWED : MASK_USABLE;

@@ -31,6 +31,17 @@ START_TEST(wrong_value_is_named_and_off) {
 }
 END_TEST
 
+START_TEST(default_gives_way_to_any_value_even_a_wrong_one) {
+    ck_assert(!READ("PLACE_WAIT=sleep", "PLACE_HOST_CPUS=off", "PLACE_DEFAULT= Auto"));
+    ck_assert(settings.threads_mode == MODE_AUTO && settings.aux.mode == MODE_AUTO &&
+              settings.workers.mode == MODE_AUTO);
+    ck_assert(settings.wait == WAIT_SLEEP && settings.host.mode == MODE_OFF);
+    ck_assert_int_eq(READ("PLACE_DEFAULT=auto", "PLACE_THREADS=0", "PLACE_WAIT=false"), 2);
+    ck_assert(!settings.threads_mode && !settings.wait && settings.aux.mode == MODE_AUTO);
+    ck_assert(READ("PLACE_DEFAULT=1") == 1 && !settings_any_on(&settings));
+}
+END_TEST
+
 START_TEST(values_as_people_type_them) {
     ck_assert(!READ("PLACE_AUX_CPUS= Auto\r", "PLACE_HOST_CPUS=\"2, 0,\"", "PLACE_WORKER_CPUS=",
                     "PLACE_REPLICA=1 / 4", "PLACE_RULES= Heavy : Name = copy * ,keep:lib=x,\r",
@@ -81,6 +92,7 @@ END_TEST
 
 void add_settings_tests(TCase *tests) {
     tcase_add_loop_test(tests, wrong_value_is_named_and_off, 0, COUNT_OF(wrong));
+    tcase_add_test(tests, default_gives_way_to_any_value_even_a_wrong_one);
     tcase_add_test(tests, values_as_people_type_them);
     tcase_add_test(tests, overlong_value_is_refused);
     tcase_add_test(tests, launchers);

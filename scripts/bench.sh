@@ -27,6 +27,10 @@ for need in $needs; do
         need_model
         ;;
     crowd | imports) need_engine wheels ;;
+    metrics)
+        need_engine pytorch
+        need_packages time
+        ;;
     opencl) need_packages pocl-opencl-icd ocl-icd-opencl-dev ;;
     peers) need_packages hwloc-nox likwid ;;&
     launch) need_packages valgrind ;;&

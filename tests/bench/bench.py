@@ -26,7 +26,8 @@ SECTIONS = {
     for section in (
         *(stub.peers, stub.patch, stub.attach, stub.harmless, stub.ab, light.light, light.stress),
         *(overhead.launch, overhead.create, overhead.start, overhead.resting),
-        *(overhead.crowd, overhead.imports, overhead.planning, gpu.gpu, gpu.opencl, soak.soak),
+        *(overhead.crowd, overhead.metrics, overhead.imports, overhead.planning),
+        *(gpu.gpu, gpu.opencl, soak.soak),
     )
 }
 

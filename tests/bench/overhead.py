@@ -15,6 +15,11 @@ from rounds import interleave, median, ratio, report
 from support import AUX, BUILD, LIBRARY, PLACECTL, cpu_times, mask_of, read_until, run, started
 
 COSTS = BUILD / "bench-costs"
+WORKERS = """
+import os, sys, torch
+if all(os.fork() for _ in range(199)):
+    print("ready")
+sys.stdin.read()"""
 RUN = (PLACECTL, "run", "--")
 IMPORTS = """
 import numpy, scipy.linalg, onnxruntime, openvino, ctranslate2, faiss, xgboost, lightgbm
@@ -121,6 +126,17 @@ def crowd():
     """Idle Python processes that have loaded numpy."""
     report("% of a CPU, 20 processes", crowd_cost(20))
     report("% of a CPU, 200 processes", crowd_cost(200), at_most=2)
+
+
+def metrics():
+    """placectl metrics beside 200 workers that were forked with PyTorch loaded."""
+    with started([*RUN, program("pytorch", "python"), "-uc", WORKERS]) as master:
+        read_until(master, "ready")
+        start = time.monotonic()
+        done = run([shutil.which("time"), "-f%M", PLACECTL, "metrics"])
+        report("seconds", time.monotonic() - start, at_most=2)
+        assert int(re.search(r"^libplace_engines (\d+)", done.stdout, re.M)[1]) >= 200
+        report("MiB", int(done.stderr) / 1024, at_most=50)
 
 
 def imports():

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Usage: demo.sh [onnx|llama|stub]. Builds, then runs an engine without and with libplace.
+# Usage: demo.sh [onnx|llama|stub]. Runs an engine without and with libplace: for the first two, the
+# placectl on the PATH, or else one that it builds.
 #   onnx    ONNX Runtime with all-MiniLM-L6-v2. It needs pip, and downloads a model of 90 MB.
 #   llama   llama.cpp with SmolLM2. It needs micromamba, mamba or conda, and downloads 270 MB.
 #   stub    A made-up GPU engine, whose threads are moved. It downloads nothing.
@@ -15,7 +16,11 @@ show_stub() {
 }
 
 case ${1:-onnx} in
-onnx) need_engine wheels ;;
+onnx)
+    WHEELS_PREFIX=$(python_prefix onnx onnxruntime) # the others are not needed
+    export WHEELS_PREFIX
+    need_onnx_model
+    ;;
 llama)
     need_engine llama
     need_model
@@ -29,5 +34,8 @@ stub)
     ;;
 *) die "usage: $0 [onnx|llama|stub]" ;;
 esac
-build_all "place placectl"
+if ! INSTALLED_PLACECTL=$(command -v placectl); then
+    build_all "place placectl"
+fi
+export INSTALLED_PLACECTL
 PYTHONPATH=$PYTHONPATH:$PWD/tests/engines exec python3 tests/bench/demo.py "${1:-onnx}"

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 LIBRARY = BUILD / "libplace.so"
-PLACECTL = BUILD / "placectl"
+PLACECTL = Path(os.environ.get("INSTALLED_PLACECTL") or BUILD / "placectl")
 STUB = BUILD / "stub-engine"
 
 PRELOAD = {"LD_PRELOAD": LIBRARY}

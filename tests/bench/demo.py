@@ -6,11 +6,11 @@ import unittest
 import tables
 import turns
 from cells import ROWS, SCENES
-from support import use_two_cores
+from support import PLACECTL, use_two_cores
 
 use_two_cores()
 row = ROWS[sys.argv[1]]
-print(f"{row.title}, on two cores, in requests a second")
+print(f"{row.title}, on two cores, in requests a second, with {PLACECTL}")
 print(f"{'':<18}{'plain':>8}{'placectl run':>14}{'gain':>7}")
 for scene in map(SCENES.get, ("idle", "quota-1", "neighbour", "two-copies")):
     try:

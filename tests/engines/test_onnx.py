@@ -44,6 +44,14 @@ def count(_):
 counts = set(concurrent.futures.ThreadPoolExecutor(4).map(count, range(200)))
 print(options.intra_op_num_threads, counts)
 """
+GLOBAL_POOL = """
+import onnxruntime, onnxruntime.datasets
+from onnxruntime.capi._pybind_state import set_global_thread_pool_sizes
+set_global_thread_pool_sizes(2, 1)
+options = onnxruntime.SessionOptions()
+options.use_per_session_threads = False
+onnxruntime.InferenceSession(onnxruntime.datasets.get_example("mul_1.onnx"), options)
+"""
 
 
 class Sessions:
@@ -119,6 +127,10 @@ class Sessions:
 
 class NewTest(Sessions, unittest.TestCase):
     engine = "wheels"
+
+    def test_session_on_the_global_pool_is_left_alone(self):
+        done = run([*RUN, program(self.engine, "python"), "-c", GLOBAL_POOL], ONE)
+        self.assertNotRegex(done.stderr, "ONNX Runtime|ignored")
 
 
 class OldTest(Sessions, unittest.TestCase):

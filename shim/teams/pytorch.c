@@ -4,21 +4,30 @@
  * Some releases leave the count out of a parallel region whose work is divided for as many threads
  * as the compiling machine had CPUs, and fewer threads then skip some of it. Such code comes back
  * from a cache or in an AOTInductor package. So where we have lowered the default, a generated
- * region that names no count gets the one that it would have had. Code that is compiled under the
- * lower count names it. */
+ * region that names no count gets the one that it would have had.
+ *
+ * Code that is compiled under the lower count has buffers for only that many threads. It names the
+ * count, but for two cases, which must not get more: at::parallel_for, and a count that is what
+ * os.cpu_count() says. */
+#include "plan/base/files.h"
 #include "shim/base/real.h"
 #include "shim/teams/adapters.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
+#include <string.h>
 
 static int (*_Atomic get_max_threads)(void);
 static void (*_Atomic push_count)(void *location, int thread, int count);
 static int (*_Atomic get_thread)(void *location);
-static _Thread_local bool has_pushed;
+static _Atomic int64_t pythons_cpus;
+static _Thread_local bool keeps_next_count;
 
 /* 0 unless the calling thread has a default that we lowered. */
 static int count_without_us(void) {
     int now = get_max_threads(), count = 0;
+    if (now > 1 && now == pythons_cpus)
+        return 0;
     static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP,
                                               RUNTIME_LLVM_OPENMP};
     for (size_t i = 0; i < COUNT_OF(setters) && !count; i++)
@@ -32,24 +41,46 @@ static void before_get_max_threads(struct import_call *call) {
         call->target = (void *)count_without_us;
 }
 
-/* GOMP_parallel(function, data, count, flags), where a count of 0 is the default. */
-static void before_gnu_region(struct import_call *call) {
-    if (!(unsigned)call->arguments[2])
-        call->arguments[2] = (uintptr_t)count_without_us();
+/* at::parallel_for asks this last, and starts a region unless the answer is 1. */
+static void before_get_num_threads(struct import_call *call) {
+    (void)call;
+    keeps_next_count = get_max_threads() > 1;
 }
 
 /* Clang names a count in a call of its own, before the region. */
 static void before_push_count(struct import_call *call) {
     (void)call;
-    has_pushed = true;
+    keeps_next_count = true;
+}
+
+static int count_for_region(void) {
+    bool keeps = keeps_next_count;
+    keeps_next_count = false;
+    return keeps ? 0 : count_without_us();
+}
+
+/* GOMP_parallel(function, data, count, flags), where a count of 0 is the default. */
+static void before_gnu_region(struct import_call *call) {
+    int count = count_for_region();
+    if (!(unsigned)call->arguments[2])
+        call->arguments[2] = (uintptr_t)count;
 }
 
 static void before_llvm_region(struct import_call *call) {
     void *location = (void *)call->arguments[0];
-    int count = has_pushed ? 0 : count_without_us();
+    int count = count_for_region();
     if (count)
         push_count(location, get_thread(location), count);
-    has_pushed = false;
+}
+
+/* os.cpu_count(): by the option -X cpu_count, its variable, or the C library. */
+static int64_t find_pythons_cpus(void) {
+    static const char option[] = "cpu_count=";
+    char words[512] = "";
+    files_read(AT_FDCWD, "/proc/self/cmdline", words, sizeof words - 1);
+    const char *given = memmem(words, sizeof words, option, strlen(option));
+    given = given ? given + strlen(option) : getenv("PYTHON_CPU_COUNT");
+    return given && text_number(given) > 0 ? text_number(given) : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static bool is_generated(const struct object *object) {
@@ -71,6 +102,8 @@ void pytorch_attach(const struct loaded *loaded) {
     get_max_threads = (int (*)(void))objects_symbol(&openmp, "omp_get_max_threads");
     push_count = (void (*)(void *, int, int))objects_symbol(&openmp, "__kmpc_push_num_threads");
     get_thread = (int (*)(void *))objects_symbol(&openmp, "__kmpc_global_thread_num");
+    pythons_cpus = find_pythons_cpus();
+    imports_intercept(code, "_ZN2at15get_num_threadsEv", before_get_num_threads);
     imports_intercept(code, "omp_get_max_threads", before_get_max_threads);
     imports_intercept(code, "GOMP_parallel", before_gnu_region);
     if (push_count && get_thread) {

@@ -38,14 +38,28 @@ static int count_in_child(void) {
 }
 
 #ifdef ENTRY
+#pragma GCC visibility push(default)
+
+/* at::get_num_threads, which at::parallel_for calls before its region. */
+__attribute__((weak)) void aten_get_num_threads(void) __asm__("_ZN2at15get_num_threadsEv");
+void aten_get_num_threads(void) {
+}
+
 /* What marks Inductor's code, where this file is built as a library. */
-void ENTRY(int *promised, int *got, int *named) {
-    *promised = omp_get_max_threads();
-    *got = run_region();
+void ENTRY(int *promised, int *got, int *third) {
+#ifdef PARALLEL_FOR
+    aten_get_num_threads();
+    *third = run_region();
+#else
 #pragma omp parallel num_threads(3)
 #pragma omp single
-    *named = omp_get_num_threads();
+    *third = omp_get_num_threads();
+#endif
+    *promised = omp_get_max_threads();
+    *got = run_region();
 }
+
+#pragma GCC visibility pop
 
 #endif
 

@@ -27,7 +27,7 @@ static void limit_group(const char *cpus, const char *quota) {
     put(GROUP "/cpu.max", quota);
 }
 
-static struct worker start_in_group(void) {
+static struct worker start_in_group(const char *library) {
     int in[2], out[2];
     const char *program = built("openmp-program");
     EXPECT(!pipe2(in, O_CLOEXEC) && !pipe2(out, O_CLOEXEC));
@@ -36,7 +36,7 @@ static struct worker start_in_group(void) {
         put(GROUP "/cgroup.procs", "0");
         dup2(in[0], STDIN_FILENO);
         dup2(out[1], STDOUT_FILENO);
-        execl(program, program, NULL);
+        execl(program, program, library, "PyInit_kernel", NULL);
         _exit(127);
     }
     close(in[0]);
@@ -56,7 +56,7 @@ static int team_of(const struct worker *worker) {
 
 static int team_under(const char *cpus, const char *quota) {
     limit_group(cpus, quota);
-    struct worker worker = start_in_group();
+    struct worker worker = start_in_group(NULL);
     int threads = team_of(&worker);
     close(worker.requests);
     return threads;
@@ -70,6 +70,22 @@ CASE(smt_openmp_count_fits_cpuset_and_quota, SIZED) {
     put(GROUP "/cpu.max.burst", "100000");
     EXPECT(team_under("0-15", "max") == 16);
     EXPECT(team_under("0-15", "100000 100000") == 1);
+}
+
+/* What it is promised, what a region with no count gets, and what at::parallel_for gets. */
+static bool generated_code_sees(const char *counts) {
+    char line[64];
+    struct worker worker = start_in_group(built("libgenerated.so"));
+    EXPECT(dprintf(worker.requests, "\n") > 0 && fgets(line, sizeof line, worker.answers));
+    close(worker.requests);
+    return !strncmp(line, counts, strlen(counts));
+}
+
+CASE(smt_generated_code_gets_no_more_threads_than_it_has_buffers_for, SIZED) {
+    limit_group("4-9", "300000 100000");
+    EXPECT(generated_code_sees("6 6 3 "));
+    setenv("PYTHON_CPU_COUNT", "3", true);
+    EXPECT(generated_code_sees("3 3 3 "));
 }
 
 /* Through the socket, since starting placectl beside 32 emulated threads takes seconds. */
@@ -90,7 +106,7 @@ CASE(smt_openmp_workers_under_one_quota_sleep, SIZED, .seconds = 400) {
     struct worker workers[8];
     limit_group("0-15", "400000 100000");
     for (int i = 0; i < 8; i++) {
-        workers[i] = start_in_group();
+        workers[i] = start_in_group(NULL);
         EXPECT(team_of(&workers[i]) == 4);
     }
     for (int i = 0; i < 8; i++)

@@ -9,7 +9,8 @@ trap 'rm -rf "$root" "$root.cpio" "$root.log"' EXIT
 mkdir -p "$root"/{bin,proc,sys,dev,test}
 cp "$(command -v busybox)" "$root/bin/"
 install -m 755 "$(dirname "$0")/init" "$root/init"
-cp "$build"/{vm-cases,openmp-program,placectl,libplace.so,stand-in/libcuda.so.1} "$(dirname "$0")/ranks.py" "$root/test/"
+cp "$build"/{vm-cases,openmp-program,placectl,libplace.so,libgenerated.so,stand-in/libcuda.so.1} \
+    "$(dirname "$0")/ranks.py" "$root/test/"
 # Debian's Python, with the few modules that ranks.py needs.
 python=$(/usr/bin/python3 -IS -c 'import ctypes, os, sys
 print(*{getattr(module, "__file__", "") for module in sys.modules.values()})')

@@ -29,9 +29,9 @@ PROBING = """#include <dlfcn.h>
 #pragma weak dlsym
 int main(void) {
     pthread_t thread;
-    if ((pthread_create && !pthread_create(&thread, NULL, NULL, NULL)) || (dlsym && dlsym(NULL, "x")))
+    if (pthread_create && !pthread_create(&thread, NULL, NULL, NULL))
         return 1;
-    return puts("hello") < 0;
+    return (dlsym && dlsym(NULL, "x")) || puts("hello") < 0;
 }"""
 # The library names a variable that it does not know, and so shows that it has started.
 PROBE = {"PLACE_PROBE": "1"}

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 LIBRARY = BUILD / "libplace.so"
 PLACECTL = Path(os.environ.get("INSTALLED_PLACECTL") or BUILD / "placectl")
+RUN = (PLACECTL, "run", "--")
 STUB = BUILD / "stub-engine"
 
 PRELOAD = {"LD_PRELOAD": LIBRARY}

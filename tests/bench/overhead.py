@@ -12,7 +12,7 @@ from pathlib import Path
 import rounds
 from engines import program
 from rounds import interleave, median, ratio, report
-from support import AUX, BUILD, LIBRARY, PLACECTL, cpu_times, mask_of, read_until, run, started
+from support import AUX, BUILD, LIBRARY, PLACECTL, RUN, cpu_times, mask_of, read_until, run, started
 
 COSTS = BUILD / "bench-costs"
 WORKERS = """
@@ -20,7 +20,6 @@ import os, sys, torch
 if all(os.fork() for _ in range(199)):
     print("ready")
 sys.stdin.read()"""
-RUN = (PLACECTL, "run", "--")
 IMPORTS = """
 import numpy, scipy.linalg, onnxruntime, openvino, ctranslate2, faiss, xgboost, lightgbm
 print(open("/proc/self/status").read())"""

@@ -12,7 +12,7 @@ import loads
 import servers
 from arms import on_two_cpus
 from rounds import report
-from support import PLACECTL, ctl
+from support import RUN, ctl
 from workload import timed_requests
 
 MINUTES, PHASE_SECONDS = 4.0, 3
@@ -33,7 +33,7 @@ def soak() -> None:
     """llama-server and PyTorch under changing load for --minutes, and what they gather."""
     with contextlib.ExitStack() as stack:
         quota = stack.enter_context(loads.quota(None))
-        before = (*quota, PLACECTL, "run", "--")
+        before = (*quota, *RUN)
         llama = stack.enter_context(servers.llama(None, before))
         pytorch = stack.enter_context(servers.workload("pytorch", "pytorch", None, before))
         pool = stack.enter_context(ThreadPoolExecutor())

@@ -14,7 +14,7 @@ from functools import partial
 import servers
 from cells import ARMS, Arm, Row, Scene, by_hand
 from shield import hide_other_engines
-from support import PLACECTL
+from support import RUN
 from workload import timed_requests
 
 LEAD_IN = (
@@ -35,7 +35,7 @@ class Engines:
 
     def __init__(self, stack: contextlib.ExitStack, row: Row, scene: Scene, arm: Arm) -> None:
         self.row, self.scene, self.turns = row, scene, []
-        before = (*stack.enter_context(scene.limit()), *(PLACECTL, "run", "--") * arm.preloaded)
+        before = (*stack.enter_context(scene.limit()), *RUN * arm.preloaded)
         serve = partial(row.serve, arm.threads or scene.asked, before, arm.env)
         self.inside = stack.enter_context(ThreadPoolExecutor(1, initializer=hide_other_engines))
         self.servers = list(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import loads
 from support import (
-    PLACECTL,
+    RUN,
     cpu_times,
     ctl,
     ctl_json,
@@ -20,7 +20,6 @@ from support import (
 )
 
 A, B = use_two_cores()
-RUN = (PLACECTL, "run", "--")
 
 
 def team(pid):

@@ -11,10 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import loads
 import servers
-from support import PLACECTL, use_two_cores
+from support import RUN, use_two_cores
 
 use_two_cores()
-RUN = (PLACECTL, "run", "--")
 REPRODUCIBLE = {"MKL_CBWR": "AUTO"}  # or MKL's last bits may depend on where the arrays lie
 
 

@@ -5,8 +5,7 @@ import unittest
 
 import loads
 import servers
-from checks import RUN
-from support import ctl, ctl_json
+from support import RUN, ctl, ctl_json
 
 LOAD = ("--metric", "([0-9]+) tok/s", "echo", "5 tok/s")
 

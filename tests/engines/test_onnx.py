@@ -7,9 +7,9 @@ import unittest
 
 import models
 import servers
-from checks import RUN, A
+from checks import A
 from engines import HERE, program
-from support import ctl, ctl_json, run
+from support import RUN, ctl, ctl_json, run
 
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}

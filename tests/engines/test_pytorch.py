@@ -6,9 +6,9 @@ import unittest
 
 import loads
 import servers
-from checks import RUN, A, B
+from checks import A, B
 from engines import HERE, program
-from support import ctl_json, eventually, parse_list, run
+from support import RUN, ctl_json, eventually, parse_list, run
 
 START = "import os, threading, torch\nx = torch.ones(256, 256)\nx @ x\n"
 

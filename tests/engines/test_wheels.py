@@ -7,9 +7,10 @@ from pathlib import Path
 
 import loads
 import servers
-from checks import RUN, A, B
+from checks import A, B
 from engines import program
 from support import (
+    RUN,
     cpu_times,
     ctl_json,
     eventually,

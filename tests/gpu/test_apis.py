@@ -8,8 +8,8 @@ import unittest
 from pathlib import Path
 
 import servers
-from checks import RUN, B, decoding
-from support import PRELOAD, ROOT, ctl_json, eventually, run, started, stub_report
+from checks import B, decoding
+from support import PRELOAD, ROOT, RUN, ctl_json, eventually, run, started, stub_report
 
 HERE = Path(__file__).parent
 # With no sweep, a pin is kept however busy its CPU is.

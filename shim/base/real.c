@@ -42,7 +42,8 @@ static void *find_nothing(void) {
 
 BARE void *real_next_dlsym(void) {
     if (!next_dlsym)
-        next_dlsym = is_linked(dlvsym) ? real_lookup(RTLD_NEXT, "dlsym", NULL) : find_nothing;
+        next_dlsym =
+            is_linked(dlvsym) ? real_lookup(RTLD_NEXT, "dlsym", NULL) : (void *)find_nothing;
     return next_dlsym;
 }
 

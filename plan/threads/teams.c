@@ -131,14 +131,14 @@ static int default_size(enum default_size size, const struct machine *machine,
 }
 
 struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
-                                 bool needs_worker, struct cpuset *cpus) {
+                                 int unsafe, struct cpuset *cpus) {
     struct team team = situation->teams->of[id];
     team.asked =
         asked ? asked : default_size(runtime_table[id].default_size, situation->machine, cpus);
     team.count = COUNT_FITTED;
     team.limit = find_limit(situation, cpus, !cpuset_within(cpus, situation->allowed));
-    int fewest = needs_worker && team.limit.cause != TEAM_SETTING ? 2 : 1;
-    team.now = MIN(team.asked, MAX(team.limit.threads, fewest));
+    bool takes_next = team.limit.threads == unsafe && team.limit.cause != TEAM_SETTING;
+    team.now = MIN(team.asked, team.limit.threads + takes_next);
     return team;
 }
 

@@ -1,9 +1,9 @@
 /* A process's teams, one for each runtime, and the part of decide() that gives them their counts
  * and their waiting.
  *
- * A count follows the limits that last (team_limit.h), and is set once, by teams_count_at_start.
- * Only a count that no program can read back also follows the neighbours (crowding.h). Every other
- * team answers those by how it waits (waiting.h). */
+ * A count follows the limits that last (team_limit.h), and is set once for each pool, by
+ * teams_count_at_start. Only a count that no program can read back also follows the neighbours
+ * (crowding.h). Every other team answers those by how it waits (waiting.h). */
 #pragma once
 
 #include "plan/threads/situation.h"
@@ -15,7 +15,7 @@
 enum team_wait { TEAM_WAITS_UNCHANGED, TEAM_WAIT_FOLLOWS, TEAM_SPINS_BRIEFLY, TEAM_NEVER_SPINS };
 
 struct team {
-    /* As its runtime reported them. `asked` is 0 while there is no such team. */
+    /* What its runtime asked for last, and was given. `asked` is 0 while there is no such team. */
     int asked, now;
     enum team_count { COUNT_FITTED, COUNT_SET_BY_USER } count;
     struct team_limit limit; /* that made `now` less than `asked` */
@@ -67,9 +67,10 @@ void teams_observe_neighbours(struct teams *teams, const struct team_decision *d
 void teams_decide(struct team_decision *decision, const struct situation *situation,
                   struct thread *threads);
 /* The team of a runtime that is about to size its pool, on a thread that may use `cpus`, which are
- * overwritten. `asked` is 0 for the runtime's default. */
+ * overwritten. `asked` is 0 for the runtime's default. In place of the `unsafe` count, which is 0
+ * if there is none, `auto` takes the next higher one. */
 struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
-                                 bool needs_worker, struct cpuset *cpus);
+                                 int unsafe, struct cpuset *cpus);
 /* How a runtime should wait whose pool is about to be made. With `can_follow`, a pool that is
  * made for it can change its waiting later. */
 enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id,

@@ -244,14 +244,14 @@ static void put_team(struct placer *placer, enum runtime_id id, const struct tea
     placer_decide(placer);
 }
 
-struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked, bool needs_worker,
+struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked, int unsafe,
                             const struct record *caller) {
     if (placer->enabled && placer->options.settings->threads_mode)
         placer_read_machine(placer, false);
     struct situation situation = placer_situation(placer);
     cpuset_copy(&placer->scratch,
                 caller ? &caller->thread.affinity.original_mask : situation.allowed);
-    struct team team = teams_count_at_start(&situation, id, asked, needs_worker, &placer->scratch);
+    struct team team = teams_count_at_start(&situation, id, asked, unsafe, &placer->scratch);
     put_team(placer, id, &team);
     return team;
 }

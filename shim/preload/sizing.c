@@ -20,10 +20,10 @@ static void first_call(void) {
         thread_first_call();
 }
 
-static struct team fit(enum runtime_id id, int asked, bool needs_worker) {
+static struct team fit(enum runtime_id id, int asked, int unsafe) {
     if (!enter())
         return (struct team){.asked = asked, .now = asked};
-    struct team team = placer_fit_team(&placer, id, asked, needs_worker, self_record());
+    struct team team = placer_fit_team(&placer, id, asked, unsafe, self_record());
     leave();
     return team;
 }

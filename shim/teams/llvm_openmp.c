@@ -61,7 +61,8 @@ static void before_sysconf(struct import_call *call) {
     if (name != _SC_NPROCESSORS_CONF && name != _SC_NPROCESSORS_ONLN)
         return;
     saw_start |= getpid() == attached_in;
-    const char *count = saw_start ? team_answer_count(RUNTIME_LLVM_OPENMP) : NULL;
+    const char *count =
+        saw_start ? team_answer_count(RUNTIME_LLVM_OPENMP, pytorch_unsafe_count()) : NULL;
     mem_free(own, size);
     own = count ? add_count(count, &size) : NULL;
     got_write(environ_slot, own ? &own : &environ);

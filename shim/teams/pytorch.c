@@ -7,8 +7,8 @@
  * region that names no count gets the one that it would have had.
  *
  * Code that is compiled under the lower count has buffers for only that many threads. It names the
- * count, but for two cases, which must not get more: at::parallel_for, and a count that is what
- * os.cpu_count() says. */
+ * count, except in at::parallel_for, which therefore gets no more. Nor does it name a count that is
+ * what os.cpu_count() says. There the two kinds of code look alike, so `auto` avoids that count. */
 #include "plan/base/files.h"
 #include "shim/base/real.h"
 #include "shim/teams/adapters.h"
@@ -16,17 +16,36 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 
 static int (*_Atomic get_max_threads)(void);
 static void (*_Atomic push_count)(void *location, int thread, int count);
 static int (*_Atomic get_thread)(void *location);
-static _Atomic int64_t pythons_cpus;
 static _Thread_local bool keeps_next_count;
+
+/* os.cpu_count(): by the option -X cpu_count, its variable, or the C library. */
+static int64_t find_pythons_cpus(void) {
+    char words[512] = "";
+    files_read(AT_FDCWD, "/proc/self/cmdline", words, sizeof words - 2);
+    const char *given = getenv("PYTHON_CPU_COUNT");
+    for (const char *word = words, *last = ""; *word; last = word, word += strlen(word) + 1)
+        if (text_starts(word, strcmp(last, "-X") ? "-Xcpu_count=" : "cpu_count="))
+            given = strchr(word, '=') + 1;
+    return given && text_number(given) > 0 ? text_number(given) : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* Code for one thread has no parallel region. */
+int pytorch_unsafe_count(void) {
+    static atomic_int cpus;
+    if (!cpus)
+        cpus = (int)MIN(find_pythons_cpus(), CPU_LIMIT);
+    return cpus > 1 ? cpus : 0;
+}
 
 /* 0 unless the calling thread has a default that we lowered. */
 static int count_without_us(void) {
     int now = get_max_threads(), count = 0;
-    if (now > 1 && now == pythons_cpus)
+    if (now == pytorch_unsafe_count())
         return 0;
     static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP,
                                               RUNTIME_LLVM_OPENMP};
@@ -73,16 +92,6 @@ static void before_llvm_region(struct import_call *call) {
         push_count(location, get_thread(location), count);
 }
 
-/* os.cpu_count(): by the option -X cpu_count, its variable, or the C library. */
-static int64_t find_pythons_cpus(void) {
-    static const char option[] = "cpu_count=";
-    char words[512] = "";
-    files_read(AT_FDCWD, "/proc/self/cmdline", words, sizeof words - 1);
-    const char *given = memmem(words, sizeof words, option, strlen(option));
-    given = given ? given + strlen(option) : getenv("PYTHON_CPU_COUNT");
-    return given && text_number(given) > 0 ? text_number(given) : sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 static bool is_generated(const struct object *object) {
     return objects_symbol(object, "AOTInductorModelContainerRun") ||
            objects_symbol(object, "PyInit_kernel") ||
@@ -94,7 +103,7 @@ void pytorch_attach(const struct loaded *loaded) {
     struct object openmp;
     /* A build that leaves the look-up to MKL has a team all the same. */
     if (loaded->runtime == RUNTIME_PYTORCH)
-        team_answer_count(RUNTIME_PYTORCH);
+        team_answer_count(RUNTIME_PYTORCH, pytorch_unsafe_count());
     if (!is_generated(&loaded->object) ||
         !objects_find(&openmp, (uintptr_t)real_lookup(code.scope, "omp_get_max_threads", NULL)) ||
         !adapter_keep_loaded(&openmp))
@@ -102,7 +111,6 @@ void pytorch_attach(const struct loaded *loaded) {
     get_max_threads = (int (*)(void))objects_symbol(&openmp, "omp_get_max_threads");
     push_count = (void (*)(void *, int, int))objects_symbol(&openmp, "__kmpc_push_num_threads");
     get_thread = (int (*)(void *))objects_symbol(&openmp, "__kmpc_global_thread_num");
-    pythons_cpus = find_pythons_cpus();
     imports_intercept(code, "_ZN2at15get_num_threadsEv", before_get_num_threads);
     imports_intercept(code, "omp_get_max_threads", before_get_max_threads);
     imports_intercept(code, "GOMP_parallel", before_gnu_region);

@@ -45,8 +45,8 @@ void team_count_calls_in(_Atomic uint64_t *counter) {
     calls = counter;
 }
 
-struct team team_fit(enum runtime_id id, int asked, bool needs_worker) {
-    struct team team = observer->fit(id, asked, needs_worker);
+struct team team_fit(enum runtime_id id, int asked, int unsafe) {
+    struct team team = observer->fit(id, asked, unsafe);
     lowered[id].from = team.now < team.asked ? team.asked : 0;
     lowered[id].to = team.now;
     return team;
@@ -64,7 +64,7 @@ bool team_keeps_count(enum runtime_id id) {
     return true;
 }
 
-const char *team_answer_count(enum runtime_id id) {
+const char *team_answer_count(enum runtime_id id, int unsafe) {
     static _Atomic uint64_t answers[RUNTIME_COUNT]; /* each holds a text; "-" is none */
     const char *answer = (char *)&answers[id];
     if (team_keeps_count(id))
@@ -72,7 +72,7 @@ const char *team_answer_count(enum runtime_id id) {
     if (!answers[id]) {
         uint64_t none = 0, word = 0;
         struct text text = text_in((char *)&word, sizeof word);
-        struct team team = team_fit(id, 0, false);
+        struct team team = team_fit(id, 0, unsafe);
         text_add(&text, team.now < team.asked ? "%d" : "-", team.now);
         atomic_compare_exchange_strong(&answers[id], &none, word);
     }

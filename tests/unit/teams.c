@@ -19,7 +19,7 @@ static void begin(const char *files, const char *environment) {
 
 static int start(enum runtime_id id, int asked) {
     struct cpuset cpus = *situation.allowed;
-    teams.of[id] = teams_count_at_start(&situation, id, asked, false, &cpus);
+    teams.of[id] = teams_count_at_start(&situation, id, asked, 0, &cpus);
     decide(&decision, &situation, NULL);
     teams.of[id].wait = teams_wait_at_start(&decision.teams, id, false);
     return teams.of[id].now;
@@ -51,7 +51,7 @@ START_TEST(each_default_is_only_ever_lowered) {
     begin("sys/fs/cgroup/cpu.max = 50000 100000", AUTO);
     ck_assert_int_eq(start(RUNTIME_ONNX, 0), 1);
     struct cpuset cpus = *situation.allowed;
-    ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, true, &cpus).now, 2);
+    ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, 1, &cpus).now, 2);
     begin(QUOTA_OF_TWO, "PLACE_THREADS=off");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
 }

@@ -85,6 +85,8 @@ CASE(smt_generated_code_gets_no_more_threads_than_it_has_buffers_for, SIZED) {
     limit_group("4-9", "300000 100000");
     EXPECT(generated_code_sees("6 6 3 "));
     setenv("PYTHON_CPU_COUNT", "3", true);
+    EXPECT(generated_code_sees("6 6 4 "));
+    setenv("PLACE_THREADS", "3", true);
     EXPECT(generated_code_sees("3 3 3 "));
 }
 

@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 
 /* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then the kind of clock. */
 enum { CLOCK_TID_SHIFT = 3, CLOCK_PROCESS_SCHED = 2, CLOCK_THREAD_SCHED = 6 };
 enum { BRIEF_LIFE_NS = 50000 };
+
+static bool setting_masks_kills;
 
 pid_t kernel_pid(void) {
     return (pid_t)KERNEL(SYS_getpid);
@@ -50,4 +54,24 @@ void kernel_nap(int64_t nanoseconds) {
 bool kernel_is_nonzero(uintptr_t address) {
     static const struct timespec no_time;
     return address && KERNEL(SYS_futex, address, FUTEX_WAIT_PRIVATE, 0, &no_time) == -EAGAIN;
+}
+
+/* The child sends no SIGCHLD, so no wait of the program's finds it, and it dumps no core. */
+void kernel_probe_filter(void) {
+    if (KERNEL(SYS_prctl, PR_GET_SECCOMP) <= 0)
+        return;
+    int status = -1;
+    long child = KERNEL(SYS_clone, 0);
+    if (!child) {
+        KERNEL(SYS_prctl, PR_SET_DUMPABLE, 0);
+        KERNEL(SYS_sched_setaffinity, 0, 0, NULL);
+        KERNEL(SYS_exit, 0);
+    }
+    while (child > 0 && KERNEL(SYS_wait4, child, &status, __WALL) == -EINTR)
+        continue;
+    setting_masks_kills = status;
+}
+
+long kernel_set_mask(pid_t tid, size_t size, const void *mask) {
+    return setting_masks_kills ? -EPERM : KERNEL(SYS_sched_setaffinity, tid, size, mask);
 }

@@ -11,7 +11,7 @@ bool affinity_read(pid_t tid, struct cpuset *mask) {
 }
 
 long affinity_write(pid_t tid, const struct cpuset *mask) {
-    return KERNEL(SYS_sched_setaffinity, tid, cpuset_size(mask), mask->words);
+    return kernel_set_mask(tid, cpuset_size(mask), mask->words);
 }
 
 bool affinity_is_intact(struct affinities *all, const struct record *record) {

@@ -113,6 +113,10 @@ static bool start(void) {
         log_warn("cannot start (no memory, thread key or CPU mask to be had); nothing is placed");
         return false;
     }
+    /* systemd sets this. Its filters kill, and a hardened unit's has ~@resources. Those of
+     * container engines return an error, so their processes are spared the fork. */
+    if (text_variable(environ, "INVOCATION_ID"))
+        kernel_probe_filter();
     log_check_file();
     check_settings();
     state.is_launcher = settings.count_mode && runs_launcher();

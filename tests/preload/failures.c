@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 enum { CALL_CLOSE_RANGE = 436, CALL_PIDFD_GETFD = 438 };
 
@@ -35,6 +36,32 @@ CASE(kernel_refuses_masks, AUX " PLACE_PROCESS=* PLACE_SWEEP_MS=0 PLACE_RULES=he
     forbid(SYS_sched_setaffinity, SECCOMP_RET_ERRNO | EPERM);
     for (int i = 0; i < 3; i++)
         EXPECT(actor_start(LIGHT)->first_mask == BOTH);
+}
+
+/* Runs the case anew as systemd would: under a filter that is there before the program starts. */
+static void start_as_service(const char *name, unsigned deadly_call) {
+    if (getenv("IS_SERVICE"))
+        return;
+    forbid(deadly_call, SECCOMP_RET_KILL_PROCESS);
+    setenv("IS_SERVICE", "1", true);
+    setenv("INVOCATION_ID", "1", true);
+    EXPECT(!execl(program_invocation_name, program_invocation_name, "--case", name, NULL));
+}
+
+/* As SystemCallFilter=~@resources. */
+CASE(hardened_service, AUX " PLACE_RULES=helper:sym=act PLACE_PROCESS=*",
+     .says = "operation not permitted") {
+    start_as_service(__func__, SYS_sched_setaffinity);
+    struct actor *helper = actor_start(LIGHT);
+    await_warning();
+    EXPECT_KEEPS(helper->tid, BOTH, 400);
+    EXPECT(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);
+}
+
+CASE(service_whose_filter_allows_masks, AUX) {
+    start_as_service(__func__, CALL_PIDFD_GETFD);
+    set_mask(0, A);
+    EXPECT_MASK(actor_start(LIGHT)->tid, B);
 }
 
 CASE(no_proc, AUX, .says = "/proc is not mounted") {

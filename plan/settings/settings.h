@@ -62,7 +62,7 @@ int settings_fit(struct settings *settings, const struct cpuset *allowed,
                  settings_complain *complain);
 /* Whether any of the three _CPUS variables is on. */
 bool settings_any_cpus_on(const struct settings *settings);
-/* Whether one of those is, or PLACE_THREADS. */
+/* Whether one of those is, or PLACE_THREADS or PLACE_WAIT. */
 bool settings_any_on(const struct settings *settings);
 
 /* Follows NAME=VALUE, which it cuts up, for a setting that can change in a running engine. On a

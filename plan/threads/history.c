@@ -67,9 +67,9 @@ void history_observe(struct thread *thread, struct sample sample, uint64_t seed)
     sample.wait = sample.throttled ? 0 : sample.wait;
     weight_observe(&history->weight, sample, is_narrowed(thread), history->woken);
     /* A thread that is kept apart is meant to share a CPU, but not to get next to none of it. */
-    bool pinned =
+    bool held =
         thread->decided.pin || (thread->decided.mask == MASK_APART && sample.wait > 9 * sample.run);
-    starvation_observe(&history->starvation, sample, pinned, seed + thread->id);
+    starvation_observe(&history->starvation, sample, held, seed + thread->id);
 }
 
 static void compare_launches(struct thread *threads) {

@@ -98,6 +98,15 @@ bool runtime_needs_worker(enum runtime_id id, const char *file_name) {
     return runtime_table[id].needs_worker && text_glob(runtime_table[id].needs_worker, file_name);
 }
 
+const char *runtime_first_set(const char *const *names, char *const *environment) {
+    for (; environment && *names; names++) {
+        const char *value = text_variable(environment, *names);
+        if (value && *value)
+            return *names;
+    }
+    return NULL;
+}
+
 bool runtime_is_openmp(enum runtime_id id) {
     return id == RUNTIME_GNU_OPENMP || id == RUNTIME_LLVM_OPENMP;
 }

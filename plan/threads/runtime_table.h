@@ -37,7 +37,7 @@ struct runtime {
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */
     bool on_openmp; /* it may compute on an OpenMP runtime's threads, and then waits as they do */
-    bool spins_in_calls; /* whatever its waiting, so only a lower count helps beside a neighbour */
+    bool spins_in_calls; /* whatever its waiting, so two of its threads must not share a CPU */
     bool takes_answers;  /* its getenv of the first variable in each of the two lists is answered */
     /* Those by which the user sets its count and its waiting, which then stay. */
     const char *variables[5], *wait_variables[4];
@@ -51,4 +51,6 @@ extern const struct runtime runtime_table[RUNTIME_COUNT];
 /* The runtime that a library belongs to, by the name of its file. */
 enum runtime_id runtime_of_file(const char *file_name);
 bool runtime_needs_worker(enum runtime_id id, const char *file_name);
+/* The first of `names` that has a value in `environment`, which may be NULL; or NULL. */
+const char *runtime_first_set(const char *const *names, char *const *environment);
 bool runtime_is_openmp(enum runtime_id id);

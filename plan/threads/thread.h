@@ -35,7 +35,9 @@ enum mask_kind {
     MASK_ALLOWED,     /* all CPUs of the process, also outside a replica's share */
 };
 
-/* What has been learned of the threads of one call site, and so is assumed of the next. */
+/* What has been learned of the threads of one call site, and so is assumed of the next.
+ * Whoever makes the site writes the first four. roles.c writes `starts_workers`, and history.c the
+ * rest. */
 struct site_history {
     enum runtime_id runtime; /* whose pool its threads are */
     enum origin origin;

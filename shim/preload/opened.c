@@ -35,9 +35,9 @@ static bool claim(const struct link_map *map) {
     return false;
 }
 
-/* An object that another thread has claimed may not be ready, and that thread may need a lock that
- * this one holds. So this one does what cannot wait as well. */
-static void offer(struct importer importer, bool is_ours, bool has_gpu) {
+/* Unless this thread has `claimed` the object, another has, and may not be done with it. Waiting for
+ * that could deadlock, so this one repeats the part without which the object must not run. */
+static void offer(struct importer importer, bool claimed, bool has_gpu) {
     struct object object;
     if (!objects_find(&object, (uintptr_t)importer.map->l_ld))
         return;
@@ -51,11 +51,11 @@ static void offer(struct importer importer, bool is_ours, bool has_gpu) {
         else if (needed.map && offering > 1)
             runtimes_attach_urgently(needed);
     }
-    if (is_ours)
+    if (claimed)
         runtimes_attach(importer);
     else
         runtimes_attach_urgently(importer);
-    if (is_ours && has_gpu)
+    if (claimed && has_gpu)
         pointers_wrap_imports(importer);
 }
 
@@ -67,15 +67,15 @@ void opened_attach(void *handle) {
     /* The program's handle can be had before its libraries have run their constructors. What
      * dlmopen put into another namespace is not bound to our hooks. */
     bool is_library = !dlinfo(handle, RTLD_DI_LINKMAP, &opened.map) && opened.map != _r_debug.r_map;
-    bool is_ours = is_library && claim(opened.map);
-    if ((is_ours || (is_library && offering > 1)) && !dlinfo(handle, RTLD_DI_LMID, &space) &&
+    bool claimed = is_library && claim(opened.map);
+    if ((claimed || (is_library && offering > 1)) && !dlinfo(handle, RTLD_DI_LMID, &space) &&
         space == LM_ID_BASE) {
         /* MKL opens its OpenMP for all to use, and then a library that does not say that it needs
          * it. */
         struct importer openmp = got_definer(RTLD_DEFAULT, "GOMP_parallel");
         if (openmp.map && claim(openmp.map))
             offer(openmp, true, false);
-        offer(opened, is_ours, pointers_may_be_in(handle));
+        offer(opened, claimed, pointers_may_be_in(handle));
     }
     offering--;
     errno = saved_errno;

@@ -16,12 +16,8 @@ static _Thread_local _Atomic uint64_t *calls;
 
 /* The value of the first of these variables that is set and not empty, or NULL. */
 static const char *first_set(const char *const *names) {
-    for (; environ && *names; names++) {
-        const char *value = text_variable(environ, *names);
-        if (value && *value)
-            return value;
-    }
-    return NULL;
+    const char *name = runtime_first_set(names, environ);
+    return name ? text_variable(environ, name) : NULL;
 }
 
 void team_start(const struct team_observer *given) {

@@ -21,15 +21,9 @@ static enum runtime_id pool_of(const struct engine_symptoms *engine) {
     return engine->runtime;
 }
 
-static const char *first_set(const char *const *variables, char *const *environment) {
-    while (*variables && !text_variable(environment, *variables))
-        variables++;
-    return *variables;
-}
-
 void remedy_read_environment(struct engine_symptoms *engine, char *const *environment) {
-    engine->count_variable = first_set(runtime_table[runtime_of(engine)].variables, environment);
-    engine->wait_variable = first_set(runtime_table[pool_of(engine)].wait_variables, environment);
+    engine->count_variable = runtime_first_set(runtime_table[runtime_of(engine)].variables, environment);
+    engine->wait_variable = runtime_first_set(runtime_table[pool_of(engine)].wait_variables, environment);
 }
 
 int remedy_spinning_pools(const struct engine_symptoms *engine) {

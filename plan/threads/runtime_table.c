@@ -11,6 +11,7 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
         .count_by_hand = "-t for llama.cpp or whisper.cpp"},
     [RUNTIME_GGML] = {
         "ggml", {"libggml-cpu*", "libggml-blas*", "libggml-base*", "libggml.so*"},
+        .rules_out_forks = "libggml-cpu*",
         .count = LEVER_LIVE, .default_size = SIZE_BY_MACHINE_CORES,
         .fits_requests = true, .is_engine = true, .starts_pool = true, .on_openmp = true,
         .count_by_hand = "-t for llama.cpp or whisper.cpp, num_thread for ollama"},

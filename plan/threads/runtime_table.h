@@ -31,6 +31,8 @@ struct runtime {
     const char *name;
     const char *files[5];     /* globs for the names of its libraries */
     const char *needs_worker; /* the glob of those that `auto` leaves two threads; may be NULL */
+    const char
+        *rules_out_forks; /* the glob of one that forks with a fixed count lack; may be NULL */
     enum lever count, wait;
     enum default_size default_size;
     bool fits_requests; /* a count that the program asks for is an upper bound; else it stays */

@@ -66,6 +66,11 @@ class RunTest(unittest.TestCase):
         self.assertLessEqual(wanted, set(lines))
         self.assertIn(f"LD_PRELOAD={LIBRARY}\n", ctl("run", PLACECTL, "run", "env").stdout)
 
+    def test_default_that_the_user_set_stays(self):
+        output = ctl("run", "--", "env", env={"PLACE_DEFAULT": "off"}).stdout
+        ours = [line for line in output.splitlines() if line.startswith("PLACE_")]
+        self.assertEqual(ours, ["PLACE_DEFAULT=off"])
+
     def test_it_becomes_the_command(self):
         ctl("run", "sh", "-c", "exit 7", status=7)
         ctl("run", "--", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)

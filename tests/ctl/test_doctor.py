@@ -102,6 +102,12 @@ class DoctorTest(unittest.TestCase):
         self.assertIn("quota of 0.1 CPUs", finding["evidence"])
         self.assertEqual(finding["fix"], "GOTO_NUM_THREADS=1 COMMAND")
 
+    def test_nothing_is_promised_for_a_ggml_that_may_be_a_fork(self):
+        with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+            fork = shutil.copy(GGML, f"{folder}/libggml.so")
+            with team("taskset", "-c", A, library=fork) as engine:
+                self.assertEqual(find("too-many-threads", engine.pid)["fix"], "# set it to 1")
+
     def test_workers_in_a_pod_are_one_finding(self):
         """Under the names that systemd's driver gives, and then under those of cgroupfs's."""
         master = "import os\nif os.fork() and os.fork():\n    os.wait()\n"

@@ -14,7 +14,7 @@ static void begin(const char *more_files, const char *busy) {
     struct cpuset cpus;
     cpuset_parse(&cpus, NULL, busy);
     system_symptoms = (struct machine_symptoms){.machine = &world->machine, .seconds = 2};
-    engine = (struct engine_symptoms){.process = {.pid = 42},
+    engine = (struct engine_symptoms){.process = {.pid = 42, .is_no_fork = true},
                                       .runtime = RUNTIME_GGML,
                                       .workers = 1,
                                       .spins = true,

@@ -22,8 +22,10 @@ static enum runtime_id pool_of(const struct engine_symptoms *engine) {
 }
 
 void remedy_read_environment(struct engine_symptoms *engine, char *const *environment) {
-    engine->count_variable = runtime_first_set(runtime_table[runtime_of(engine)].variables, environment);
-    engine->wait_variable = runtime_first_set(runtime_table[pool_of(engine)].wait_variables, environment);
+    engine->count_variable =
+        runtime_first_set(runtime_table[runtime_of(engine)].variables, environment);
+    engine->wait_variable =
+        runtime_first_set(runtime_table[pool_of(engine)].wait_variables, environment);
 }
 
 int remedy_spinning_pools(const struct engine_symptoms *engine) {
@@ -48,7 +50,8 @@ static bool can_count(const struct engine_symptoms *engine) {
     if (has_tried(engine, "PLACE_THREADS=auto"))
         return false;
     if (row->count == LEVER_LIVE)
-        return !engine->process.library.answer || snapshot_team(&engine->process, id);
+        return engine->process.library.answer ? snapshot_team(&engine->process, id) != NULL
+                                              : engine->process.is_no_fork;
     /* Where a request stays, more threads than CPUs show that there was one. */
     bool stays = engine->count_variable ||
                  (!row->fits_requests && engine->busy_threads > cpuset_count(&engine->cpus));

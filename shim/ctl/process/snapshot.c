@@ -24,6 +24,8 @@ static bool note_mapping(const struct mapping *mapping, void *context) {
         snapshot->runtime = id;
     snapshot->loaded[id] = true;
     snapshot->needs_worker |= runtime_needs_worker(id, file);
+    const char *proof = runtime_table[id].rules_out_forks;
+    snapshot->is_no_fork |= proof && text_glob(proof, file);
     snapshot->is_engine |= runtime_table[id].is_engine || libraries_is_gpu(file);
     snapshot->has_library |= text_starts(file, "libplace.so");
     return false;

@@ -17,8 +17,9 @@ struct snapshot {
     bool is_engine;
     bool is_hidden; /* what it has loaded may not be read */
     bool loaded[RUNTIME_COUNT];
-    bool needs_worker;       /* see runtime_needs_worker */
     enum runtime_id runtime; /* the first of those */
+    bool needs_worker;       /* see runtime_needs_worker */
+    bool is_no_fork;         /* see rules_out_forks */
     bool has_library;
     struct engine library; /* its `answer` is NULL if it gave none */
 

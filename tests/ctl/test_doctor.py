@@ -148,6 +148,19 @@ while True:
         self.assertNotEqual(finding["pid"], engine.pid)
         self.assertIn("Other programs use", finding["evidence"])
 
+    def test_server_that_works_a_little_stands_for_its_runner(self):
+        server = """import os, time
+if os.fork():
+    while True:
+        time.sleep(0.03)
+        end = time.thread_time() + 0.01
+        while time.thread_time() < end:
+            pass
+"""
+        with team(prelude=server) as engine:
+            seen = eventually(lambda: ctl_json("doctor", engine.pid)["engines"])
+        self.assertNotIn(engine.pid, [it["pid"] for it in seen])
+
     def test_helpers_on_the_hosts_cpu_by_name(self):
         with live_stub(env={}, program=("bash", "-c", 'exec -a doctored "$0" "$@"', STUB)) as stub:
             found = eventually_if_idle(

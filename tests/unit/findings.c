@@ -209,6 +209,8 @@ START_TEST(more_threads_than_cpus_are_a_count_that_stays_or_several_pools) {
                      "spinning: OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 COMMAND; ");
     engine.busy_threads = 16;
     ck_assert(text_starts(diagnose(), "too-many-threads"));
+    add_quota();
+    ck_assert_str_eq(diagnose(), "throttled: OMP_NUM_THREADS=2 COMMAND; ");
 }
 END_TEST
 

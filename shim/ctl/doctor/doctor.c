@@ -24,19 +24,24 @@ static const struct engine_symptoms **engines;
 static size_t engine_count;
 static struct findings findings;
 
-/* A process that only starts workers stands for them. */
+/* A process that leaves most of the work to its children stands for them, as ollama's server does.
+ */
 static void choose_engines(const struct observation *seen, pid_t pid) {
     const struct engine_symptoms *given = NULL;
+    double children_load = 0;
     engines = cli_alloc(seen->count * sizeof(struct engine_symptoms *));
     for (struct engine_symptoms *engine = seen->engines; engine < seen->engines + seen->count;
          engine++) {
         given = engine->process.pid == pid ? engine : given;
-        if (!symptoms_are_idle(engine) && (!pid || engine->process.stat.parent == pid))
-            engines[engine_count++] = engine;
+        if (symptoms_are_idle(engine) || (pid && engine->process.stat.parent != pid))
+            continue;
+        engines[engine_count++] = engine;
+        children_load += engine->load;
     }
     if (pid && !given)
         cli_fail(EXIT_FAILURE, "process %d has ended", pid);
-    if (given && (!engine_count || !symptoms_are_idle(given))) {
+    if (given &&
+        (!engine_count || (!symptoms_are_idle(given) && 2 * given->load > children_load))) {
         engines[0] = given;
         engine_count = 1;
     }

@@ -58,26 +58,6 @@ static bool pools_explain_threads(const struct engine_symptoms *engine) {
            !engine->count_variable && engine->busy_threads <= 1 + pools * (cpus - 1);
 }
 
-static bool too_many_threads(struct finding *finding, const struct machine_symptoms *system,
-                             const struct engine_symptoms *engine) {
-    (void)system;
-    int cpus = cpuset_count(&engine->cpus);
-    if (!cpus || engine->busy_threads <= cpus)
-        return false;
-    finding->loss = team_loss(engine->busy_threads, cpus);
-    finding->evidence = cli_format("%s share %d CPU%s (%s).%s", busy_threads(engine), cpus,
-                                   text_plural(cpus), cli_cpus(&engine->cpus), spinning(engine));
-    if (pools_explain_threads(engine)) {
-        finding->id = "spinning";
-        finding->evidence = cli_format("%s It has loaded %d runtimes with pools of their own.",
-                                       finding->evidence, remedy_spinning_pools(engine));
-        finding->remedy = remedy_for_pools(engine);
-    } else {
-        finding->remedy = remedy_for_limit(engine, MAX(1, cpus / engine->workers));
-    }
-    return true;
-}
-
 /* The CPU time that it would have used with its CPUs to itself. */
 static double wanted_load(const struct engine_symptoms *engine) {
     return fmin(engine->runnable, cpuset_count(&engine->cpus));
@@ -106,6 +86,29 @@ static bool throttled(struct finding *finding, const struct machine_symptoms *sy
     finding->remedy.fix =
         cli_format("echo %s | sudo tee %s", text_glob("*/cpu.max", limit->file) ? "max" : "-1",
                    cli_quote((char *[]){(char *)limit->file, NULL}));
+    return true;
+}
+
+static bool too_many_threads(struct finding *finding, const struct machine_symptoms *system,
+                             const struct engine_symptoms *engine) {
+    int cpus = cpuset_count(&engine->cpus);
+    if (!cpus || engine->busy_threads <= cpus)
+        return false;
+    /* A tighter quota is the cause, and calls for another count. */
+    if (engine->process.quota.thousandths < 1000LL * cpus &&
+        throttled(&(struct finding){0}, system, engine))
+        return false;
+    finding->loss = team_loss(engine->busy_threads, cpus);
+    finding->evidence = cli_format("%s share %d CPU%s (%s).%s", busy_threads(engine), cpus,
+                                   text_plural(cpus), cli_cpus(&engine->cpus), spinning(engine));
+    if (pools_explain_threads(engine)) {
+        finding->id = "spinning";
+        finding->evidence = cli_format("%s It has loaded %d runtimes with pools of their own.",
+                                       finding->evidence, remedy_spinning_pools(engine));
+        finding->remedy = remedy_for_pools(engine);
+    } else {
+        finding->remedy = remedy_for_limit(engine, MAX(1, cpus / engine->workers));
+    }
     return true;
 }
 

@@ -103,7 +103,7 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
     engine->busiest.wait = (double)busiest->wait / 1e9 / seconds;
 
     int runnable[SAMPLE_LIMIT] = {0};
-    int64_t sleeps = 0, run = 0;
+    int64_t sleeps = 0, run = 0, wait = 0;
     int awake = count_awake(samples->threads, samples->count, samples->samples);
     for (const struct sampled_thread *thread = samples->threads; thread < end; thread++) {
         engine->waiting += (double)thread->wait / 1e9 / seconds;
@@ -111,6 +111,7 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
         if (!is_light(thread, busiest, samples->samples, awake)) {
             sleeps += thread->sleeps;
             run += thread->run;
+            wait += thread->wait;
             add_busy(engine, thread, runnable, samples->samples);
         } else if (thread->run && thread->last_cpu == busiest->last_cpu) {
             engine->helpers_beside_it++;
@@ -119,6 +120,6 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
     }
     engine->spins = run > sleeps * LONG_TURN;
     /* A tight quota freezes the engine for most samples, with some of its workers asleep. */
-    bool frozen = engine->throttlings && engine->waiting * seconds > 2 * (double)run / 1e9;
+    bool frozen = engine->throttlings && wait > 2 * run;
     engine->busy_threads = count_at_work(runnable, samples->samples, frozen ? 100 : 75);
 }

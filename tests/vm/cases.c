@@ -194,8 +194,8 @@ CASE(numa_workers_stay_on_the_node_that_the_engine_chose, TEAM, IN_VM) {
     EVENTUALLY(!(mask_of(unbound->tid) & span(8, 15)));
 }
 
-CASE(smt_forked_python_ranks_share_the_cores, ALL_AUTO " PLACE_THREADS=auto PLACE_LOG=off",
-     .whole_machine = true, .seconds = 260) {
+CASE(smt_forked_python_ranks_settle_apart, ALL_AUTO " PLACE_THREADS=auto PLACE_LOG=off",
+     .whole_machine = true) {
     execl("/usr/bin/python3", "python3", "-IS", "/test/ranks.py", NULL);
     EXPECT(false);
 }

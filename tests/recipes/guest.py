@@ -143,7 +143,13 @@ class Services(unittest.TestCase):
         sh("systemctl daemon-reload; systemctl start engine")
         write("/etc/systemd/system/engine.service.d/override.conf", recipe("systemd"))
         sh("systemctl daemon-reload; systemctl start engine")
-        self.assertEqual(Path("/run/engine").read_text().split(), ["4", "2"])
+        write(
+            "/etc/systemd/system/engine.service.d/strict.conf",
+            "[Service]\nSystemCallFilter=~@privileged @resources\nStandardError=null\n"
+            "Environment=PLACE_PROCESS=engine PLACE_HOST_CPUS=1\n",
+        )
+        sh("systemctl daemon-reload; systemctl start engine")
+        self.assertEqual(Path("/run/engine").read_text().split(), ["4", "2", "2"])
 
     def test_slurm(self):
         write(

@@ -20,7 +20,7 @@ from workload import timed_requests
 LEAD_IN = (
     0.1  # not counted: a turn starts with cold caches, and with a whole period's quota unspent
 )
-TRIAL_ROUNDS, CONTENDER, HOPELESS = 3, 0.9, 0.2
+TRIAL_ROUNDS, CONTENDER, HOPELESS, CLOSE_LOOK = 3, 0.9, 0.2, 20
 
 
 def cpu_seconds(pid: int) -> float:
@@ -79,7 +79,7 @@ class Engines:
 
 def measure(row: Row, scene: Scene, names: list[str], rounds: int, seconds: float) -> dict:
     """Returns each arm's turns, and the name of the arm that "again" repeats. An arm without
-    libplace leaves early if it is well behind the best by hand."""
+    libplace leaves early if it is well behind the best by hand, except in a close look."""
     seconds = scene.period * math.ceil(round(seconds / scene.period, 6))
     names = [name for name in names if name != "passive" or row.can_wait_passively]
     peers = [name for name in names if not ARMS[name].preloaded]
@@ -101,6 +101,8 @@ def measure(row: Row, scene: Scene, names: list[str], rounds: int, seconds: floa
         for played in range(1, rounds + 1):
             for name in random.sample(playing, len(playing)):
                 arms[name].take_turn(seconds)
+            if rounds >= CLOSE_LOOK:
+                continue
             share = CONTENDER if played >= TRIAL_ROUNDS else HOPELESS
             floor = share * max(arms[name].rate() for name in by_hand(playing))
             behind = [name for name in peers if name != repeated and arms[name].rate() < floor]

@@ -38,7 +38,8 @@ static int follow_host(const struct decision *decision, const struct situation *
     int cpu = -1;
     threads_each (thread, threads) {
         bool is_busy_host = thread->decided.role == ROLE_HOST && thread->history.busy_for;
-        /* `last_cpu` is fresh only if the last decision asked for it. Of several hosts, the youngest counts. */
+        /* `last_cpu` is fresh only if the last decision asked for it. Of several hosts, the
+         * youngest counts. */
         if (apart && is_busy_host && thread->decided.followed)
             cpu = thread->seen.last_cpu;
         thread->decided.followed = apart && is_busy_host;

@@ -223,4 +223,8 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
         decision->exceeded = (struct team_limit){teams->count_to_advise, TEAM_NEIGHBOURS, 0};
     else if (!decision->live_size)
         decision->exceeded = decision->lasting;
+    /* A default that has stepped over an unsafe count must not be advised back to it. */
+    if (!runtime_table[decision->busiest].fits_requests && busiest->count == COUNT_FITTED &&
+        busiest->limit.threads && decision->exceeded.threads == busiest->limit.threads)
+        decision->exceeded.threads = MAX(busiest->limit.threads, busiest->now);
 }

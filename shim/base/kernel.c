@@ -1,7 +1,9 @@
 #include "shim/base/kernel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -56,19 +58,32 @@ bool kernel_is_nonzero(uintptr_t address) {
     return address && KERNEL(SYS_futex, address, FUTEX_WAIT_PRIVATE, 0, &no_time) == -EAGAIN;
 }
 
-/* The child sends no SIGCHLD, so no wait of the program's finds it, and it dumps no core. */
+/* After unshare(CLONE_NEWPID), a first child would be that namespace's init, and none could follow
+ * it. */
+static bool children_share_namespace(void) {
+    char own[32] = "", next[32] = "";
+    KERNEL(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", own, sizeof own - 1);
+    KERNEL(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid_for_children", next, sizeof next - 1);
+    return !strcmp(own, next);
+}
+
+/* The child runs no signal handler, dumps no core, and sends no SIGCHLD, so no wait of the
+ * program's finds it. Where there can be no child, the worst is assumed. */
 void kernel_probe_filter(void) {
     if (KERNEL(SYS_prctl, PR_GET_SECCOMP) <= 0)
         return;
     int status = -1;
-    long child = KERNEL(SYS_clone, 0);
+    uint64_t all = UINT64_MAX, saved;
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &saved, sizeof saved);
+    long child = children_share_namespace() ? KERNEL(SYS_clone, 0) : -1;
     if (!child) {
         KERNEL(SYS_prctl, PR_SET_DUMPABLE, 0);
         KERNEL(SYS_sched_setaffinity, 0, 0, NULL);
         KERNEL(SYS_exit, 0);
     }
-    while (child > 0 && KERNEL(SYS_wait4, child, &status, __WALL) == -EINTR)
-        continue;
+    if (child > 0)
+        KERNEL(SYS_wait4, child, &status, __WALL);
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof saved);
     setting_masks_kills = status;
 }
 

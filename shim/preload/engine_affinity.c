@@ -105,11 +105,12 @@ void engine_answer_mask(struct target target, void *mask, size_t size) {
 }
 
 /* Other libraries may size an array by the count and index it by CPU number, as ROCm's libhsakmt
- * does. */
+ * does. We ask only to learn what the program is told. */
 static bool sizes_a_pool(const void *caller) {
     struct object object;
     return objects_find(&object, (uintptr_t)caller) &&
-           (!*object.path || libraries_sizes_pool(text_basename(object.path)));
+           (!*object.path || objects_is_ours(caller) ||
+            libraries_sizes_pool(text_basename(object.path)));
 }
 
 long engine_answer_count(long real, const void *caller) {

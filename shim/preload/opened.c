@@ -35,8 +35,8 @@ static bool claim(const struct link_map *map) {
     return false;
 }
 
-/* Unless this thread has `claimed` the object, another has, and may not be done with it. Waiting for
- * that could deadlock, so this one repeats the part without which the object must not run. */
+/* Unless this thread has `claimed` the object, another has, and may not be done with it. Waiting
+ * for that could deadlock, so this one repeats the part without which the object must not run. */
 static void offer(struct importer importer, bool claimed, bool has_gpu) {
     struct object object;
     if (!objects_find(&object, (uintptr_t)importer.map->l_ld))

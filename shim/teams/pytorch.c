@@ -13,6 +13,7 @@
 #include "shim/base/real.h"
 #include "shim/teams/adapters.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -37,8 +38,11 @@ static int64_t find_pythons_cpus(void) {
 /* Code for one thread has no parallel region. */
 int pytorch_unsafe_count(void) {
     static atomic_int cpus;
-    if (!cpus)
+    if (!cpus) {
+        int saved_errno = errno;
         cpus = (int)MIN(find_pythons_cpus(), CPU_LIMIT);
+        errno = saved_errno;
+    }
     return cpus > 1 ? cpus : 0;
 }
 

@@ -58,6 +58,17 @@ CASE(hardened_service, AUX " PLACE_RULES=helper:sym=act PLACE_PROCESS=*",
     EXPECT(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);
 }
 
+CASE(service_keeps_its_new_pid_namespace, AUX " PLACE_SWEEP_MS=0") {
+    if (!getenv("IS_SERVICE") && unshare(CLONE_NEWPID))
+        skip("a PID namespace is not allowed here");
+    start_as_service(__func__, CALL_PIDFD_GETFD);
+    int status;
+    pid_t child = fork();
+    if (!child)
+        _exit(getpid() != 1);
+    EXPECT(child > 0 && waitpid(child, &status, 0) == child && !status);
+}
+
 CASE(service_whose_filter_allows_masks, AUX) {
     start_as_service(__func__, CALL_PIDFD_GETFD);
     set_mask(0, A);

@@ -54,6 +54,14 @@ START_TEST(each_default_is_only_ever_lowered) {
     ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, 1, &cpus).now, 2);
     begin(QUOTA_OF_TWO, "PLACE_THREADS=off");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
+
+    begin(QUOTA_OF_TWO, AUTO);
+    teams = (struct teams){0};
+    cpus = *situation.allowed;
+    teams.of[RUNTIME_PYTORCH] = teams_count_at_start(&situation, RUNTIME_PYTORCH, 0, 2, &cpus);
+    decide(&decision, &situation, NULL);
+    ck_assert_int_eq(teams.of[RUNTIME_PYTORCH].now, 3);
+    ck_assert_int_eq(decision.teams.exceeded.threads, 3);
 }
 END_TEST
 

@@ -130,15 +130,21 @@ static int default_size(enum default_size size, const struct machine *machine,
     return cpuset_count(&cores);
 }
 
+bool teams_count_is_unsafe(struct unsafe_counts unsafe, int count) {
+    return count && (count == unsafe.first || count == unsafe.second);
+}
+
 struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
-                                 int unsafe, struct cpuset *cpus) {
+                                 struct unsafe_counts unsafe, struct cpuset *cpus) {
     struct team team = situation->teams->of[id];
     team.asked =
         asked ? asked : default_size(runtime_table[id].default_size, situation->machine, cpus);
     team.count = COUNT_FITTED;
     team.limit = find_limit(situation, cpus, !cpuset_within(cpus, situation->allowed));
-    bool takes_next = team.limit.threads == unsafe && team.limit.cause != TEAM_SETTING;
-    team.now = MIN(team.asked, team.limit.threads + takes_next);
+    int count = team.limit.threads;
+    while (team.limit.cause != TEAM_SETTING && teams_count_is_unsafe(unsafe, count))
+        count++;
+    team.now = MIN(team.asked, count);
     return team;
 }
 

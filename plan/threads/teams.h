@@ -66,11 +66,19 @@ void teams_observe_neighbours(struct teams *teams, const struct team_decision *d
 
 void teams_decide(struct team_decision *decision, const struct situation *situation,
                   struct thread *threads);
+
+/* Counts at which a runtime could fail; 0 is none. */
+struct unsafe_counts {
+    int first, second;
+};
+#define ALL_COUNTS_SAFE ((struct unsafe_counts){0})
+bool teams_count_is_unsafe(struct unsafe_counts unsafe, int count);
+
 /* The team of a runtime that is about to size its pool, on a thread that may use `cpus`, which are
- * overwritten. `asked` is 0 for the runtime's default. In place of the `unsafe` count, which is 0
- * if there is none, `auto` takes the next higher one. */
+ * overwritten. `asked` is 0 for the runtime's default. In place of an `unsafe` count, `auto` takes
+ * the next safe one. */
 struct team teams_count_at_start(const struct situation *situation, enum runtime_id id, int asked,
-                                 int unsafe, struct cpuset *cpus);
+                                 struct unsafe_counts unsafe, struct cpuset *cpus);
 /* How a runtime should wait whose pool is about to be made. With `can_follow`, a pool that is
  * made for it can change its waiting later. */
 enum team_wait teams_wait_at_start(const struct team_decision *decision, enum runtime_id id,

@@ -244,8 +244,8 @@ static void put_team(struct placer *placer, enum runtime_id id, const struct tea
     placer_decide(placer);
 }
 
-struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked, int unsafe,
-                            const struct record *caller) {
+struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
+                            struct unsafe_counts unsafe, const struct record *caller) {
     if (placer->enabled && placer->options.settings->threads_mode)
         placer_read_machine(placer, false);
     struct situation situation = placer_situation(placer);

@@ -88,8 +88,8 @@ void placer_note_launch(struct placer *placer, struct record *record);
 void placer_note_call(struct placer *placer, struct record *record);
 /* The count for a runtime that is about to size its pool on this thread, if that has a record.
  * `asked` is 0 for its default. These three may release the lock. */
-struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked, int unsafe,
-                            const struct record *caller);
+struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
+                            struct unsafe_counts unsafe, const struct record *caller);
 /* A runtime has taken a count by itself. */
 void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int now,
                        enum team_count count);

@@ -20,7 +20,7 @@ static void first_call(void) {
         thread_first_call();
 }
 
-static struct team fit(enum runtime_id id, int asked, int unsafe) {
+static struct team fit(enum runtime_id id, int asked, struct unsafe_counts unsafe) {
     if (!enter())
         return (struct team){.asked = asked, .now = asked};
     struct team team = placer_fit_team(&placer, id, asked, unsafe, self_record());

@@ -25,8 +25,8 @@ void llvm_openmp_attach(const struct loaded *loaded);
 void onnxruntime_attach(const struct loaded *loaded);
 void openvino_attach(const struct loaded *loaded);
 void pytorch_attach(const struct loaded *loaded);
-/* The count that neither PyTorch nor an OpenMP, which it may come to use, must be lowered to. */
-int pytorch_unsafe_count(void);
+/* The counts that neither PyTorch nor an OpenMP, which it may come to use, must be lowered to. */
+struct unsafe_counts pytorch_unsafe_counts(void);
 
 /* Keeps an object loaded for good, since we hold a pointer into it. */
 static inline bool adapter_keep_loaded(const struct object *object) {

@@ -5,7 +5,7 @@
 static void before_set_count(struct import_call *call) {
     int asked = (int)call->arguments[0];
     if (asked > 0)
-        call->arguments[0] = (uintptr_t)team_fit(RUNTIME_CTRANSLATE2, asked, 0).now;
+        call->arguments[0] = (uintptr_t)team_fit(RUNTIME_CTRANSLATE2, asked, ALL_COUNTS_SAFE).now;
 }
 
 void ctranslate2_attach(const struct loaded *loaded) {

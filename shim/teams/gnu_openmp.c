@@ -33,7 +33,7 @@ void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_
         team_is_bound_by_openmp())
         return;
     int cpus = CPU_COUNT_S(size, mask);
-    int surplus = cpus - team_fit(RUNTIME_GNU_OPENMP, cpus, pytorch_unsafe_count()).now;
+    int surplus = cpus - team_fit(RUNTIME_GNU_OPENMP, cpus, pytorch_unsafe_counts()).now;
     for (size_t cpu = size * 8; surplus > 0 && cpu-- > 0;) {
         surplus -= CPU_ISSET_S(cpu, size, mask);
         CPU_CLR_S(cpu, size, mask);

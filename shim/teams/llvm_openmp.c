@@ -62,7 +62,7 @@ static void before_sysconf(struct import_call *call) {
         return;
     saw_start |= getpid() == attached_in;
     const char *count =
-        saw_start ? team_answer_count(RUNTIME_LLVM_OPENMP, pytorch_unsafe_count()) : NULL;
+        saw_start ? team_answer_count(RUNTIME_LLVM_OPENMP, pytorch_unsafe_counts()) : NULL;
     mem_free(own, size);
     own = count ? add_count(count, &size) : NULL;
     got_write(environ_slot, own ? &own : &environ);

@@ -17,9 +17,9 @@
 
 /* The two ways in. Each is a copy of the runtime. */
 static struct entrance {
-    int unsafe_count; /* RunAsync fails without a worker */
+    struct unsafe_counts unsafe; /* RunAsync fails without a worker */
     atomic_bool can_follow;
-} by_api = {.unsafe_count = 1}, by_python;
+} by_api = {.unsafe = {.first = 1}}, by_python;
 
 struct choice {
     int threads;
@@ -34,7 +34,7 @@ static struct choice choose(const struct entrance *entrance, int asked, bool has
     int threads = asked;
     bool keeps = asked < 0 || has_affinities || (!asked && team_keeps_count(RUNTIME_ONNX));
     if (!keeps && !team_is_bound_by_openmp()) {
-        struct team team = team_fit(RUNTIME_ONNX, asked, entrance->unsafe_count);
+        struct team team = team_fit(RUNTIME_ONNX, asked, entrance->unsafe);
         threads = team.limit.cause == TEAM_UNLIMITED ? asked : team.now;
     }
     enum team_wait wait = has_waiting ? TEAM_WAITS_UNCHANGED

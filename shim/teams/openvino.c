@@ -42,7 +42,7 @@ static bool limit(void *scope) {
     destroy = (control_function *)real_lookup(scope, DESTROY, NULL);
     if (!destroy || !objects_find(&tbb, (uintptr_t)create))
         return false;
-    struct team team = team_fit(RUNTIME_OPENVINO, 0, 0);
+    struct team team = team_fit(RUNTIME_OPENVINO, 0, ALL_COUNTS_SAFE);
     if (team.now == team.asked || !adapter_keep_loaded(&tbb))
         return false;
     control = (struct global_control){(size_t)team.now, 0, MAX_ALLOWED_PARALLELISM};

@@ -17,39 +17,41 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/param.h>
 
 static int (*_Atomic get_max_threads)(void);
 static void (*_Atomic push_count)(void *location, int thread, int count);
 static int (*_Atomic get_thread)(void *location);
 static _Thread_local bool keeps_next_count;
 
-/* os.cpu_count(): by the option -X cpu_count, its variable, or the C library. */
-static int64_t find_pythons_cpus(void) {
+/* What the option -X cpu_count or its variable tells os.cpu_count() to say; under 1 if nothing. */
+static int64_t find_given_cpus(void) {
     char words[512] = "";
     files_read(AT_FDCWD, "/proc/self/cmdline", words, sizeof words - 2);
     const char *given = getenv("PYTHON_CPU_COUNT");
     for (const char *word = words, *last = ""; *word; last = word, word += strlen(word) + 1)
         if (text_starts(word, strcmp(last, "-X") ? "-Xcpu_count=" : "cpu_count="))
             given = strchr(word, '=') + 1;
-    return given && text_number(given) > 0 ? text_number(given) : sysconf(_SC_NPROCESSORS_ONLN);
+    return given ? text_number(given) : 0;
 }
 
-/* Code for one thread has no parallel region. */
-int pytorch_unsafe_count(void) {
-    static atomic_int cpus;
-    if (!cpus) {
+/* Python before 3.13 ignores what is given, and -E ignores the variable, so either may be what
+ * os.cpu_count() says. Code for one thread has no parallel region. */
+struct unsafe_counts pytorch_unsafe_counts(void) {
+    static atomic_int given, online;
+    if (!online) {
         int saved_errno = errno;
-        cpus = (int)MIN(find_pythons_cpus(), CPU_LIMIT);
+        int64_t cpus = find_given_cpus();
+        given = cpus > 1 && cpus <= CPU_LIMIT ? (int)cpus : 0;
+        online = (int)sysconf(_SC_NPROCESSORS_ONLN);
         errno = saved_errno;
     }
-    return cpus > 1 ? cpus : 0;
+    return (struct unsafe_counts){given, online > 1 ? online : 0};
 }
 
 /* 0 unless the calling thread has a default that we lowered. */
 static int count_without_us(void) {
     int now = get_max_threads(), count = 0;
-    if (now == pytorch_unsafe_count())
+    if (teams_count_is_unsafe(pytorch_unsafe_counts(), now))
         return 0;
     static const enum runtime_id setters[] = {RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP,
                                               RUNTIME_LLVM_OPENMP};
@@ -107,7 +109,7 @@ void pytorch_attach(const struct loaded *loaded) {
     struct object openmp;
     /* A build that leaves the look-up to MKL has a team all the same. */
     if (loaded->runtime == RUNTIME_PYTORCH)
-        team_answer_count(RUNTIME_PYTORCH, pytorch_unsafe_count());
+        team_answer_count(RUNTIME_PYTORCH, pytorch_unsafe_counts());
     if (!is_generated(&loaded->object) ||
         !objects_find(&openmp, (uintptr_t)real_lookup(code.scope, "omp_get_max_threads", NULL)) ||
         !adapter_keep_loaded(&openmp))

@@ -60,10 +60,12 @@ const char *runtimes_answer_variable(const char *name, const void *caller) {
     if (!row->takes_answers)
         return NULL;
     if (is_named(row->variables[0], name))
-        return team_answer_count(id, id == RUNTIME_PYTORCH ? pytorch_unsafe_count() : 0);
+        return team_answer_count(id,
+                                 id == RUNTIME_PYTORCH ? pytorch_unsafe_counts() : ALL_COUNTS_SAFE);
     if (!is_named(row->wait_variables[0], name) || team_keeps_waiting(id))
         return NULL;
-    team_answer_count(id, 0); /* waiting depends on the count, which OpenBLAS asks for later */
+    /* Waiting depends on the count, which OpenBLAS asks for later. */
+    team_answer_count(id, ALL_COUNTS_SAFE);
     enum team_wait wait = team_choose_waiting(id, false);
     return wait == TEAM_NEVER_SPINS ? row->no_spin : wait ? row->brief_spin : NULL;
 }

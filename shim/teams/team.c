@@ -41,7 +41,7 @@ void team_count_calls_in(_Atomic uint64_t *counter) {
     calls = counter;
 }
 
-struct team team_fit(enum runtime_id id, int asked, int unsafe) {
+struct team team_fit(enum runtime_id id, int asked, struct unsafe_counts unsafe) {
     struct team team = observer->fit(id, asked, unsafe);
     lowered[id].from = team.now < team.asked ? team.asked : 0;
     lowered[id].to = team.now;
@@ -60,7 +60,7 @@ bool team_keeps_count(enum runtime_id id) {
     return true;
 }
 
-const char *team_answer_count(enum runtime_id id, int unsafe) {
+const char *team_answer_count(enum runtime_id id, struct unsafe_counts unsafe) {
     static _Atomic uint64_t answers[RUNTIME_COUNT]; /* each holds a text; "-" is none */
     const char *answer = (char *)&answers[id];
     if (team_keeps_count(id))

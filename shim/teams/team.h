@@ -7,7 +7,7 @@
 /* The rest of the library, as the runtimes see it. Each is called on the engine's thread. */
 struct team_observer {
     void (*first_call)(void); /* this thread is about to compute for the first time */
-    struct team (*fit)(enum runtime_id id, int asked, int unsafe);
+    struct team (*fit)(enum runtime_id id, int asked, struct unsafe_counts unsafe);
     void (*note_count)(enum runtime_id id, int asked, int now, enum team_count count);
     enum team_wait (*choose_waiting)(enum runtime_id id, bool can_follow);
 };
@@ -21,12 +21,12 @@ void team_follow(const struct team_decision *decision);
 void team_count_calls_in(_Atomic uint64_t *counter);
 
 /* The count for a pool that is about to be made; see teams_count_at_start. */
-struct team team_fit(enum runtime_id id, int asked, int unsafe);
+struct team team_fit(enum runtime_id id, int asked, struct unsafe_counts unsafe);
 /* Whether a variable of the user's sets the runtime's count, which then stays. */
 bool team_keeps_count(enum runtime_id id);
 /* The value for a runtime's own variable, or NULL if its default or the user's value stands. A
  * runtime may ask again, as from each of its threads, and always hears the same. */
-const char *team_answer_count(enum runtime_id id, int unsafe);
+const char *team_answer_count(enum runtime_id id, struct unsafe_counts unsafe);
 /* The count for the step that the calling thread is about to compute. It takes the lock only when
  * the answer changes. */
 int team_fit_step(enum runtime_id id, int asked);

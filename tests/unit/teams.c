@@ -19,7 +19,7 @@ static void begin(const char *files, const char *environment) {
 
 static int start(enum runtime_id id, int asked) {
     struct cpuset cpus = *situation.allowed;
-    teams.of[id] = teams_count_at_start(&situation, id, asked, 0, &cpus);
+    teams.of[id] = teams_count_at_start(&situation, id, asked, ALL_COUNTS_SAFE, &cpus);
     decide(&decision, &situation, NULL);
     teams.of[id].wait = teams_wait_at_start(&decision.teams, id, false);
     return teams.of[id].now;
@@ -51,17 +51,19 @@ START_TEST(each_default_is_only_ever_lowered) {
     begin("sys/fs/cgroup/cpu.max = 50000 100000", AUTO);
     ck_assert_int_eq(start(RUNTIME_ONNX, 0), 1);
     struct cpuset cpus = *situation.allowed;
-    ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, 1, &cpus).now, 2);
+    struct unsafe_counts unsafe = {.first = 1};
+    ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, unsafe, &cpus).now, 2);
     begin(QUOTA_OF_TWO, "PLACE_THREADS=off");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
 
     begin(QUOTA_OF_TWO, AUTO);
     teams = (struct teams){0};
     cpus = *situation.allowed;
-    teams.of[RUNTIME_PYTORCH] = teams_count_at_start(&situation, RUNTIME_PYTORCH, 0, 2, &cpus);
+    unsafe = (struct unsafe_counts){3, 2};
+    teams.of[RUNTIME_PYTORCH] = teams_count_at_start(&situation, RUNTIME_PYTORCH, 0, unsafe, &cpus);
     decide(&decision, &situation, NULL);
-    ck_assert_int_eq(teams.of[RUNTIME_PYTORCH].now, 3);
-    ck_assert_int_eq(decision.teams.exceeded.threads, 3);
+    ck_assert_int_eq(teams.of[RUNTIME_PYTORCH].now, 4);
+    ck_assert_int_eq(decision.teams.exceeded.threads, 4);
 }
 END_TEST
 

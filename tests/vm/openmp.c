@@ -4,8 +4,10 @@
 #include "tests/preload/harness.h"
 
 #include <fcntl.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 #define SIZED "PLACE_THREADS=auto PLACE_WAIT=auto PLACE_LOG=off", .whole_machine = true
 #define GROUP "/sys/fs/cgroup/openmp"
@@ -88,6 +90,18 @@ CASE(smt_generated_code_gets_no_more_threads_than_it_has_buffers_for, SIZED) {
     EXPECT(generated_code_sees("6 6 4 "));
     setenv("PLACE_THREADS", "3", true);
     EXPECT(generated_code_sees("3 3 3 "));
+}
+
+/* lxcfs shows a container as many online CPUs as its quota is worth. */
+CASE(smt_generated_code_is_safe_where_python_ignores_the_given_cpu_count, SIZED) {
+    limit_group("0-5", "300000 100000");
+    EXPECT(!close(creat("/online", 0644)));
+    put("/online", "0-2\n");
+    EXPECT(!unshare(CLONE_NEWNS) &&
+           !mount("/online", "/sys/devices/system/cpu/online", NULL, MS_BIND, NULL));
+    EXPECT(get_nprocs() == 3);
+    setenv("PYTHON_CPU_COUNT", "8", true);
+    EXPECT(generated_code_sees("6 6 4 "));
 }
 
 /* Through the socket, since starting placectl beside 32 emulated threads takes seconds. */

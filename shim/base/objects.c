@@ -207,9 +207,11 @@ void *objects_symbol(const struct object *object, const char *name) {
  * dlclose that takes longer is in a destructor, which may be waiting for the reader. */
 enum { NAP_NS = 50000, READER_NAPS = 1000, UNLOAD_NAPS = 20000 };
 static atomic_int readers, unloads;
-static _Thread_local int own_unloads;
+static _Thread_local int own_reads, own_unloads;
 
 void objects_begin_reading(void) {
+    if (own_reads++)
+        return;
     readers++;
     for (int naps = 0; unloads && !own_unloads && naps < READER_NAPS; naps++) {
         readers--;
@@ -219,7 +221,8 @@ void objects_begin_reading(void) {
 }
 
 void objects_end_reading(void) {
-    readers--;
+    if (!--own_reads)
+        readers--;
 }
 
 static bool visit_hash(const struct object *object, void *hash) {
@@ -247,7 +250,7 @@ int objects_close(int (*unload)(void *), void *handle, bool *unloaded_any) {
 }
 
 void objects_forget(void) {
-    readers = 0;
+    readers = own_reads > 0;
     unloads = own_unloads;
 }
 
@@ -257,15 +260,6 @@ uintptr_t objects_identity(uintptr_t address) {
     objects_find(&object, address);
     objects_end_reading();
     return (uintptr_t)object.dynamic;
-}
-
-/* The loader's own entry comes after the preloaded objects, and before any that were opened. */
-bool objects_came_with_program(const void *address) {
-    uintptr_t identity = objects_identity((uintptr_t)address);
-    const struct link_map *map = _r_debug.r_map;
-    while (map && map->l_addr != _r_debug.r_ldbase && (uintptr_t)map->l_ld != identity)
-        map = map->l_next;
-    return map && (uintptr_t)map->l_ld == identity;
 }
 
 /* A dlopen that fails unmaps its objects again. glibc finds them only once it cannot fail. */
@@ -282,8 +276,11 @@ static bool visit_name(const struct object *object, void *context) {
     return sought->map;
 }
 
-const struct link_map *objects_by_name(const char *name) {
-    struct object sought = {.path = text_basename(name)};
+const struct link_map *objects_needed(const struct object *object, const Elf64_Dyn *entry) {
+    if (entry->d_tag != DT_NEEDED)
+        return NULL;
+    const char *strings = objects_table(object, DT_STRTAB);
+    struct object sought = {.path = text_basename(strings + entry->d_un.d_val)};
     objects_begin_reading();
     walk(visit_name, &sought);
     objects_end_reading();

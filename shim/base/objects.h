@@ -27,11 +27,9 @@ bool objects_is_code(const void *address);
  * object from another that has taken its place. */
 uintptr_t objects_identity(uintptr_t address);
 /* Between these, any object may be read, since dlclose waits. Beginning can take a tenth of a
- * second. */
+ * second, unless this thread is reading already. */
 void objects_begin_reading(void);
 void objects_end_reading(void);
-/* True only in an object that was loaded with the program, as every preloaded one was. */
-bool objects_came_with_program(const void *address);
 
 /* The object's own definition of a dynamic symbol. NULL also for an indirect function or a
  * thread-local variable, which only the loader can resolve. */
@@ -44,8 +42,8 @@ const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, ui
 uintptr_t objects_value(const struct object *object, Elf64_Sxword tag);
 const void *objects_table(const struct object *object, Elf64_Sxword tag);
 
-/* The object that a DT_NEEDED entry of this name stands for, or NULL. */
-const struct link_map *objects_by_name(const char *name);
+/* The object that an entry of its dynamic section names as needed, or NULL. */
+const struct link_map *objects_needed(const struct object *object, const Elf64_Dyn *entry);
 /* The definitions that a reference to `name`, at `version` if given, could bind to in the objects
  * after ours. Fills at most `limit`; NULL stands for one that only the loader can resolve. */
 int objects_definitions(const char *name, const char *version, void **addresses, int limit);

@@ -3,6 +3,7 @@
 #include "plan/base/text.h"
 #include "shim/base/got.h"
 #include "shim/base/real.h"
+#include "shim/base/scopes.h"
 #include "shim/gpu/table.h"
 
 #include <errno.h>
@@ -52,21 +53,6 @@ static int no_runtime(void) {
     return 3;
 }
 
-static bool is_among(void *address, void *const *found, int count) {
-    while (count-- > 0)
-        if (address && (found[count] == address || !found[count]))
-            return true;
-    return false;
-}
-
-static void *ask_loader(void *scope, const struct entry *entry, void *const *found, int count) {
-    /* dlvsym passes over a hook that has no version, which a reference would have bound to. */
-    void *address = real_lookup(scope, entry->name, NULL);
-    if (!is_among(address, found, count))
-        address = real_lookup(scope, entry->name, entry->version);
-    return is_among(address, found, count) ? address : NULL;
-}
-
 void *routes_open_scope(void *caller) {
     struct object object;
     return objects_find(&object, (uintptr_t)caller) && *object.path
@@ -98,29 +84,37 @@ static bool rule_out(const struct got_entry *slot, void *context) {
     return is_candidate;
 }
 
-/* The definition that `caller` would have been bound to without us, or NULL. Global objects come
- * first, and then the caller's needs. Only the loader knows which are global, but it is asked last:
- * it may be running a constructor that waits for this thread. */
-static void *find_definition(const struct entry *entry, void *caller) {
-    struct candidates all;
-    struct object object;
-    void **found = all.found;
-    all.count = objects_definitions(entry->name, entry->version, found, DEFINITION_LIMIT);
-    if (all.count > 1 && objects_find(&object, (uintptr_t)caller)) {
-        objects_begin_reading();
-        got_visit((struct importer){object.map, NULL}, NULL, rule_out, &all);
-        objects_end_reading();
-    }
-    int count = all.count;
-    if (!count || (found[0] && (count == 1 || objects_came_with_program(found[0]))))
-        return count ? found[0] : NULL;
-    void *address = ask_loader(RTLD_NEXT, entry, found, count), *scope;
+/* Only the loader can resolve an indirect function. No GPU runtime launches through one. */
+static void *ask_loader(const char *name, void *caller) {
+    void *address = real_lookup(RTLD_NEXT, name, NULL), *scope;
     if (!address && (scope = routes_open_scope(caller))) {
-        address = ask_loader(scope, entry, found, count);
+        address = real_lookup(scope, name, NULL);
         REAL(dlclose)(scope);
     }
     dlerror();
-    return address ? address : found[0];
+    return address;
+}
+
+/* The definition that `caller` would have been bound to without us, or NULL. The loader may be
+ * running a constructor that waits for this thread. */
+static void *find_definition(const struct entry *entry, void *caller) {
+    struct candidates all;
+    all.count = objects_definitions(entry->name, entry->version, all.found, DEFINITION_LIMIT);
+    struct object object, definer;
+    const struct link_map *maps[DEFINITION_LIMIT];
+    objects_begin_reading();
+    if (objects_find(&object, (uintptr_t)caller) && all.count > 1)
+        got_visit((struct importer){object.map, NULL}, NULL, rule_out, &all);
+    bool has_indirect = false;
+    for (int i = 0; i < all.count; i++) {
+        maps[i] = objects_find(&definer, (uintptr_t)all.found[i]) ? definer.map : NULL;
+        has_indirect |= !all.found[i];
+    }
+    int index = all.count > 1 ? scopes_choose(object.map, maps, all.count) : 0;
+    objects_end_reading();
+    if (has_indirect)
+        return ask_loader(entry->name, caller);
+    return all.count ? all.found[index > 0 ? index : 0] : NULL;
 }
 
 static uintptr_t identify_ends(uintptr_t caller, void *target) {

@@ -41,11 +41,8 @@ static void offer(struct importer importer, bool claimed, bool has_gpu) {
     struct object object;
     if (!objects_find(&object, (uintptr_t)importer.map->l_ld))
         return;
-    const char *strings = objects_table(&object, DT_STRTAB);
     for (const Elf64_Dyn *entry = object.dynamic; entry->d_tag; entry++) {
-        struct importer needed = {
-            entry->d_tag == DT_NEEDED ? objects_by_name(strings + entry->d_un.d_val) : NULL,
-            importer.scope};
+        struct importer needed = {objects_needed(&object, entry), importer.scope};
         if (needed.map && claim(needed.map))
             offer(needed, true, has_gpu);
         else if (needed.map && offering > 1)

@@ -83,6 +83,16 @@ CASE(global_runtime_comes_first, AUX) {
     EXPECT(launch_in(open_plugin("libplugin-b.so", RTLD_LOCAL)) == BY_RUNTIME);
 }
 
+CASE(bound_library_ignores_a_later_global_runtime, AUX) {
+    void *plugin = open_plugin("libplugin-a.so", RTLD_LOCAL);
+    open_plugin("stand-in/libcudart-copy.so.13", RTLD_GLOBAL);
+    EXPECT(launch_in(plugin) == BY_RUNTIME);
+}
+
+CASE(indirect_launch_function_is_found, AUX) {
+    EXPECT(launch_in(open_plugin("libplugin-indirect.so", RTLD_LOCAL)) == BY_HIP);
+}
+
 CASE(unloaded_runtime_is_forgotten, AUX) {
     for (int i = 0; i < 600; i++) {
         void *plugin = open_plugin(i % 2 ? "libplugin-b.so" : "libplugin-a.so", RTLD_LOCAL);

@@ -11,6 +11,12 @@ int plugin_launch(void) {
     return cudaGraphLaunch(&job, NULL) ? 0 : job.served_by;
 }
 
+#ifdef SYNCHRONIZES
+int plugin_synchronize(void) {
+    return cudaDeviceSynchronize();
+}
+#endif
+
 /* Volatile prevents a tail call, after which dlsym would see another caller. */
 void *plugin_find(void *handle, const char *name) {
     void *volatile address = dlsym(handle, name);
@@ -24,7 +30,6 @@ static void *launch_once(void *unused) {
 /* This waits for a thread while the loader's lock is held. */
 __attribute__((constructor)) static void start(void) {
     pthread_t thread;
-    if (LAUNCH_AT_LOAD && !cudaDeviceSynchronize() &&
-        !pthread_create(&thread, NULL, launch_once, NULL))
+    if (LAUNCH_AT_LOAD && !pthread_create(&thread, NULL, launch_once, NULL))
         pthread_join(thread, NULL);
 }

@@ -268,6 +268,13 @@ static bool is_complete(const struct object *object) {
     return !find_object || !find_object((uintptr_t)object->dynamic, &found);
 }
 
+static bool visit_path(const struct object *object, void *context) {
+    struct object *sought = context;
+    if (!strcmp(object->path, sought->path))
+        sought->map = object->map;
+    return sought->map;
+}
+
 static bool visit_name(const struct object *object, void *context) {
     struct object *sought = context;
     if (!strcmp(text_basename(object->path), sought->path) ||
@@ -277,12 +284,16 @@ static bool visit_name(const struct object *object, void *context) {
 }
 
 const struct link_map *objects_needed(const struct object *object, const Elf64_Dyn *entry) {
-    if (entry->d_tag != DT_NEEDED)
+    const char *strings = entry->d_tag == DT_NEEDED ? objects_table(object, DT_STRTAB) : NULL;
+    if (!strings)
         return NULL;
-    const char *strings = objects_table(object, DT_STRTAB);
-    struct object sought = {.path = text_basename(strings + entry->d_un.d_val)};
+    struct object sought = {.path = strings + entry->d_un.d_val};
     objects_begin_reading();
-    walk(visit_name, &sought);
+    if (strchr(sought.path, '/'))
+        walk(visit_path, &sought);
+    sought.path = text_basename(sought.path);
+    if (!sought.map)
+        walk(visit_name, &sought);
     objects_end_reading();
     return sought.map;
 }

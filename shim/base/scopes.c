@@ -10,7 +10,7 @@ enum { NEEDS_LIMIT = 256 };
 /* No public call lists the global objects without the lock, so this reads the start of glibc's
  * _rtld_global, which is the same from 2.28 to 2.42. */
 struct scope {
-    const struct link_map *const *_Atomic maps;
+    const struct link_map *_Atomic *_Atomic maps;
     atomic_uint count;
 };
 struct first_namespace {
@@ -26,7 +26,8 @@ static int index_of(const struct link_map *map, const struct link_map *const *ma
     return -1;
 }
 
-/* The scope is a member of the program's link map. Any other layout gives NULL. */
+/* The scope is a member of the program's link map. Any other layout gives NULL, and then only the
+ * caller's needs count. */
 static const struct scope *find_global_scope(void) {
     enum { LINK_MAP_LIMIT = 4096 };
     void *state;
@@ -38,13 +39,13 @@ static const struct scope *find_global_scope(void) {
     return is_known ? first->global : NULL;
 }
 
-/* The loader replaces the list before it frees the old one, and raises the count after that. */
+/* The loader replaces the list before it frees the old one, and raises the count after that. So an
+ * entry is good if the list is still in place once it has been read. */
 static int choose_global(const struct link_map *const *maps, int count) {
     const struct scope *scope = find_global_scope();
     for (unsigned at = 0; scope && at < scope->count;) {
-        const struct link_map *const *list = scope->maps;
+        const struct link_map *_Atomic *list = scope->maps;
         int index = index_of(list[at], maps, count);
-        atomic_thread_fence(memory_order_acquire);
         if (list != scope->maps)
             continue;
         if (index >= 0)

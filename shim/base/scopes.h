@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-/* The index of the one of `maps` that a reference in `caller` would be bound to now, or -1. Global
- * objects come first, and then the caller's needs. `caller` and any of `maps` may be NULL. Call it
- * between objects_begin_reading and objects_end_reading. */
+/* The index of the first of `maps` among the global objects, or else among `caller` and its needs;
+ * or -1. `caller` and any of `maps` may be NULL. Call it between objects_begin_reading and
+ * objects_end_reading. */
 int scopes_choose(const struct link_map *caller, const struct link_map *const *maps, int count);

@@ -95,14 +95,14 @@ static void *ask_loader(const char *name, void *caller) {
     return address;
 }
 
-/* The definition that `caller` would have been bound to without us, or NULL. The loader may be
- * running a constructor that waits for this thread. */
+/* The definition that `caller` would have been bound to without us, or NULL. It is found without
+ * the loader, which may be running a constructor that waits for this thread. */
 static void *find_definition(const struct entry *entry, void *caller) {
-    struct candidates all;
-    all.count = objects_definitions(entry->name, entry->version, all.found, DEFINITION_LIMIT);
+    struct candidates all = {.count = 0};
     struct object object, definer;
     const struct link_map *maps[DEFINITION_LIMIT];
     objects_begin_reading();
+    all.count = objects_definitions(entry->name, entry->version, all.found, DEFINITION_LIMIT);
     if (objects_find(&object, (uintptr_t)caller) && all.count > 1)
         got_visit((struct importer){object.map, NULL}, NULL, rule_out, &all);
     bool has_indirect = false;
@@ -110,11 +110,12 @@ static void *find_definition(const struct entry *entry, void *caller) {
         maps[i] = objects_find(&definer, (uintptr_t)all.found[i]) ? definer.map : NULL;
         has_indirect |= !all.found[i];
     }
-    int index = all.count > 1 ? scopes_choose(object.map, maps, all.count) : 0;
+    int index = scopes_choose(object.map, maps, all.count);
     objects_end_reading();
-    if (has_indirect)
-        return ask_loader(entry->name, caller);
-    return all.count ? all.found[index > 0 ? index : 0] : NULL;
+    if (index >= 0)
+        return all.found[index];
+    void *address = has_indirect ? ask_loader(entry->name, caller) : NULL;
+    return address ? address : all.found[0];
 }
 
 static uintptr_t identify_ends(uintptr_t caller, void *target) {

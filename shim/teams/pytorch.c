@@ -34,8 +34,8 @@ static int64_t find_given_cpus(void) {
     return given ? text_number(given) : 0;
 }
 
-/* Python before 3.13 ignores what is given, and -E ignores the variable, so either may be what
- * os.cpu_count() says. Code for one thread has no parallel region. */
+/* Python before 3.13 ignores what is given, and -E ignores the variable, so os.cpu_count() may say
+ * that or the number of online CPUs. Code for one thread has no parallel region. */
 struct unsafe_counts pytorch_unsafe_counts(void) {
     static atomic_int given, online;
     if (!online) {

@@ -89,6 +89,11 @@ CASE(bound_library_ignores_a_later_global_runtime, AUX) {
     EXPECT(launch_in(plugin) == BY_RUNTIME);
 }
 
+CASE(distant_need_by_path_is_told_from_its_namesake, AUX) {
+    open_plugin("stand-in/libcudart.so.13", RTLD_LOCAL);
+    EXPECT(launch_in(open_plugin("libplugin-far.so", RTLD_LOCAL)) == BY_RUNTIME_COPY);
+}
+
 CASE(indirect_launch_function_is_found, AUX) {
     EXPECT(launch_in(open_plugin("libplugin-indirect.so", RTLD_LOCAL)) == BY_HIP);
 }

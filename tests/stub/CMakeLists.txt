@@ -15,6 +15,10 @@ function(add_runtime name prefix soversion map served_by)
 endfunction()
 add_runtime(cudart cuda 13 cudart.map BY_RUNTIME)
 add_runtime(cudart-copy cuda 13 cudart.map BY_RUNTIME_COPY)
+# With no soname, this is needed by its path. Its file is named as the first one's is.
+add_runtime(namesake cuda 13 cudart.map BY_RUNTIME_COPY)
+set_target_properties(namesake PROPERTIES NO_SONAME ON OUTPUT_NAME cudart SUFFIX .so.13
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/namesake)
 add_runtime(amdhip64 hip 5 hip.map BY_HIP)
 
 if(CMAKE_CXX_COMPILER_LOADED)

@@ -110,7 +110,7 @@ static void *find_definition(const struct entry *entry, void *caller) {
         maps[i] = objects_find(&definer, (uintptr_t)all.found[i]) ? definer.map : NULL;
         has_indirect |= !all.found[i];
     }
-    int index = scopes_choose(object.map, maps, all.count);
+    int index = all.count > 1 ? scopes_choose(object.map, maps, all.count) : -1;
     objects_end_reading();
     if (index >= 0)
         return all.found[index];

@@ -265,6 +265,9 @@ static bool read_variable(struct settings *settings, const struct variable *vari
     if (value ? variable->parse(settings, value, &fault) : refuse(&fault, "longer than 4095 bytes"))
         return true;
     complain(line);
+    /* A parser turns its setting off for a wrong value, and so must it for one that is too long. */
+    if (!value && variable->parse)
+        variable->parse(settings, (char[]){"?"}, &fault);
     return false;
 }
 

@@ -38,6 +38,10 @@ START_TEST(default_gives_way_to_any_value_even_a_wrong_one) {
     ck_assert(settings.wait == WAIT_SLEEP && settings.host.mode == MODE_OFF);
     ck_assert_int_eq(READ("PLACE_DEFAULT=auto", "PLACE_THREADS=0", "PLACE_WAIT=false"), 2);
     ck_assert(!settings.threads_mode && !settings.wait && settings.aux.mode == MODE_AUTO);
+    ck_assert_int_eq(READ("PLACE_DEFAULT=auto", (char *)format("PLACE_HOST_CPUS=%04096d", 1),
+                          (char *)format("PLACE_THREADS=%04096d", 1)),
+                     2);
+    ck_assert(!settings.host.mode && !settings.threads_mode && settings.wait == WAIT_AUTO);
     ck_assert(READ("PLACE_DEFAULT=1") == 1 && !settings_any_on(&settings));
 }
 END_TEST

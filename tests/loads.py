@@ -56,6 +56,15 @@ def own_cpu_group():
     return Path(f"/sys/fs/cgroup{groups.get('', '')}")
 
 
+def remove_group(group):
+    deadline = time.monotonic() + 10  # killed processes take a moment to leave it
+    while group.exists() and time.monotonic() < deadline:
+        try:
+            group.rmdir()
+        except OSError:
+            time.sleep(0.02)
+
+
 class Quota(tuple):
     """A child of our own cgroup. As a tuple, it is the words that run a command in it."""
 
@@ -85,8 +94,4 @@ def quota(cpus):
             raise unittest.SkipTest(f"cannot make a cgroup with a CPU quota: {error}") from error
         yield words
     finally:
-        deadline = time.monotonic() + 10  # killed processes take a moment to leave it
-        while group.exists() and time.monotonic() < deadline:
-            with contextlib.suppress(OSError):
-                group.rmdir()
-            time.sleep(0.02)
+        remove_group(group)

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Usage: shield.py [--once] COMMAND... Runs tests apart from whatever else the machine is doing.
 
-libplace undoes a move that makes a thread wait, and keeps off the cores that another engine has
-claimed. So where it is allowed, the command gets a cgroup that goes before other programs, and a
-network namespace in which it sees no other engine.
+libplace undoes a move that makes a thread wait, and shares the CPUs with the engines that it sees.
+So where it is allowed, the command gets a cgroup that goes before other programs, and a network
+namespace in which it sees no other engine.
 
 If it fails all the same, and the kernel says that other programs or the hypervisor had its CPUs, it
 is run again. A failure on CPUs that it had to itself is final, and so is any with --once, which is
@@ -20,7 +20,7 @@ import subprocess
 import sys
 import time
 
-from loads import own_cpu_group
+from loads import own_cpu_group, remove_group
 from support import idle_seconds
 
 ATTEMPTS, BUSY_CPUS, WEIGHT = 3, 0.05, 30
@@ -49,8 +49,7 @@ def precedence():
     finally:
         with contextlib.suppress(OSError):
             (group.parent / "cgroup.procs").write_text("0")
-        with contextlib.suppress(OSError):
-            group.rmdir()
+        remove_group(group)
 
 
 def seconds_of_others():

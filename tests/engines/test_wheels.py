@@ -65,6 +65,13 @@ class WheelsTest(unittest.TestCase):
                 log = server.process.stderr.read().splitlines()
                 self.assertEqual([line for line in log if not line.startswith("libplace")], [])
 
+    def test_team_on_every_cpu_is_not_told_that_none_is_spare(self):
+        for name in ("onnx", "ctranslate2", "faiss"):
+            with self.subTest(name), servers.workload("wheels", name, 2, RUN) as server:
+                server.requests(time.monotonic() + 2.5)
+                self.assertTrue(ctl_json("status", server.pid)["engine"])
+                self.assertNotIn("no spare CPU", server.process.stderr.read())
+
     def test_openblas_spins_briefly_unless_its_user_says_otherwise(self):
         for env, spins in (({}, False), ({"OPENBLAS_THREAD_TIMEOUT": 30}, True)):
             spun = float(run([*RUN, program("wheels", "python"), "-c", BLAS], env).stdout)

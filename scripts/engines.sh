@@ -32,7 +32,7 @@ need_engine() {
     pytorch)
         PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy threadpoolctl)}
         ;;
-    # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so only the benchmark uses it.
+    # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so CI does without it.
     torch)
         TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime threadpoolctl \
             fastapi gunicorn uvicorn-worker)}

@@ -1,0 +1,49 @@
+"""Usage: run_generated.py FOLDER. Runs what Inductor generates, which is kept in FOLDER.
+
+Prints PyTorch's count, and how far each kind of code is from the eager result.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+FOLDER = Path(sys.argv[1])
+os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(FOLDER / "cache")
+
+import torch  # noqa: E402
+import torch._inductor.codecache  # noqa: E402  (2.10 loads no package without it)
+
+# Inductor's own matrix product divides its work by the thread count.
+AUTOTUNE = {"max_autotune": True, "max_autotune_gemm_backends": "CPP", "freezing": True}
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(256, 512)
+
+    def forward(self, rows):
+        product = self.linear(rows).relu()
+        return product - product.mean()
+
+
+def packaged(model, rows):
+    path = str(FOLDER / "model.pt2")
+    if not Path(path).exists():
+        exported = torch.export.export(model, (rows,))
+        torch._inductor.aoti_compile_and_package(exported, package_path=path)
+    return torch._inductor.aoti_load_package(path)
+
+
+def main():
+    torch.manual_seed(0)
+    model, rows = Model().eval(), torch.randn(512, 256)
+    with torch.no_grad(), torch._inductor.config.patch(AUTOTUNE):
+        kinds = {"package": packaged(model, rows), "compiled": torch.compile(model)}
+        errors = {name: float((run(rows) - model(rows)).abs().max()) for name, run in kinds.items()}
+    print(json.dumps({"threads": torch.get_num_threads(), "errors": errors}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Inductor's code gives the eager result whatever count it was compiled for.
+
+PyTorch 2.12.0 is the release to try: at one thread, its package for two skips half of a product.
+"""
+
+import json
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+import loads
+from engines import program
+from support import RUN, run, use_two_cores
+
+use_two_cores()
+SCRIPT = Path(__file__).with_name("run_generated.py")
+
+
+@unittest.skipUnless("TORCH_PREFIX" in os.environ, "needs PyTorch's wheel: need_engine torch")
+class GeneratedTest(unittest.TestCase):
+    def compile_then_reuse(self, *counts):
+        with tempfile.TemporaryDirectory() as folder, loads.quota(1) as quota:
+            for count in counts:
+                before = (*quota, *RUN) if count == 1 else ()
+                command = [*before, program("torch", "python"), SCRIPT, folder]
+                seen = json.loads(run(command, timeout=600).stdout)
+                self.assertEqual(seen["threads"], count)
+                for kind in "package", "compiled":
+                    self.assertLess(seen["errors"][kind], 1e-4, (kind, count))
+
+    def test_code_for_two_threads_under_a_quota_of_one_cpu(self):
+        self.compile_then_reuse(2, 1)
+
+    def test_code_from_under_that_quota_without_it(self):
+        self.compile_then_reuse(1, 2)

@@ -1,18 +1,14 @@
-"""Usage: run_generated.py FOLDER. Runs what Inductor generates, which is kept in FOLDER.
+"""Usage: run_generated.py FOLDER. Runs what Inductor generates; FOLDER keeps the package.
 
 Prints PyTorch's count, and how far each kind of code is from the eager result.
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 
-FOLDER = Path(sys.argv[1])
-os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(FOLDER / "cache")
-
-import torch  # noqa: E402
-import torch._inductor.codecache  # noqa: E402  (2.10 loads no package without it)
+import torch
+import torch._inductor.codecache  # 2.10 loads no package without it
 
 # Inductor's own matrix product divides its work by the thread count.
 AUTOTUNE = {"max_autotune": True, "max_autotune_gemm_backends": "CPP", "freezing": True}
@@ -29,7 +25,7 @@ class Model(torch.nn.Module):
 
 
 def packaged(model, rows):
-    path = str(FOLDER / "model.pt2")
+    path = f"{sys.argv[1]}/model.pt2"
     if not Path(path).exists():
         exported = torch.export.export(model, (rows,))
         torch._inductor.aoti_compile_and_package(exported, package_path=path)

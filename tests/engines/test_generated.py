@@ -7,24 +7,23 @@ import json
 import os
 import tempfile
 import unittest
-from pathlib import Path
 
 import loads
-from engines import program
+from engines import HERE, program
 from support import RUN, run, use_two_cores
 
 use_two_cores()
-SCRIPT = Path(__file__).with_name("run_generated.py")
 
 
 @unittest.skipUnless("TORCH_PREFIX" in os.environ, "needs PyTorch's wheel: need_engine torch")
 class GeneratedTest(unittest.TestCase):
     def compile_then_reuse(self, *counts):
         with tempfile.TemporaryDirectory() as folder, loads.quota(1) as quota:
+            env = {"TORCHINDUCTOR_CACHE_DIR": f"{folder}/cache"}
             for count in counts:
                 before = (*quota, *RUN) if count == 1 else ()
-                command = [*before, program("torch", "python"), SCRIPT, folder]
-                seen = json.loads(run(command, timeout=600).stdout)
+                command = [*before, program("torch", "python"), HERE / "run_generated.py", folder]
+                seen = json.loads(run(command, env, timeout=600).stdout)
                 self.assertEqual(seen["threads"], count)
                 for kind in "package", "compiled":
                     self.assertLess(seen["errors"][kind], 1e-4, (kind, count))

@@ -34,12 +34,21 @@ bool crowding_is_parallel(const struct crowding_window *window) {
     return workers > 0.1 && workers > window->hosts / 4;
 }
 
+bool crowding_is_full(const struct crowding_window *window) {
+    double others = window->cpus - free_cpus(window);
+    return window->has_idle && window->idle < tolerated_shortfall &&
+           others > 1 - tolerated_shortfall;
+}
+
 /* Either the team cannot have a CPU for each thread, or it shares full CPUs with others and so the
  * waiting is spread among them. */
 static bool lacks_cpus(const struct crowding_window *window) {
-    double others = window->cpus - free_cpus(window);
     return free_cpus(window) < window->threads * count_teams(window) - crowding_shortfall ||
-           (window->idle < tolerated_shortfall && others > 1 - tolerated_shortfall);
+           crowding_is_full(window);
+}
+
+bool crowding_has_room(const struct crowding_window *window) {
+    return window->has_idle && window->threads > 1 && !lacks_cpus(window);
 }
 
 /* Both signs are needed. Waiting alone may be a quota's throttling, and a lack of CPUs alone may be

@@ -16,6 +16,7 @@ struct crowding_window {
     int threads;      /* in the team at the end of the window */
     double run, wait; /* the load of hosts and workers: on a CPU, and in a run queue */
     double hosts;     /* the hosts' part of both; about 2 if two teams computed at once */
+    bool has_idle;    /* the next two are known */
     double idle;
     double niced; /* the load of programs with a lower priority than ours */
     int engines;  /* under libplace and computing on the same CPUs, this one included */
@@ -45,6 +46,10 @@ bool crowding_is_urgent(const struct crowding *crowding);
 
 /* Whether workers computed beside the host. */
 bool crowding_is_parallel(const struct crowding_window *window);
+/* Whether others took every CPU that the team left, and about a whole one at least. */
+bool crowding_is_full(const struct crowding_window *window);
+/* Whether others left a CPU for each thread of the team. */
+bool crowding_has_room(const struct crowding_window *window);
 /* Whether the team waited for CPUs because there were too few. */
 bool crowding_is_crowded(const struct crowding_window *window);
 /* The count that a crowded team is cut to first. */

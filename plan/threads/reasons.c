@@ -78,9 +78,9 @@ void reasons_team(struct text *why, const struct situation *situation,
         team_limit_explain(why, team->limit);
     else
         text_add(why, "%s", explain_kept_count(situation, team));
-    if (wait == TEAM_WAIT_FOLLOWS)
+    if (wait == TEAM_WAIT_FOLLOWS && decision->idling != IDLE_SPINS_BRIEFLY)
         text_add(why, "%s", sleep_causes[decision->sleep]);
-    else if (wait == TEAM_SPINS_BRIEFLY)
+    else if (wait == TEAM_WAIT_FOLLOWS || wait == TEAM_SPINS_BRIEFLY)
         text_add(why, "; spins briefly");
     else if (!wait && runtime_table[id].wait && decision->sets_waiting)
         text_add(why, "; its waiting was set by hand, or its version is not known");

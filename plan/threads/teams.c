@@ -183,16 +183,18 @@ static void decide_counts(struct team_decision *decision, const struct situation
                          : decision->lasting;
 }
 
-static enum sleep_cause decide_waiting(const struct team_decision *decision,
-                                       const struct situation *situation) {
-    const struct teams *teams = situation->teams;
+static enum wait_mode find_wait_mode(const struct team_decision *decision,
+                                     const struct situation *situation) {
     enum wait_mode mode = decision->sets_waiting ? situation->settings->wait : WAIT_OFF;
-    if (mode != WAIT_AUTO)
-        return mode == WAIT_SLEEP ? SLEEPS_AS_SET : SPINS;
     /* A team that can shrink has the better answer, and must see its neighbours to find it. */
-    if (runtime_table[decision->busiest].count == LEVER_LIVE &&
-        situation->settings->threads_mode == MODE_AUTO)
-        return SPINS;
+    bool shrinks = runtime_table[decision->busiest].count == LEVER_LIVE &&
+                   situation->settings->threads_mode == MODE_AUTO;
+    return mode == WAIT_AUTO && shrinks ? WAIT_OFF : mode;
+}
+
+static enum sleep_cause find_sleep_cause(const struct team_decision *decision,
+                                         const struct situation *situation) {
+    const struct teams *teams = situation->teams;
     int pools = 0;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         pools += runtime_table[id].starts_pool && teams->of[id].load >= busy_load;
@@ -202,6 +204,19 @@ static enum sleep_cause decide_waiting(const struct team_decision *decision,
     if (quota && (int64_t)teams->of[decision->busiest].now * 900 > quota)
         return SLEEPS_UNDER_QUOTA;
     return pools > 1 ? SLEEPS_BESIDE_POOL : teams->waiting.sleeps ? SLEEPS_CONTENDED : SPINS;
+}
+
+static void decide_waiting(struct team_decision *decision, const struct situation *situation) {
+    const struct waiting *waiting = &situation->teams->waiting;
+    decision->sets_waiting = situation->enabled && situation->settings->wait;
+    enum wait_mode mode = find_wait_mode(decision, situation);
+    decision->sleep = mode == WAIT_AUTO    ? find_sleep_cause(decision, situation)
+                      : mode == WAIT_SLEEP ? SLEEPS_AS_SET
+                                           : SPINS;
+    if (decision->sleep != SPINS)
+        decision->idling = waiting->defers ? IDLE_DEFERS : IDLE_SLEEPS;
+    else
+        decision->idling = mode == WAIT_AUTO && waiting->pauses ? IDLE_SPINS_BRIEFLY : IDLE_SPINS;
 }
 
 void teams_decide(struct team_decision *decision, const struct situation *situation,
@@ -217,8 +232,7 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         decision->live_size += runtime_table[id].count == LEVER_LIVE ? teams->of[id].now : 0;
     decide_counts(decision, situation, threads);
-    decision->sets_waiting = situation->enabled && situation->settings->wait;
-    decision->sleep = decide_waiting(decision, situation);
+    decide_waiting(decision, situation);
 
     bool has_own_cpus = busiest->now > 1 && !teams->crowding.budget;
     decision->suits_pins = teams->computing_left && has_own_cpus && !teams->crowded_for &&

@@ -14,6 +14,9 @@
 /* What the library does about a team's waiting. */
 enum team_wait { TEAM_WAITS_UNCHANGED, TEAM_WAIT_FOLLOWS, TEAM_SPINS_BRIEFLY, TEAM_NEVER_SPINS };
 
+/* What an idle worker does for now, in a team whose waiting follows. */
+enum idling { IDLE_SPINS, IDLE_SPINS_BRIEFLY, IDLE_SLEEPS, IDLE_DEFERS, IDLING_COUNT };
+
 struct team {
     /* What its runtime asked for last, and was given. `asked` is 0 while there is no such team. */
     int asked, now;
@@ -46,6 +49,7 @@ struct team_decision {
         SLEEPS_CONTENDED,
         SLEEPS_BESIDE_POOL
     } sleep;
+    enum idling idling;
     bool sets_waiting;
     enum runtime_id busiest;
     bool on_cpu;                /* there is a team, and no thread has launched GPU work */

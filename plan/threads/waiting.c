@@ -21,11 +21,12 @@ static bool is_contended(const struct waiting *waiting, const struct crowding_wi
 
 /* Sleeping can hide contention, or cause it: workers that are woken beside a weak neighbour queue
  * up on their host's CPU. So spinning is tried again after a calm, and a long spin now and then
- * without one. Each try that fails puts off the next of its kind. */
-static void try_spinning(struct waiting *waiting, bool spins_briefly) {
+ * without one, unless the neighbours are known to be engines. Each try that fails puts off the next
+ * of its kind. */
+static void try_spinning(struct waiting *waiting, bool blindly) {
     if (waiting->calm_for >= CALM << waiting->calm_tries)
         waiting->calm_tries = MIN(waiting->calm_tries + 1, BACK_OFF_LIMIT);
-    else if (!spins_briefly && waiting->worked_for >= TRIAL << 2 * waiting->blind_tries)
+    else if (blindly && waiting->worked_for >= TRIAL << 2 * waiting->blind_tries)
         waiting->blind_tries = MIN(waiting->blind_tries + 1, BACK_OFF_LIMIT);
     else
         return;
@@ -36,24 +37,33 @@ static void try_spinning(struct waiting *waiting, bool spins_briefly) {
 
 void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
                      bool spins_briefly) {
-    /* A pause says nothing of the neighbours, and the next request must not pay for finding them
-     * again. */
-    if (window->run + window->wait < 0.1)
+    waiting->pauses = window->hosts < 0.8;
+    /* Unless the CPUs are seen to be free, a pause says nothing of the neighbours, and the next
+     * request must not pay for finding them again. */
+    bool has_room = crowding_has_room(window);
+    if (window->run + window->wait < 0.1 && !has_room)
         return;
     bool contended = is_contended(waiting, window, spins_briefly);
     int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
-    /* A quota's waits fall unevenly into the windows, so one calm window undoes only a part. */
-    waiting->contended_windows = contended
-                                     ? MIN(waiting->contended_windows + 1, WINDOWS_BEFORE_SLEEP)
-                                     : MAX(waiting->contended_windows - 0.5, 0);
-    waiting->calm_for = contended ? 0 : waiting->calm_for + worked;
+    bool beside_engine = window->engines > 1, full = crowding_is_full(window);
+    /* A quota's waits fall unevenly into the windows, so one calm window undoes only a part. Full
+     * CPUs and another engine leave no doubt. */
+    double evidence = !contended ? -0.5 : beside_engine && full ? WINDOWS_BEFORE_SLEEP : 1;
+    waiting->contended_windows =
+        MAX(0, MIN(waiting->contended_windows + evidence, WINDOWS_BEFORE_SLEEP));
+    waiting->calm_for += has_room ? window->span : worked;
+    if (contended || full)
+        waiting->calm_for = 0;
     waiting->worked_for += worked;
     if (waiting->sleeps) {
-        try_spinning(waiting, spins_briefly);
+        try_spinning(waiting, !spins_briefly && !beside_engine);
     } else if (waiting->contended_windows >= WINDOWS_BEFORE_SLEEP) {
         waiting->sleeps = true;
         waiting->worked_for = 0;
     } else if (waiting->worked_for >= TRIAL) {
         waiting->calm_tries = waiting->blind_tries = 0;
     }
+    /* With an engine for each CPU, a worker can only take time from a host. Beside any other
+     * neighbour, to defer would give up the worker's share. */
+    waiting->defers = waiting->sleeps && beside_engine && window->engines >= window->cpus;
 }

@@ -7,10 +7,14 @@
 
 /* Starts zeroed. */
 struct waiting {
-    bool sleeps; /* the result */
+    /* The results. */
+    bool sleeps;
+    bool defers; /* a worker that is woken lets whoever runs finish its turn first */
+    bool pauses; /* the hosts rest between requests, and a long spin would run into that time */
+
     double contended_windows;
     int calm_tries, blind_tries; /* returns to spinning since it last held */
-    int64_t calm_for;            /* of work since the last contended window */
+    int64_t calm_for;            /* of work or of free CPUs, since the last contended window */
     int64_t worked_for;          /* since `sleeps` last changed */
 };
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -12,7 +13,7 @@
 enum { CLOCK_TID_SHIFT = 3, CLOCK_PROCESS_SCHED = 2, CLOCK_THREAD_SCHED = 6 };
 enum { BRIEF_LIFE_NS = 50000 };
 
-static bool setting_masks_kills;
+static bool scheduling_kills;
 
 pid_t kernel_pid(void) {
     return (pid_t)KERNEL(SYS_getpid);
@@ -79,14 +80,20 @@ void kernel_probe_filter(void) {
     if (!child) {
         KERNEL(SYS_prctl, PR_SET_DUMPABLE, 0);
         KERNEL(SYS_sched_setaffinity, 0, 0, NULL);
+        kernel_swap_policy(SCHED_OTHER, SCHED_OTHER);
         KERNEL(SYS_exit, 0);
     }
     if (child > 0)
         KERNEL(SYS_wait4, child, &status, __WALL);
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof saved);
-    setting_masks_kills = status;
+    scheduling_kills = status;
 }
 
 long kernel_set_mask(pid_t tid, size_t size, const void *mask) {
-    return setting_masks_kills ? -EPERM : KERNEL(SYS_sched_setaffinity, tid, size, mask);
+    return scheduling_kills ? -EPERM : KERNEL(SYS_sched_setaffinity, tid, size, mask);
+}
+
+bool kernel_swap_policy(int from, int to) {
+    return !scheduling_kills && KERNEL(SYS_sched_getscheduler, 0) == from &&
+           !KERNEL(SYS_sched_setscheduler, 0, to, &(struct sched_param){0});
 }

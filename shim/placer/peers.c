@@ -15,32 +15,34 @@ static long open_socket(void) {
 }
 
 /* Calls bind or connect. 0 or -errno. */
-static long use_name(long call, long fd, uint64_t cpus_hash, int slot) {
+static long use_name(long call, long fd, uint64_t hash, int slot) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct text name = text_in(address.sun_path + 1, sizeof address.sun_path - 1);
-    text_add(&name, "libplace/team/%llx/%d", (unsigned long long)cpus_hash, slot);
+    text_add(&name, "libplace/team/%llx/%d", (unsigned long long)hash, slot);
     return KERNEL(call, fd, &address, offsetof(struct sockaddr_un, sun_path) + 1 + name.length);
 }
 
-static void take_slot(struct peers *peers, uint64_t cpus_hash) {
+static void take_slot(struct peers *peers, uint64_t hash) {
     long fd = open_socket();
     if (fd < 0)
         return;
-    *peers = (struct peers){fd, 0, cpus_hash};
-    while (peers->slot < SLOT_COUNT && use_name(SYS_bind, fd, cpus_hash, peers->slot))
+    *peers = (struct peers){fd, 0, hash};
+    while (peers->slot < SLOT_COUNT && use_name(SYS_bind, fd, hash, peers->slot))
         peers->slot++;
 }
 
-void peers_join(struct peers *peers, const struct cpuset *cpus, struct crowding_window *window) {
-    if (peers->cpus_hash != cpuset_hash(cpus))
+void peers_join(struct peers *peers, const struct cpuset *cpus, bool resizes,
+                struct crowding_window *window) {
+    uint64_t hash = cpuset_hash(cpus) + !resizes;
+    if (peers->hash != hash)
         peers_leave(peers);
     if (!peers->fd)
-        take_slot(peers, cpuset_hash(cpus));
+        take_slot(peers, hash);
     long fd = peers->fd ? open_socket() : -1;
     if (fd < 0)
         return;
     for (int slot = 0; slot < SLOT_COUNT; slot++) {
-        bool taken = slot != peers->slot && !use_name(SYS_connect, fd, peers->cpus_hash, slot);
+        bool taken = slot != peers->slot && !use_name(SYS_connect, fd, peers->hash, slot);
         window->engines += taken;
         window->rank += taken && slot < peers->slot;
     }

@@ -3,21 +3,22 @@
  * An engine binds abstract Unix sockets with agreed names, and finds the others' by connecting.
  * Nothing is sent, so no engine can block another, and the kernel frees a name however its owner
  * ends. Anyone can bind such a name, so the number of peers only
- * says how to divide a shortage that has been measured. Call on the thread that sweeps; no lock is
+ * says how to answer a shortage that has been measured. Call on the thread that sweeps; no lock is
  * needed. */
 #pragma once
 
 #include "plan/base/cpuset.h"
 #include "plan/threads/crowding.h"
 
-/* The engines that compute on exactly the same CPUs. Each binds a name that holds a hash of those
- * CPUs and the lowest free slot number. */
+/* The engines that compute on exactly the same CPUs, and give way in the same manner: by resizing,
+ * or by sleeping. Each binds a name that holds a hash of both and the lowest free slot number. */
 struct peers {
     long fd; /* 0 is none */
     int slot;
-    uint64_t cpus_hash;
+    uint64_t hash;
 };
 
 /* Lets the others count this engine, and fills in the window's `engines` and `rank`. */
-void peers_join(struct peers *peers, const struct cpuset *cpus, struct crowding_window *window);
+void peers_join(struct peers *peers, const struct cpuset *cpus, bool resizes,
+                struct crowding_window *window);
 void peers_leave(struct peers *peers);

@@ -132,19 +132,19 @@ static void observe_teams(struct sweep *sweep) {
     struct crowding_window window = placer->usage.window;
     if (!placer->usage.is_new || !placer->options.set_levers)
         return;
-    teams_observe_load(&placer->teams, &window);
     bool resizes = decision->live_size && placer->enabled &&
                    placer->options.settings->threads_mode == MODE_AUTO;
-    bool joins = resizes && placer->teams.computing_left;
+    bool joins = (resizes || decision->sets_waiting) && placer->teams.computing_left;
     window.engines = 1;
     placer_unlock(placer);
     if (joins)
-        peers_join(&sweep->peers, &sweep->usage.cpus, &window);
+        peers_join(&sweep->peers, &sweep->usage.cpus, resizes, &window);
     else
         peers_leave(&sweep->peers);
     placer_lock(placer);
     window.threads = advice_working_threads(decision, placer->table.awake.first);
-    if (placer->usage.has_idle)
+    teams_observe_load(&placer->teams, &window);
+    if (window.has_idle)
         teams_observe_neighbours(&placer->teams, decision, &window, resizes,
                                  (uint64_t)placer->process.pid);
 }
@@ -196,7 +196,7 @@ bool sweep_run(struct sweep *sweep) {
     hurry |= observe_and_place(sweep, count, thorough);
     const struct usage *usage = &placer->usage;
     sweep->wants_window =
-        (usage->has_idle || !usage->is_new) && crowding_is_urgent(&placer->teams.crowding);
+        (usage->window.has_idle || !usage->is_new) && crowding_is_urgent(&placer->teams.crowding);
     long known = table_count(table) + table->main_ended + (placer->allowed.probe != 0);
     placer_unlock(placer);
 

@@ -93,12 +93,12 @@ void usage_end_window(struct usage *usage, const struct usage_reading *reading) 
     if (!usage->is_new)
         return;
     double span = (double)(reading->at - usage->start);
-    usage->has_idle = reading->has_idle;
     usage->window = (struct crowding_window){.span = reading->at - usage->start,
                                              .cpus = cpuset_count(&reading->cpus),
                                              .run = (double)usage->run / span,
                                              .wait = (double)usage->wait / span,
                                              .hosts = (double)usage->hosts / span,
+                                             .has_idle = reading->has_idle,
                                              .idle = reading->has_idle ? reading->idle : 0,
                                              .niced = reading->has_idle ? reading->niced : 0};
     usage->start = reading->at;

@@ -13,7 +13,6 @@ struct usage {
     int64_t start;
     struct crowding_window window; /* the last that was closed; without `threads` and `engines` */
     bool is_new;                   /* the last sweep closed it */
-    bool has_idle;                 /* its `idle` and `niced` are known */
     double idle;                   /* CPUs, in the last window; -1 if unknown */
     bool throttled;                /* by the quota, lately */
     int64_t throttled_at;

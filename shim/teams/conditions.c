@@ -1,5 +1,6 @@
 #include "shim/teams/conditions.h"
 
+#include "shim/base/kernel.h"
 #include "shim/teams/team.h"
 
 #include <pthread.h>
@@ -24,6 +25,7 @@ static struct slot {
 static atomic_bool wanted, vetoed;
 /* The last notice after which this thread has spun in vain. */
 static _Thread_local int64_t spun_after;
+static _Thread_local void (*real_wait)(void *condition, void *lock);
 
 static struct slot *slot_of(uintptr_t condition) {
     return &slots[condition / sizeof(void *) % SLOT_COUNT];
@@ -62,11 +64,27 @@ static void spin(void *condition, pthread_mutex_t *const *lock) {
     pthread_mutex_lock(*lock);
 }
 
+/* A thread that is woken under SCHED_BATCH preempts nobody, and the caller of a run takes back the
+ * work that no worker has begun. The thread has that policy only while it sleeps, so no code of the
+ * program's sees it or passes it on. */
+static void sleep_deferring(void *condition, void *lock) {
+    bool swapped = kernel_swap_policy(SCHED_OTHER, SCHED_BATCH);
+    real_wait(condition, lock);
+    if (swapped)
+        kernel_swap_policy(SCHED_BATCH, SCHED_OTHER);
+}
+
 static void before_wait(struct import_call *call) {
     const struct slot *slot = slot_of(call->arguments[0]);
-    if (wanted && !vetoed && !team_sleeps() && slot->condition == call->arguments[0] &&
-        slot->streak >= QUICK_NOTICES && slot->notified_at != spun_after)
+    if (!wanted || vetoed || slot->condition != call->arguments[0] || slot->streak < QUICK_NOTICES)
+        return;
+    enum idling idling = team_idling();
+    if (idling == IDLE_DEFERS) {
+        real_wait = (__typeof__(real_wait))call->target;
+        call->target = (void *)sleep_deferring;
+    } else if (idling != IDLE_SLEEPS && slot->notified_at != spun_after) {
         call->target = (void *)spin;
+    }
 }
 
 bool conditions_attach(struct importer importer) {

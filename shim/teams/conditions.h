@@ -6,7 +6,7 @@
 
 /* False if the object waits in another way. */
 bool conditions_attach(struct importer importer);
-/* From now on, its workers spin briefly before they sleep, unless team_sleeps. */
+/* From now on, its workers follow team_idling, but never spin for long. */
 void conditions_spin(void);
 /* A pool has its user's own waiting. Pools cannot be told apart, so none is spun for any more. */
 void conditions_never_spin(void);

@@ -8,6 +8,12 @@
 #include <stdatomic.h>
 
 enum { COPY_LIMIT = 16, DEFAULT_SPINS = 300000 };
+/* The default lasts for milliseconds only where each turn has a pause instruction. */
+#if defined(__x86_64__)
+enum { BRIEF_SPINS = 20000 };
+#else
+enum { BRIEF_SPINS = DEFAULT_SPINS };
+#endif
 
 static struct copy {
     _Atomic uintptr_t base;
@@ -77,7 +83,9 @@ void gnu_openmp_attach(const struct loaded *loaded) {
 }
 
 void gnu_openmp_set_waiting(void) {
-    uint64_t wanted = team_sleeps() ? 0 : DEFAULT_SPINS;
+    static const uint64_t spins[IDLING_COUNT] = {
+        [IDLE_SPINS] = DEFAULT_SPINS, [IDLE_SPINS_BRIEFLY] = BRIEF_SPINS};
+    uint64_t wanted = spins[team_idling()];
     for (const struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++)
         if (copy->spins && *copy->spins != wanted)
             *copy->spins = wanted;

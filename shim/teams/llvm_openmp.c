@@ -17,21 +17,25 @@ enum { DEFAULT_MILLISECONDS = 200 };
 static struct object library; /* its bounds take in its code */
 static pid_t attached_in;
 static void **environ_slot;
-static int (*get_blocktime)(void);
+static int (*get_blocktime)(void), (*get_level)(void);
 static void (*_Atomic set_blocktime)(int);
 
 static void before_region(struct import_call *call) {
-    static _Thread_local bool sleeps, was_set;
-    if (sleeps == team_sleeps() ||
+    static const int times[IDLING_COUNT] = {
+        [IDLE_SPINS] = DEFAULT_MILLISECONDS, [IDLE_SPINS_BRIEFLY] = 1};
+    static _Thread_local int last = DEFAULT_MILLISECONDS;
+    static _Thread_local bool is_programs;
+    int wanted = times[team_idling()];
+    if (wanted == last || is_programs ||
         (uintptr_t)call->target - library.low >= library.high - library.low)
         return;
-    sleeps = !sleeps;
+    /* A time that is set inside a region ends with it. */
+    if (get_level())
+        return;
     /* A time that the program has set stays. */
-    if (sleeps)
-        was_set =
-            !team_keeps_waiting(RUNTIME_LLVM_OPENMP) && get_blocktime() == DEFAULT_MILLISECONDS;
-    if (was_set && (sleeps || !get_blocktime()))
-        set_blocktime(sleeps ? 0 : DEFAULT_MILLISECONDS);
+    is_programs = team_keeps_waiting(RUNTIME_LLVM_OPENMP) || get_blocktime() != last;
+    if (!is_programs)
+        set_blocktime(last = wanted);
 }
 
 /* The strings are copied too, since the runtime may look again when the program has freed one. */
@@ -71,7 +75,8 @@ static void before_sysconf(struct import_call *call) {
 static void attach_runtime(struct importer importer, const struct object *found) {
     void (*set)(int) = (void (*)(int))objects_symbol(found, "kmp_set_blocktime");
     get_blocktime = (int (*)(void))objects_symbol(found, "kmp_get_blocktime");
-    if (!set || !get_blocktime || !adapter_keep_loaded(found) ||
+    get_level = (int (*)(void))objects_symbol(found, "omp_get_level");
+    if (!set || !get_blocktime || !get_level || !adapter_keep_loaded(found) ||
         !objects_find(&library, (uintptr_t)set))
         return;
     attached_in = getpid();

@@ -7,7 +7,8 @@
 static const struct team_observer *observer;
 
 static atomic_int live_limit; /* 0 until it is known */
-static atomic_bool pinned, sleeps;
+static atomic_bool pinned;
+static _Atomic enum idling idling;
 static _Atomic uint64_t last_step;
 static struct { atomic_int from, to; } lowered[RUNTIME_COUNT];
 
@@ -33,7 +34,7 @@ void team_forget(void) {
 void team_follow(const struct team_decision *decision) {
     live_limit = decision->live.threads;
     pinned = decision->pinned_by_engine;
-    sleeps = decision->sleep != SPINS;
+    idling = decision->idling;
 }
 
 void team_count_calls_in(_Atomic uint64_t *counter) {
@@ -113,8 +114,8 @@ bool team_is_bound_by_openmp(void) {
            first_set((const char *[]){"OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY", NULL});
 }
 
-bool team_sleeps(void) {
-    return sleeps;
+enum idling team_idling(void) {
+    return idling;
 }
 
 bool team_keeps_waiting(enum runtime_id id) {

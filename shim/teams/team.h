@@ -40,10 +40,9 @@ bool team_is_pinned(void);
  */
 bool team_is_bound_by_openmp(void);
 
-/* Whether idle workers should sleep now. */
-bool team_sleeps(void);
+enum idling team_idling(void);
 /* Whether a variable of the user's sets the runtime's waiting, which then stays. */
 bool team_keeps_waiting(enum runtime_id id);
 /* How a team whose waiting is in our hands should wait. For a runtime that can change it at any
- * time, the answer is to follow team_sleeps. */
+ * time, the answer is to follow team_idling. */
 enum team_wait team_choose_waiting(enum runtime_id id, bool can_follow);

@@ -136,6 +136,16 @@ class OpenmpTest(unittest.TestCase):
                 ctl("set", process.pid, "PLACE_WAIT=sleep")
                 eventually(lambda s=spinning: worker_time(process) < s / 2)
 
+    def test_workers_spin_briefly_between_requests(self):
+        for compiler in COMPILERS:
+            with (
+                self.subTest(compiler),
+                self.serving(compiler, AUTO | {"PLACE_WAIT": "off"}) as process,
+            ):
+                spinning = worker_time(process)
+                ctl("set", process.pid, "PLACE_WAIT=auto")
+                eventually(lambda s=spinning: worker_time(process) < s / 3, 10)
+
     def test_neighbour_makes_workers_sleep_and_the_team_stays_whole(self):
         def sleeps(process):
             self.assertEqual(ask(process, "busy").split()[:2], ["2", "2"])

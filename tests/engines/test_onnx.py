@@ -4,12 +4,15 @@ import json
 import os
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import loads
 import models
 import servers
 from checks import A
 from engines import HERE, program
-from support import RUN, ctl, ctl_json, run
+from support import RUN, cpu_times, ctl, ctl_json, eventually, run
 
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
@@ -127,6 +130,32 @@ class Sessions:
 
 class NewTest(Sessions, unittest.TestCase):
     engine = "wheels"
+
+    def test_workers_defer_to_sibling_engines_alone(self):
+        def batch_threads(*busy):
+            """Those of the first server that had SCHED_BATCH at some time in a second's work."""
+            found, end, pid = set(), time.monotonic() + 1, busy[0].pid
+            with ThreadPoolExecutor() as pool:
+                work = pool.map(lambda server: server.requests(end), busy)
+                while time.monotonic() < end:
+                    found |= {
+                        t for t in cpu_times(pid) if os.sched_getscheduler(t) == os.SCHED_BATCH
+                    }
+                    time.sleep(0.01)
+                list(work)
+            return found
+
+        serve = partial(servers.workload, self.engine, "onnx", None, ("nice", *RUN))
+        with serve() as first:
+            expected = first.observe()
+            with loads.neighbour(2):
+                self.assertEqual(batch_threads(first) | batch_threads(first), set())
+            with serve() as second:
+                (worker,) = eventually(lambda: batch_threads(first, second))
+                self.assertEqual(first.observe(), expected)
+            self.assertNotEqual(worker, first.pid)
+            eventually(lambda: not batch_threads(first))
+            self.assertEqual(*(os.getpriority(os.PRIO_PROCESS, t) for t in (worker, first.pid)))
 
     def test_session_on_the_global_pool_is_left_alone(self):
         done = run([*RUN, program(self.engine, "python"), "-c", GLOBAL_POOL], ONE)

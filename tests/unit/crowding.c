@@ -45,6 +45,7 @@ static void sample(struct engine *engine) {
                                      .run = engine->run / span,
                                      .wait = engine->wait / span + fabs(noise),
                                      .hosts = engine->hosts / span,
+                                     .has_idle = true,
                                      .idle = fmax(0, engine->idle / span + noise - 0.05),
                                      .niced = engine->niced / span,
                                      .engines = sim.invisible ? 1 : sim.count,

@@ -193,6 +193,52 @@ START_TEST(sibling_workers_settle) {
 }
 END_TEST
 
+/* A team of two on two CPUs, of which others use `others`. Returns the windows in which it spun. */
+static int share(int windows, int engines, double run, double wait, double others) {
+    int spun = 0;
+    while (windows-- > 0) {
+        teams_observe_run(&teams, decision.teams.busiest, WINDOW);
+        teams_observe_load(&teams, &(struct crowding_window){
+                                       WINDOW, .cpus = 2, .threads = 2, .run = run, .wait = wait,
+                                       .hosts = (run + wait) / 2, .has_idle = true,
+                                       .idle = 2 - run - others, .engines = engines});
+        decide(&decision, &situation, NULL);
+        spun += decision.teams.sleep == SPINS;
+    }
+    return spun;
+}
+
+START_TEST(sibling_engines_need_no_trial) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    ck_assert_int_eq(share(3, 2, 0.3, 0.2, 0.3), 3);
+    ck_assert_int_eq(share(3000, 2, 1, 1, 1), 0);
+    ck_assert_int_eq(decision.teams.idling, IDLE_DEFERS);
+    share(6, 1, 1, 1, 1);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SLEEPS);
+}
+END_TEST
+
+START_TEST(full_cpus_are_no_calm) {
+    begin("", AUTO);
+    start(RUNTIME_ONNX, 0);
+    pass(5, RUNTIME_ONNX, 1);
+    ck_assert_int_eq(share(1000, 1, 1.1, 0.1, 0.9), 0);
+    ck_assert_int_eq(share(100, 1, 0.05, 0, 1), 0);
+}
+END_TEST
+
+START_TEST(light_load_after_a_peak_spins_briefly) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    share(100, 2, 1, 1, 1);
+    ck_assert_int_ge(share(10, 2, 0.05, 0, 0.05), 5);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BRIEFLY);
+    share(1, 1, 2, 0, 0);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS);
+}
+END_TEST
+
 START_TEST(two_busy_pools_sleep) {
     begin("", AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
@@ -230,6 +276,9 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, brief_spin_gives_way_to_a_weak_neighbour);
     tcase_add_test(tests, one_neighbour_counts_against_a_large_team);
     tcase_add_loop_test(tests, sibling_workers_settle, 0, 20);
+    tcase_add_test(tests, sibling_engines_need_no_trial);
+    tcase_add_test(tests, full_cpus_are_no_calm);
+    tcase_add_test(tests, light_load_after_a_peak_spins_briefly);
     tcase_add_test(tests, two_busy_pools_sleep);
     tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
 }

@@ -226,8 +226,13 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     decision->busiest = teams_by_load(teams, order) ? order[0] : RUNTIME_NONE;
     const struct team *busiest = &teams->of[decision->busiest];
     decision->on_cpu = decision->busiest;
-    threads_each (thread, threads)
+    int gnu_workers = 0;
+    threads_each (thread, threads) {
         decision->on_cpu &= !thread->seen.launched;
+        gnu_workers += thread->site->runtime == RUNTIME_GNU_OPENMP;
+    }
+    decision->gnu_pools_fit = situation->settings->sweep_ms && gnu_workers &&
+                              gnu_workers < cpuset_count(situation->allowed);
     decision->live_size = 0;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         decision->live_size += runtime_table[id].count == LEVER_LIVE ? teams->of[id].now : 0;

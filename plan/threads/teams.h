@@ -56,6 +56,7 @@ struct team_decision {
     int live_size;              /* of a team that follows `live`; else 0 */
     struct team_limit exceeded; /* a limit that we cannot enforce; `threads` is 0 if none */
     bool suits_pins;            /* they compute in parallel, with their CPUs to themselves */
+    bool gnu_pools_fit;         /* GNU OpenMP has workers, and the process a CPU for each */
     bool pinned_by_engine, pool_has_hosts_mask;
     struct cpuset cpus; /* that count for the teams */
 };

@@ -20,7 +20,7 @@ void ggml_attach(const struct loaded *loaded);
 void ggml_prune(void);
 void gnu_openmp_attach(const struct loaded *loaded);
 void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_t size);
-void gnu_openmp_set_waiting(void);
+void gnu_openmp_set_waiting(const struct team_decision *decision);
 void llvm_openmp_attach(const struct loaded *loaded);
 void onnxruntime_attach(const struct loaded *loaded);
 void openvino_attach(const struct loaded *loaded);

@@ -2,12 +2,15 @@
  *
  * Its constructor takes the default count from the first mask that it reads. Since GCC 13 it reads
  * OMP_NUM_THREADS without getenv, so a narrower mask is the one way in for every version. An idle
- * worker spins as often as one word says, which it reads anew for each wait. */
+ * worker spins as often as one word says, which it reads anew for each wait.
+ *
+ * With more threads than that mask has CPUs, it goes by a second word, and hardly spins. So a team
+ * that outgrows a narrowed mask, but not the true one, is given the first word's value there. */
 #include "shim/teams/adapters.h"
 
 #include <stdatomic.h>
 
-enum { COPY_LIMIT = 16, DEFAULT_SPINS = 300000 };
+enum { COPY_LIMIT = 16, DEFAULT_SPINS = 300000, THROTTLED_SPINS = 100 };
 /* The default lasts for milliseconds only where each turn has a pause instruction. */
 #if defined(__x86_64__)
 enum { BRIEF_SPINS = 20000 };
@@ -17,7 +20,8 @@ enum { BRIEF_SPINS = DEFAULT_SPINS };
 
 static struct copy {
     _Atomic uintptr_t base;
-    _Atomic uint64_t *_Atomic spins;
+    atomic_bool narrowed;
+    _Atomic uint64_t *_Atomic spins, *_Atomic throttled_spins;
 } copies[COPY_LIMIT];
 
 /* NULL if there is no room. */
@@ -34,21 +38,22 @@ static struct copy *find_copy(const struct object *library, bool *is_new) {
 /* Only the first answer is narrowed, so omp_get_num_procs stays true. */
 void gnu_openmp_answer_mask(const struct object *library, cpu_set_t *mask, size_t size) {
     bool is_new;
+    struct copy *copy = find_copy(library, &is_new);
     /* With binding, it would make its places from the narrowed mask. */
-    if (!find_copy(library, &is_new) || !is_new || team_keeps_count(RUNTIME_GNU_OPENMP) ||
-        team_is_bound_by_openmp())
+    if (!copy || !is_new || team_keeps_count(RUNTIME_GNU_OPENMP) || team_is_bound_by_openmp())
         return;
     int cpus = CPU_COUNT_S(size, mask);
     int surplus = cpus - team_fit(RUNTIME_GNU_OPENMP, cpus, pytorch_unsafe_counts()).now;
+    copy->narrowed = surplus > 0;
     for (size_t cpu = size * 8; surplus > 0 && cpu-- > 0;) {
         surplus -= CPU_ISSET_S(cpu, size, mask);
         CPU_CLR_S(cpu, size, mask);
     }
 }
 
-/* The word has no symbol. It is the only one in the library's data with the default's value; where
- * there is none, or another, the library runs untouched. */
-static _Atomic uint64_t *find_spins(const struct object *library) {
+/* The words have no symbols. Each is the only one in the library's data with its default's value;
+ * where there is none, or another, it is left alone. */
+static _Atomic uint64_t *find_word(const struct object *library, uint64_t value) {
     _Atomic uint64_t *found = NULL;
     int count = 0;
     for (const Elf64_Phdr *part = library->segments;
@@ -59,7 +64,7 @@ static _Atomic uint64_t *find_spins(const struct object *library) {
         uintptr_t low = library->base + part->p_vaddr;
         for (uintptr_t at = (low + part->p_filesz + 7) & ~(uintptr_t)7;
              at + 8 <= low + part->p_memsz; at += 8) {
-            if (*(_Atomic uint64_t *)at == DEFAULT_SPINS) {
+            if (*(_Atomic uint64_t *)at == value) {
                 found = (_Atomic uint64_t *)at;
                 count++;
             }
@@ -75,18 +80,25 @@ void gnu_openmp_attach(const struct loaded *loaded) {
         !adapter_keep_loaded(library))
         return;
     struct copy *copy = find_copy(library, &is_new);
-    _Atomic uint64_t *spins = copy && !copy->spins ? find_spins(library) : NULL;
+    _Atomic uint64_t *spins = copy && !copy->spins ? find_word(library, DEFAULT_SPINS) : NULL;
     if (spins && !team_keeps_waiting(RUNTIME_GNU_OPENMP)) {
+        copy->throttled_spins = copy->narrowed ? find_word(library, THROTTLED_SPINS) : NULL;
         copy->spins = spins;
         team_choose_waiting(RUNTIME_GNU_OPENMP, true);
     }
 }
 
-void gnu_openmp_set_waiting(void) {
+static void set_word(_Atomic uint64_t *word, uint64_t value) {
+    if (word && *word != value)
+        *word = value;
+}
+
+void gnu_openmp_set_waiting(const struct team_decision *decision) {
     static const uint64_t spins[IDLING_COUNT] = {
         [IDLE_SPINS] = DEFAULT_SPINS, [IDLE_SPINS_BRIEFLY] = BRIEF_SPINS};
-    uint64_t wanted = spins[team_idling()];
-    for (const struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++)
-        if (copy->spins && *copy->spins != wanted)
-            *copy->spins = wanted;
+    uint64_t wanted = spins[decision->idling];
+    for (const struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++) {
+        set_word(copy->spins, wanted);
+        set_word(copy->throttled_spins, decision->gnu_pools_fit ? wanted : THROTTLED_SPINS);
+    }
 }

@@ -38,7 +38,7 @@ void runtimes_prune(void) {
 
 void runtimes_set_levers(const struct team_decision *decision) {
     team_follow(decision);
-    gnu_openmp_set_waiting();
+    gnu_openmp_set_waiting(decision);
 }
 
 static bool is_named(const char *variable, const char *name) {

@@ -70,6 +70,8 @@ int main(int count, char **words) {
     while (fgets(line, sizeof line, stdin)) {
         if (*line == 'c')
             confine();
+        if (*line == 't')
+            omp_set_num_threads((int)strtol(line + 1, NULL, 10));
         int promised = omp_get_max_threads(), got = run_region(), third = omp_get_num_procs();
         if (*line == 'f')
             promised = count_in_child() == got ? promised : -1;

@@ -146,6 +146,14 @@ class OpenmpTest(unittest.TestCase):
                 ctl("set", process.pid, "PLACE_WAIT=auto")
                 eventually(lambda s=spinning: worker_time(process) < s / 3, 10)
 
+    def test_team_that_outgrows_its_lowered_default_spins_as_without_the_library(self):
+        with self.serving("gcc", {}) as plain, self.serving("gcc", ONE) as lowered:
+            spinning = worker_time(plain)
+            ask(lowered, "t2")
+            eventually(lambda: worker_time(lowered) > spinning / 2, 10)
+            ask(lowered, "t3")
+            eventually(lambda: worker_time(lowered) < spinning / 4, 10)
+
     def test_neighbour_makes_workers_sleep_and_the_team_stays_whole(self):
         def sleeps(process):
             self.assertEqual(ask(process, "busy").split()[:2], ["2", "2"])

@@ -142,7 +142,7 @@ class Resizing:
 class Diagnosis:
     """For the same: placectl doctor on the engine without the library."""
 
-    def check_doctor(self, expected, before=()):
+    def check_doctor(self, expected, before=(), tokens=20):
         """doctor samples for a moment, in which Go's own threads can happen to look busy."""
 
         def look():
@@ -156,7 +156,8 @@ class Diagnosis:
             return {finding["id"] for finding in found} - optional == set(expected) - optional
 
         found = []
-        with self.serve(2, before) as server, decoding(server, 20):
+        # A crowded engine can take a second for each token.
+        with self.serve(2, before) as server, decoding(server, tokens):
             self.assertTrue(any(look() for _ in range(8)), found)
         for finding in found:
             if finding["id"] in expected:
@@ -164,8 +165,8 @@ class Diagnosis:
 
     def test_doctor_names_the_cause(self):
         self.check_doctor([])
-        self.check_doctor(["too-many-threads"], ("taskset", "-c", A))
+        self.check_doctor(["too-many-threads"], ("taskset", "-c", A), 2)
         with loads.neighbour():
-            self.check_doctor(["busy-neighbour"])
+            self.check_doctor(["busy-neighbour"], tokens=2)
         with loads.quota(1) as quota:
             self.check_doctor(["throttled"], quota)

@@ -41,8 +41,8 @@ static bool yields(const struct teams *teams, const struct team_decision *decisi
 }
 
 void teams_observe_neighbours(struct teams *teams, const struct team_decision *decision,
-                              const struct crowding_window *window, bool resizes, uint64_t seed) {
-    if (resizes) {
+                              const struct crowding_window *window, uint64_t seed) {
+    if (decision->resizes) {
         teams->crowding.seed += seed + (uint64_t)window->span;
         crowding_observe(&teams->crowding, window);
         teams->crowded_for = 0;
@@ -214,7 +214,7 @@ static void decide_waiting(struct team_decision *decision, const struct situatio
                       : mode == WAIT_SLEEP ? SLEEPS_AS_SET
                                            : SPINS;
     if (decision->sleep != SPINS)
-        decision->idling = waiting->defers ? IDLE_DEFERS : IDLE_SLEEPS;
+        decision->idling = waiting->sleeps && waiting->defers ? IDLE_DEFERS : IDLE_SLEEPS;
     else
         decision->idling = mode == WAIT_AUTO && waiting->pauses ? IDLE_SPINS_BRIEFLY : IDLE_SPINS;
 }
@@ -238,6 +238,12 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
         decision->live_size += runtime_table[id].count == LEVER_LIVE ? teams->of[id].now : 0;
     decide_counts(decision, situation, threads);
     decide_waiting(decision, situation);
+
+    decision->resizes =
+        decision->live_size && situation->enabled && situation->settings->threads_mode == MODE_AUTO;
+    bool follows = decision->sets_waiting && decision->on_cpu &&
+                   teams_pool_of(teams, decision->busiest)->wait == TEAM_WAIT_FOLLOWS;
+    decision->counts_peers = teams->computing_left && (decision->resizes || follows);
 
     bool has_own_cpus = busiest->now > 1 && !teams->crowding.budget;
     decision->suits_pins = teams->computing_left && has_own_cpus && !teams->crowded_for &&

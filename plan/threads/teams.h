@@ -54,6 +54,8 @@ struct team_decision {
     enum runtime_id busiest;
     bool on_cpu;                /* there is a team, and no thread has launched GPU work */
     int live_size;              /* of a team that follows `live`; else 0 */
+    bool resizes;               /* that team also follows its neighbours */
+    bool counts_peers;          /* it computes, and gives way by its count or by sleeping */
     struct team_limit exceeded; /* a limit that we cannot enforce; `threads` is 0 if none */
     bool suits_pins;            /* they compute in parallel, with their CPUs to themselves */
     bool gnu_pools_fit;         /* GNU OpenMP has workers, and the process a CPU for each */
@@ -67,7 +69,7 @@ void teams_observe_run(struct teams *teams, enum runtime_id id, int64_t run);
 void teams_observe_load(struct teams *teams, const struct crowding_window *window);
 /* For the windows that have all their fields. `seed` differs between processes. */
 void teams_observe_neighbours(struct teams *teams, const struct team_decision *decision,
-                              const struct crowding_window *window, bool resizes, uint64_t seed);
+                              const struct crowding_window *window, uint64_t seed);
 
 void teams_decide(struct team_decision *decision, const struct situation *situation,
                   struct thread *threads);

@@ -37,6 +37,10 @@ static void try_spinning(struct waiting *waiting, bool blindly) {
 
 void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
                      bool spins_briefly) {
+    bool beside_engine = window->engines > 1;
+    /* With an engine for each CPU, a worker can only take time from a host. Beside any other
+     * neighbour, to defer would give up the worker's share. */
+    waiting->defers = beside_engine && window->engines >= window->cpus;
     waiting->pauses = window->hosts < 0.8;
     /* Unless the CPUs are seen to be free, a pause says nothing of the neighbours, and the next
      * request must not pay for finding them again. */
@@ -45,7 +49,7 @@ void waiting_observe(struct waiting *waiting, const struct crowding_window *wind
         return;
     bool contended = is_contended(waiting, window, spins_briefly);
     int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
-    bool beside_engine = window->engines > 1, full = crowding_is_full(window);
+    bool full = crowding_is_full(window) && window->niced < 0.5;
     /* A quota's waits fall unevenly into the windows, so one calm window undoes only a part. Full
      * CPUs and another engine leave no doubt. */
     double evidence = !contended ? -0.5 : beside_engine && full ? WINDOWS_BEFORE_SLEEP : 1;
@@ -63,7 +67,4 @@ void waiting_observe(struct waiting *waiting, const struct crowding_window *wind
     } else if (waiting->worked_for >= TRIAL) {
         waiting->calm_tries = waiting->blind_tries = 0;
     }
-    /* With an engine for each CPU, a worker can only take time from a host. Beside any other
-     * neighbour, to defer would give up the worker's share. */
-    waiting->defers = waiting->sleeps && beside_engine && window->engines >= window->cpus;
 }

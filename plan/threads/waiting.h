@@ -9,7 +9,7 @@
 struct waiting {
     /* The results. */
     bool sleeps;
-    bool defers; /* a worker that is woken lets whoever runs finish its turn first */
+    bool defers; /* if it sleeps, a worker that is woken lets whoever runs finish its turn first */
     bool pauses; /* the hosts rest between requests, and a long spin would run into that time */
 
     double contended_windows;

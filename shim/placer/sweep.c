@@ -132,9 +132,7 @@ static void observe_teams(struct sweep *sweep) {
     struct crowding_window window = placer->usage.window;
     if (!placer->usage.is_new || !placer->options.set_levers)
         return;
-    bool resizes = decision->live_size && placer->enabled &&
-                   placer->options.settings->threads_mode == MODE_AUTO;
-    bool joins = (resizes || decision->sets_waiting) && placer->teams.computing_left;
+    bool joins = decision->counts_peers, resizes = decision->resizes;
     window.engines = 1;
     placer_unlock(placer);
     if (joins)
@@ -145,8 +143,7 @@ static void observe_teams(struct sweep *sweep) {
     window.threads = advice_working_threads(decision, placer->table.awake.first);
     teams_observe_load(&placer->teams, &window);
     if (window.has_idle)
-        teams_observe_neighbours(&placer->teams, decision, &window, resizes,
-                                 (uint64_t)placer->process.pid);
+        teams_observe_neighbours(&placer->teams, decision, &window, (uint64_t)placer->process.pid);
 }
 
 static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {

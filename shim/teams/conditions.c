@@ -1,7 +1,7 @@
 #include "shim/teams/conditions.h"
 
 #include "shim/base/kernel.h"
-#include "shim/teams/team.h"
+#include "shim/teams/adapters.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -43,14 +43,6 @@ static void before_notify(struct import_call *call) {
     slot->notified_at = now;
 }
 
-static void relax(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    __asm__ volatile("yield");
-#endif
-}
-
 /* To its caller this is a spurious wake-up, after which it checks its condition under the mutex.
  * Going on to sleep from here could miss a notice. A std::unique_lock begins with its mutex's
  * address. */
@@ -59,7 +51,7 @@ static void spin(void *condition, pthread_mutex_t *const *lock) {
     int64_t seen = slot->notified_at, end = clock_now() + SPIN;
     pthread_mutex_unlock(*lock);
     while (slot->notified_at == seen && clock_now() < end)
-        relax();
+        adapter_pause();
     spun_after = seen;
     pthread_mutex_lock(*lock);
 }

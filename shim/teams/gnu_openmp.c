@@ -9,14 +9,12 @@
 #include "shim/teams/adapters.h"
 
 #include <stdatomic.h>
+#include <sys/param.h>
 
 enum { COPY_LIMIT = 16, DEFAULT_SPINS = 300000, THROTTLED_SPINS = 100 };
-/* The default lasts for milliseconds only where each turn has a pause instruction. */
-#if defined(__x86_64__)
-enum { BRIEF_SPINS = 20000 };
-#else
-enum { BRIEF_SPINS = DEFAULT_SPINS };
-#endif
+#define BRIEF_SPIN (NS_PER_MS / 2)
+
+static _Atomic uint64_t brief_spins;
 
 static struct copy {
     _Atomic uintptr_t base;
@@ -73,6 +71,17 @@ static _Atomic uint64_t *find_word(const struct object *library, uint64_t value)
     return count == 1 ? found : NULL;
 }
 
+/* Each turn has a pause instruction, which takes from 1 to 160 cycles. The lower bound is for a
+ * measurement that was interrupted. */
+static uint64_t count_brief_spins(void) {
+    enum { TURNS = 200 };
+    int64_t start = clock_now();
+    for (int turn = 0; turn < TURNS; turn++)
+        adapter_pause();
+    int64_t spins = BRIEF_SPIN * TURNS / (clock_now() - start + 1);
+    return (uint64_t)MAX(DEFAULT_SPINS / 30, MIN(spins, DEFAULT_SPINS));
+}
+
 void gnu_openmp_attach(const struct loaded *loaded) {
     const struct object *library = &loaded->object;
     bool is_new;
@@ -82,6 +91,7 @@ void gnu_openmp_attach(const struct loaded *loaded) {
     struct copy *copy = find_copy(library, &is_new);
     _Atomic uint64_t *spins = copy && !copy->spins ? find_word(library, DEFAULT_SPINS) : NULL;
     if (spins && !team_keeps_waiting(RUNTIME_GNU_OPENMP)) {
+        brief_spins = count_brief_spins();
         copy->throttled_spins = copy->narrowed ? find_word(library, THROTTLED_SPINS) : NULL;
         copy->spins = spins;
         team_choose_waiting(RUNTIME_GNU_OPENMP, true);
@@ -94,8 +104,8 @@ static void set_word(_Atomic uint64_t *word, uint64_t value) {
 }
 
 void gnu_openmp_set_waiting(const struct team_decision *decision) {
-    static const uint64_t spins[IDLING_COUNT] = {
-        [IDLE_SPINS] = DEFAULT_SPINS, [IDLE_SPINS_BRIEFLY] = BRIEF_SPINS};
+    const uint64_t spins[IDLING_COUNT] = {
+        [IDLE_SPINS] = DEFAULT_SPINS, [IDLE_SPINS_BRIEFLY] = brief_spins};
     uint64_t wanted = spins[decision->idling];
     for (const struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++) {
         set_word(copy->spins, wanted);

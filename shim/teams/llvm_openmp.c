@@ -24,17 +24,15 @@ static void before_region(struct import_call *call) {
     static const int times[IDLING_COUNT] = {
         [IDLE_SPINS] = DEFAULT_MILLISECONDS, [IDLE_SPINS_BRIEFLY] = 1};
     static _Thread_local int last = DEFAULT_MILLISECONDS;
-    static _Thread_local bool is_programs;
     int wanted = times[team_idling()];
-    if (wanted == last || is_programs ||
+    if ((wanted == DEFAULT_MILLISECONDS && last == wanted) ||
         (uintptr_t)call->target - library.low >= library.high - library.low)
         return;
-    /* A time that is set inside a region ends with it. */
-    if (get_level())
-        return;
-    /* A time that the program has set stays. */
-    is_programs = team_keeps_waiting(RUNTIME_LLVM_OPENMP) || get_blocktime() != last;
-    if (!is_programs)
+    /* A time that the program has set stays, and a forked child has the default again. One that is
+     * set inside a region would end with it. */
+    int found = get_blocktime();
+    if (found != wanted && (found == last || found == DEFAULT_MILLISECONDS) && !get_level() &&
+        !team_keeps_waiting(RUNTIME_LLVM_OPENMP))
         set_blocktime(last = wanted);
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static int run_region(void) {
@@ -21,6 +22,20 @@ static void serve(void) {
         run_region();
         usleep(20000);
     }
+}
+
+/* As a worker process does. Prints the CPU time of its threads but the host, in microseconds. */
+static void serve_in_child(void) {
+    struct timespec all, host;
+    if (!fork()) {
+        serve();
+        clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &all);
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &host);
+        dprintf(STDOUT_FILENO, "%ld\n",
+                (all.tv_sec - host.tv_sec) * 1000000 + (all.tv_nsec - host.tv_nsec) / 1000);
+        _exit(0);
+    }
+    wait(NULL);
 }
 
 static void confine(void) {
@@ -72,6 +87,8 @@ int main(int count, char **words) {
             confine();
         if (*line == 't')
             omp_set_num_threads((int)strtol(line + 1, NULL, 10));
+        if (*line == 'w')
+            serve_in_child();
         int promised = omp_get_max_threads(), got = run_region(), third = omp_get_num_procs();
         if (*line == 'f')
             promised = count_in_child() == got ? promised : -1;

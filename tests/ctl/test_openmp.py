@@ -154,6 +154,15 @@ class OpenmpTest(unittest.TestCase):
             ask(lowered, "t3")
             eventually(lambda: worker_time(lowered) < spinning / 4, 10)
 
+    def test_child_that_is_forked_after_a_region_sleeps_too(self):
+        """GNU's runtime hangs there, with or without the library."""
+        used = []
+        for wait in ("off", "sleep"):
+            with self.serving("clang", PRELOAD | {"PLACE_WAIT": wait}) as process:
+                ask(process, "busy")
+                used.append(int(ask(process, "worker").split()[0]))
+        self.assertLess(used[1], used[0] / 4)
+
     def test_neighbour_makes_workers_sleep_and_the_team_stays_whole(self):
         def sleeps(process):
             self.assertEqual(ask(process, "busy").split()[:2], ["2", "2"])

@@ -214,7 +214,7 @@ START_TEST(sibling_engines_need_no_trial) {
     ck_assert_int_eq(share(3, 2, 0.3, 0.2, 0.3), 3);
     ck_assert_int_eq(share(3000, 2, 1, 1, 1), 0);
     ck_assert_int_eq(decision.teams.idling, IDLE_DEFERS);
-    share(6, 1, 1, 1, 1);
+    share(1, 1, 0.01, 0, 1);
     ck_assert_int_eq(decision.teams.idling, IDLE_SLEEPS);
 }
 END_TEST

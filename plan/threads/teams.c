@@ -158,8 +158,7 @@ enum team_wait teams_wait_at_start(const struct team_decision *decision, enum ru
         return TEAM_WAITS_UNCHANGED;
     if (can_follow)
         return TEAM_WAIT_FOLLOWS;
-    bool lasts = decision->sleep == SLEEPS_AS_SET || decision->sleep == SLEEPS_UNDER_QUOTA;
-    return lasts ? TEAM_NEVER_SPINS : TEAM_SPINS_BRIEFLY;
+    return decision->sleep_lasts ? TEAM_NEVER_SPINS : TEAM_SPINS_BRIEFLY;
 }
 
 static void decide_counts(struct team_decision *decision, const struct situation *situation,
@@ -192,17 +191,23 @@ static enum wait_mode find_wait_mode(const struct team_decision *decision,
     return mode == WAIT_AUTO && shrinks ? WAIT_OFF : mode;
 }
 
+/* Whether the busiest team, spinning for this share of the time, would use up the quota by more
+ * than the tenth that sleeping can cost. */
+static bool exceeds_quota(const struct team_decision *decision, const struct situation *situation,
+                          double share) {
+    int64_t quota = situation->machine ? situation->machine->quota : 0;
+    quota /= MAX(1, situation->settings->replica.count);
+    return quota && share * situation->teams->of[decision->busiest].now * 900 > (double)quota;
+}
+
 static enum sleep_cause find_sleep_cause(const struct team_decision *decision,
                                          const struct situation *situation) {
     const struct teams *teams = situation->teams;
+    if (exceeds_quota(decision, situation, 1 - teams->waiting.rest))
+        return SLEEPS_UNDER_QUOTA;
     int pools = 0;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         pools += runtime_table[id].starts_pool && teams->of[id].load >= busy_load;
-    /* Spinning would use up the quota, by more than the tenth that sleeping can cost. */
-    int64_t quota = situation->machine ? situation->machine->quota : 0;
-    quota /= MAX(1, situation->settings->replica.count);
-    if (quota && (int64_t)teams->of[decision->busiest].now * 900 > quota)
-        return SLEEPS_UNDER_QUOTA;
     return pools > 1 ? SLEEPS_BESIDE_POOL : teams->waiting.sleeps ? SLEEPS_CONTENDED : SPINS;
 }
 
@@ -213,10 +218,14 @@ static void decide_waiting(struct team_decision *decision, const struct situatio
     decision->sleep = mode == WAIT_AUTO    ? find_sleep_cause(decision, situation)
                       : mode == WAIT_SLEEP ? SLEEPS_AS_SET
                                            : SPINS;
+    bool over_quota = mode == WAIT_AUTO && exceeds_quota(decision, situation, 1);
+    decision->sleep_lasts = over_quota || mode == WAIT_SLEEP;
+    /* A long spin would run on into the pauses. */
+    bool pauses = mode == WAIT_AUTO && (waiting->rest > 0.2 || over_quota);
     if (decision->sleep != SPINS)
         decision->idling = waiting->sleeps && waiting->defers ? IDLE_DEFERS : IDLE_SLEEPS;
     else
-        decision->idling = mode == WAIT_AUTO && waiting->pauses ? IDLE_SPINS_BRIEFLY : IDLE_SPINS;
+        decision->idling = pauses ? IDLE_SPINS_BRIEFLY : IDLE_SPINS;
 }
 
 void teams_decide(struct team_decision *decision, const struct situation *situation,

@@ -51,6 +51,7 @@ struct team_decision {
     } sleep;
     enum idling idling;
     bool sets_waiting;
+    bool sleep_lasts; /* at full load they would sleep, whatever else runs */
     enum runtime_id busiest;
     bool on_cpu;                /* there is a team, and no thread has launched GPU work */
     int live_size;              /* of a team that follows `live`; else 0 */

@@ -41,7 +41,7 @@ void waiting_observe(struct waiting *waiting, const struct crowding_window *wind
     /* With an engine for each CPU, a worker can only take time from a host. Beside any other
      * neighbour, to defer would give up the worker's share. */
     waiting->defers = beside_engine && window->engines >= window->cpus;
-    waiting->pauses = window->hosts < 0.8;
+    waiting->rest = MAX(0, MIN(1 - window->hosts, waiting->rest + 0.25));
     /* Unless the CPUs are seen to be free, a pause says nothing of the neighbours, and the next
      * request must not pay for finding them again. */
     bool has_room = crowding_has_room(window);

@@ -10,7 +10,7 @@ struct waiting {
     /* The results. */
     bool sleeps;
     bool defers; /* if it sleeps, a worker that is woken lets whoever runs finish its turn first */
-    bool pauses; /* the hosts rest between requests, and a long spin would run into that time */
+    double rest; /* the hosts' share of time between requests; it falls at once and rises slowly */
 
     double contended_windows;
     int calm_tries, blind_tries; /* returns to spinning since it last held */

@@ -89,6 +89,9 @@ SCENES = {
     "asks-8": Scene("Asks for 8, quota of 1", limit=partial(loads.quota, 1), asked=8),
     "pauses": Scene("Pauses of 20 ms", pause=0.02),
     "tenth": Scene("A tenth of the load", load=0.1, period=1),
+    "tenth-1.5": Scene(
+        "A tenth, quota of 1.5", limit=partial(loads.quota, 1.5), load=0.1, period=1
+    ),
     "many-threads": Scene("Neighbour with 8 loops", neighbour=partial(loads.neighbour, 8)),
     "low-weight": Scene("Neighbour of low weight", neighbour=loads.light_neighbour),
     "bursts": Scene("Neighbour in bursts", neighbour=partial(loads.bursts, 0.02, 0.1)),

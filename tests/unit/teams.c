@@ -265,6 +265,18 @@ START_TEST(count_that_must_stay_above_the_quota_sleeps) {
 }
 END_TEST
 
+START_TEST(light_load_that_fits_the_quota_spins_briefly) {
+    begin("sys/fs/cgroup/cpu.max = 150000 100000", AUTO);
+    ck_assert_int_eq(start(RUNTIME_GNU_OPENMP, 0), 2);
+    ck_assert_int_eq(decision.teams.sleep, SLEEPS_UNDER_QUOTA);
+    share(5, 1, 0.2, 0, 0);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BRIEFLY);
+    start(RUNTIME_OPENBLAS, 0);
+    ck_assert_int_eq(teams.of[RUNTIME_OPENBLAS].wait, TEAM_NEVER_SPINS);
+    ck_assert_int_eq(share(1, 1, 1.5, 0.5, 0), 0);
+}
+END_TEST
+
 void add_team_tests(TCase *tests) {
     tcase_add_test(tests, each_default_is_only_ever_lowered);
     tcase_add_test(tests, busiest_team_comes_first);
@@ -279,6 +291,7 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, sibling_engines_need_no_trial);
     tcase_add_test(tests, full_cpus_are_no_calm);
     tcase_add_test(tests, light_load_after_a_peak_spins_briefly);
+    tcase_add_test(tests, light_load_that_fits_the_quota_spins_briefly);
     tcase_add_test(tests, two_busy_pools_sleep);
     tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
 }

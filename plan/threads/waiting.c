@@ -35,19 +35,27 @@ static void try_spinning(struct waiting *waiting, bool blindly) {
     waiting->contended_windows = 0;
 }
 
+/* A worker that sleeps loses its CPU to a weak neighbour, and one that spins on does not. So pauses
+ * count only on CPUs that are seen to be free. */
+static double next_rest(double rest, const struct crowding_window *window) {
+    if (window->has_idle && window->threads > 1)
+        rest = crowding_has_room(window) ? rest + 0.25 : 0;
+    return MAX(0, MIN(rest, 1 - window->hosts));
+}
+
 void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
                      bool spins_briefly) {
     bool beside_engine = window->engines > 1;
     /* With an engine for each CPU, a worker can only take time from a host. Beside any other
      * neighbour, to defer would give up the worker's share. */
     waiting->defers = beside_engine && window->engines >= window->cpus;
-    waiting->rest = MAX(0, MIN(1 - window->hosts, waiting->rest + 0.25));
+    bool has_room = crowding_has_room(window);
+    bool contended = is_contended(waiting, window, spins_briefly);
+    waiting->rest = contended ? 0 : next_rest(waiting->rest, window);
     /* Unless the CPUs are seen to be free, a pause says nothing of the neighbours, and the next
      * request must not pay for finding them again. */
-    bool has_room = crowding_has_room(window);
     if (window->run + window->wait < 0.1 && !has_room)
         return;
-    bool contended = is_contended(waiting, window, spins_briefly);
     int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
     bool full = crowding_is_full(window) && window->niced < 0.5;
     /* A quota's waits fall unevenly into the windows, so one calm window undoes only a part. Full

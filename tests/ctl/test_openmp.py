@@ -144,7 +144,7 @@ class OpenmpTest(unittest.TestCase):
             ):
                 spinning = worker_time(process)
                 ctl("set", process.pid, "PLACE_WAIT=auto")
-                eventually(lambda s=spinning: worker_time(process) < s / 3, 10)
+                eventually_if_idle(lambda s=spinning: worker_time(process) < s / 3, 10)
 
     def test_team_that_outgrows_its_lowered_default_spins_as_without_the_library(self):
         with self.serving("gcc", {}) as plain, self.serving("gcc", ONE) as lowered:

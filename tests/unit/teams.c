@@ -236,6 +236,8 @@ START_TEST(light_load_after_a_peak_spins_briefly) {
     ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BRIEFLY);
     share(1, 1, 2, 0, 0);
     ck_assert_int_eq(decision.teams.idling, IDLE_SPINS);
+    share(10, 1, 0.2, 0, 1);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS);
 }
 END_TEST
 

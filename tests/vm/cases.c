@@ -1,5 +1,7 @@
 /* Cases for the emulated machines of run.sh. Emulation inflates CPU time, so most threads are
- * nearly idle and get their roles by pins and rules. CPUs 2n and 2n+1 share a core. */
+ * nearly idle and get their roles by pins and rules. Beside spinning threads, an emulated CPU
+ * keeps a lone helper waiting for 20 ms at times, and libplace rightly releases it. CPUs 2n and
+ * 2n+1 share a core. */
 #include "tests/preload/harness.h"
 #include "tests/stub/ggml.h"
 

@@ -150,8 +150,9 @@ def eventually_if_idle(question, seconds=20):
     there was none."""
     start, idle = time.monotonic(), idle_seconds()
     while not (answer := question()):
-        if (span := time.monotonic() - start) > seconds:
-            if idle_seconds() - idle < 0.8 * span:
+        span, spare = time.monotonic() - start, idle_seconds() - idle
+        if span > seconds or (span > 4 and spare < 0.1 * span):
+            if spare < 0.8 * span:
                 raise unittest.SkipTest("the rest needs an idle CPU")
             raise AssertionError("the condition never came true, though a CPU was idle")
         time.sleep(0.05)

@@ -164,9 +164,11 @@ struct idle_wait idle_wait_start(void) {
 
 bool idle_wait_is_over(struct idle_wait since) {
     int64_t span = work_now() - since.start;
-    if (span < PATIENCE_MS * 1000000LL / 2)
+    int64_t idle = idle_wait_start().idle - since.idle;
+    bool hopeless = span > 4000000000 && idle * 10 < span;
+    if (span < PATIENCE_MS * 1000000LL / 2 && !hopeless)
         return false;
-    if ((idle_wait_start().idle - since.idle) * 10 < span * 8)
+    if (idle * 10 < span * 8)
         skip("the rest needs an idle CPU");
     return true;
 }

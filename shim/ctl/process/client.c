@@ -141,6 +141,17 @@ static int connect_to(const struct task *main, int64_t deadline) {
     return fd;
 }
 
+void client_await(pid_t pid) {
+    struct task main;
+    int64_t deadline = clock_now() + 2 * LEAST_PATIENCE;
+    int fd = -1;
+    while (tasks_read(&main, pid, pid) && (fd = try_addresses(&main, deadline)) == -ECONNREFUSED &&
+           clock_now() < deadline && processes_has_libplace(pid))
+        usleep(10000);
+    if (fd >= 0)
+        close(fd);
+}
+
 static bool take_key(const struct mapping *mapping, void *key) {
     const char *name = mapping->path + strlen("/memfd:");
     if (!text_starts(mapping->path, "/memfd:" PROTOCOL_KEY_PREFIX))

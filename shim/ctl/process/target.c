@@ -3,6 +3,7 @@
 #include "plan/threads/libraries.h"
 #include "plan/threads/runtime_table.h"
 #include "shim/ctl/common/cli.h"
+#include "shim/ctl/process/client.h"
 #include "shim/ctl/process/engine.h"
 #include "shim/ctl/process/processes.h"
 
@@ -115,6 +116,8 @@ pid_t target_find(const char *word, enum target_kind kind) {
         cli_warn("process %d has started the engine %d; using that", given, pid);
     free(lookup.before.entries);
     free(lookup.now.entries);
+    if (kind == TARGET_PLACED)
+        client_await(pid);
     return pid;
 }
 

@@ -23,6 +23,10 @@ static struct {
     pid_t pid;
     int fd;
 } trial;
+static struct {
+    pid_t pid;
+    int64_t until;
+} awaited;
 
 static char fault[400];
 static struct {
@@ -131,25 +135,25 @@ static int try_addresses(const struct task *main, int64_t deadline) {
     return fd;
 }
 
+void client_await(pid_t pid) {
+    awaited.pid = pid;
+    awaited.until = clock_now() + 2 * LEAST_PATIENCE;
+}
+
+static bool may_yet_listen(pid_t pid) {
+    return pid == awaited.pid && clock_now() < awaited.until && processes_has_libplace(pid);
+}
+
 /* A full queue may be the library's or an impostor's, so none is waited on. */
 static int connect_to(const struct task *main, int64_t deadline) {
     int fd;
-    while ((fd = try_addresses(main, deadline)) == -EAGAIN && clock_now() < deadline)
+    while (((fd = try_addresses(main, deadline)) == -EAGAIN ||
+            (fd == -ECONNREFUSED && may_yet_listen(main->tid))) &&
+           clock_now() < deadline)
         usleep(2000);
     refused.pid = fd < 0 ? main->tid : 0;
     refused.error = -fd;
     return fd;
-}
-
-void client_await(pid_t pid) {
-    struct task main;
-    int64_t deadline = clock_now() + 2 * LEAST_PATIENCE;
-    int fd = -1;
-    while (tasks_read(&main, pid, pid) && (fd = try_addresses(&main, deadline)) == -ECONNREFUSED &&
-           clock_now() < deadline && processes_has_libplace(pid))
-        usleep(10000);
-    if (fd >= 0)
-        close(fd);
 }
 
 static bool take_key(const struct mapping *mapping, void *key) {

@@ -9,8 +9,8 @@
  * each of many that are asked in a row. */
 char *client_ask(pid_t pid, const char *request);
 const char *client_fault(void);
-/* Gives a library that is not listening a moment to begin. Beside a pool that has just started, its
- * thread may not have had a CPU yet. */
+/* Requests in the next moment wait for this library to listen. Beside a pool that has just started,
+ * its thread may not have had a CPU yet. */
 void client_await(pid_t pid);
 /* For a listing: from now on, none can make client_ask wait for more than half a second. */
 void client_hurry(void);

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-/* A pause between two requests that is shorter than this changes nothing. */
+/* A pause between two requests that is shorter than this still counts as computing. */
 #define PAUSE (1000 * NS_PER_MS)
 #define ADVISE_AFTER (1500 * NS_PER_MS)
 
@@ -192,7 +192,7 @@ static enum wait_mode find_wait_mode(const struct team_decision *decision,
 }
 
 /* Whether the busiest team, spinning for this share of the time, would use up the quota by more
- * than the tenth that sleeping can cost. */
+ * than the tenth that sleeping can cost. A quota is in thousandths of a CPU. */
 static bool exceeds_quota(const struct team_decision *decision, const struct situation *situation,
                           double share) {
     int64_t quota = situation->machine ? situation->machine->quota : 0;
@@ -203,7 +203,9 @@ static bool exceeds_quota(const struct team_decision *decision, const struct sit
 static enum sleep_cause find_sleep_cause(const struct team_decision *decision,
                                          const struct situation *situation) {
     const struct teams *teams = situation->teams;
-    if (exceeds_quota(decision, situation, 1 - teams->waiting.rest))
+    /* A host that sleeps at its barriers seems to rest a little. */
+    double margin = decision->sleep == SLEEPS_UNDER_QUOTA ? 1.4 : 1;
+    if (exceeds_quota(decision, situation, MIN(1, margin * (1 - teams->waiting.rest))))
         return SLEEPS_UNDER_QUOTA;
     int pools = 0;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
@@ -220,7 +222,7 @@ static void decide_waiting(struct team_decision *decision, const struct situatio
                                            : SPINS;
     bool over_quota = mode == WAIT_AUTO && exceeds_quota(decision, situation, 1);
     decision->sleep_lasts = over_quota || mode == WAIT_SLEEP;
-    /* A long spin would run on into the pauses. */
+    /* A long spin would run on into the pauses, which alone keep some teams within the quota. */
     bool pauses = mode == WAIT_AUTO && (waiting->rest > 0.2 || over_quota);
     if (decision->sleep != SPINS)
         decision->idling = waiting->sleeps && waiting->defers ? IDLE_DEFERS : IDLE_SLEEPS;

@@ -28,8 +28,8 @@ struct team {
     double load; /* in CPUs, over the last second or so */
 };
 
-/* Starts zeroed. The placer writes what the runtimes report, and its sweep the rest, through the
- * teams_observe functions. */
+/* Starts zeroed. placer.c writes each team's counts, limit and `wait`, as its runtime reports them
+ * or asks for them. The teams_observe functions write the rest, for the sweep. */
 struct teams {
     struct team of[RUNTIME_COUNT];
     struct crowding crowding;
@@ -59,7 +59,7 @@ struct team_decision {
     bool counts_peers;          /* it computes, and gives way by its count or by sleeping */
     struct team_limit exceeded; /* a limit that we cannot enforce; `threads` is 0 if none */
     bool suits_pins;            /* they compute in parallel, with their CPUs to themselves */
-    bool gnu_pools_fit;         /* GNU OpenMP has workers, and the process a CPU for each */
+    bool gnu_pools_fit;         /* the sweep sees GNU OpenMP's workers, and a CPU for each */
     bool pinned_by_engine, pool_has_hosts_mask;
     struct cpuset cpus; /* that count for the teams */
 };

@@ -10,12 +10,13 @@ struct waiting {
     /* The results. */
     bool sleeps;
     bool defers; /* if it sleeps, a worker that is woken lets whoever runs finish its turn first */
-    double rest; /* the hosts' share of time between requests; it falls at once and rises slowly */
+    double
+        rest; /* the hosts' share of time between requests; it falls at once and rises by steps */
 
     double contended_windows;
     int calm_tries, blind_tries; /* returns to spinning since it last held */
-    int64_t calm_for;            /* of work or of free CPUs, since the last contended window */
-    int64_t worked_for;          /* since `sleeps` last changed */
+    int64_t calm_for;   /* of work or of free CPUs, since they were last contended or full */
+    int64_t worked_for; /* since `sleeps` last changed */
 };
 
 /* With `spins_briefly`, the workers would spin for less time than a neighbour's turn on the CPU. */

@@ -183,7 +183,10 @@ bool sweep_run(struct sweep *sweep) {
         sample_read(&sweep->readings[i], &placer->process, thorough);
         used += sweep->readings[i].used;
     }
-    if (team_wants_usage || (engine && used > 3 * NS_PER_MS))
+    /* It takes two readings to learn how busy the CPUs were, so one follows the work. */
+    bool was_working = sweep->works;
+    sweep->works = engine && used > 3 * NS_PER_MS;
+    if (team_wants_usage || sweep->works || was_working)
         usage_read(&placer->usage, &sweep->usage, placer->options.settings->sysroot);
 
     placer_lock(placer);

@@ -4,8 +4,8 @@
  * OMP_NUM_THREADS without getenv, so a narrower mask is the one way in for every version. An idle
  * worker spins as often as one word says, which it reads anew for each wait.
  *
- * With more threads than that mask has CPUs, it goes by a second word, and hardly spins. So a team
- * that outgrows a narrowed mask, but not the true one, is given the first word's value there. */
+ * With more threads than that mask has CPUs, it goes by a second word, and hardly spins. So if we
+ * narrowed the mask and the team fits the true one, the second word is set to the first. */
 #include "shim/teams/adapters.h"
 
 #include <stdatomic.h>
@@ -109,6 +109,7 @@ void gnu_openmp_set_waiting(const struct team_decision *decision) {
     uint64_t wanted = spins[decision->idling];
     for (const struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++) {
         set_word(copy->spins, wanted);
-        set_word(copy->throttled_spins, decision->gnu_pools_fit ? wanted : THROTTLED_SPINS);
+        set_word(copy->throttled_spins,
+                 decision->gnu_pools_fit ? wanted : MIN(wanted, THROTTLED_SPINS));
     }
 }

@@ -28,10 +28,11 @@ static void before_region(struct import_call *call) {
     if ((wanted == DEFAULT_MILLISECONDS && last == wanted) ||
         (uintptr_t)call->target - library.low >= library.high - library.low)
         return;
-    /* A time that the program has set stays, and a forked child has the default again. One that is
-     * set inside a region would end with it. */
+    /* A time that the program has set stays, unless it is the default, which a forked child has
+     * again. One that is set inside a region would end with it. */
     int found = get_blocktime();
-    if (found != wanted && (found == last || found == DEFAULT_MILLISECONDS) && !get_level() &&
+    last = found == DEFAULT_MILLISECONDS ? found : last;
+    if (found != wanted && found == last && !get_level() &&
         !team_keeps_waiting(RUNTIME_LLVM_OPENMP))
         set_blocktime(last = wanted);
 }

@@ -276,6 +276,7 @@ START_TEST(light_load_that_fits_the_quota_spins_briefly) {
     start(RUNTIME_OPENBLAS, 0);
     ck_assert_int_eq(teams.of[RUNTIME_OPENBLAS].wait, TEAM_NEVER_SPINS);
     ck_assert_int_eq(share(1, 1, 1.5, 0.5, 0), 0);
+    ck_assert_int_eq(share(50, 1, 1.4, 0, 0), 0);
 }
 END_TEST
 

@@ -144,7 +144,7 @@ static bool may_yet_listen(pid_t pid) {
     return pid == awaited.pid && clock_now() < awaited.until && processes_has_libplace(pid);
 }
 
-/* A full queue may be the library's or an impostor's, so none is waited on. */
+/* A full queue may be the library's or an impostor's, so each try starts over with all names. */
 static int connect_to(const struct task *main, int64_t deadline) {
     int fd;
     while (((fd = try_addresses(main, deadline)) == -EAGAIN ||

@@ -30,6 +30,30 @@ prepared() {
     [ -z "${PREPARE_ONLY:-}" ] || exit 0
 }
 
+# How many tests run at a time. They would find each other where tests/shield.py has no namespaces.
+test_jobs() {
+    unshare --net --pid --fork --mount-proc true 2>/dev/null && echo 3 || echo 1
+}
+
+# side_by_side FUNCTION NAME...: calls it with each name, and prints each one's output in one piece.
+side_by_side() {
+    local folder name jobs running=0
+    folder=$(mktemp -d)
+    jobs=$(test_jobs)
+    for name in "${@:2}"; do
+        ((++running <= jobs)) || wait -n || true
+        {
+            ("$1" "$name") >"$folder/$name" 2>&1 &
+            wait $! || echo "$name" >>"$folder/.failed"
+            flock "$folder" cat "$folder/$name"
+        } &
+    done
+    wait
+    name=$(xargs 2>/dev/null <"$folder/.failed") || true
+    rm -r "$folder"
+    [ -z "$name" ] || die "failed: $name"
+}
+
 install_missing() {
     local missing
     mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) <(dpkg-query -W \

@@ -17,8 +17,8 @@ done
 build_all "place placectl"
 prepared
 cd tests/engines
-failed=
-for name; do
-    "$SHIELD" python3 -m unittest -v "test_$name" || failed+=" $name"
-done
-[ -z "$failed" ] || die "failed:$failed"
+run_file() {
+    "$SHIELD" python3 -m unittest -v "test_$1"
+}
+side_by_side run_file "$@"
+"$SHIELD" python3 -m alone -v "${@/#/test_}"

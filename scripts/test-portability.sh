@@ -17,8 +17,9 @@ build "$BUILD_DIR-aarch64" all -DPLACE_PRELOAD_TESTS_ONLY=ON -DCMAKE_SYSTEM_NAME
     -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
 prepared
 
+options=(-j "$(test_jobs)" --output-on-failure --no-tests=error)
 # What is left out is about load and time, in which the C library has no part.
 (cd "$BUILD_DIR-glibc-2.28" &&
-    ctest --output-on-failure --no-tests=error -L 'hooks|native' -E 'preload-(heavy|light|teams)$')
+    ctest "${options[@]}" -L 'hooks|native' -E 'preload-(heavy|light|teams)$')
 cd "$BUILD_DIR-aarch64"
-QEMU_LD_PREFIX=/usr/aarch64-linux-gnu TEST_EMULATOR=qemu-aarch64 ctest --output-on-failure --no-tests=error -L hooks
+QEMU_LD_PREFIX=/usr/aarch64-linux-gnu TEST_EMULATOR=qemu-aarch64 ctest "${options[@]}" -L hooks

@@ -17,7 +17,7 @@ prepared
 # The tests leak on purpose. Old sanitizers cannot start under a new kernel's address randomisation.
 for sanitizer in thread address; do
     ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 \
-        "$SHIELD" --once setarch -R "$BUILD_DIR-$sanitizer/preload-stress"
+        "$SHIELD" setarch -R "$BUILD_DIR-$sanitizer/preload-stress"
 done
 
 mkdir -p "$folder"/found/{capture,settings,files}

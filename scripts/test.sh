@@ -11,8 +11,8 @@ build_all all
 prepared
 cd "$BUILD_DIR"
 status=0
-ctest --output-on-failure "$@" || status=$?
+ctest -j "$(test_jobs)" --output-on-failure "$@" || status=$?
 # The C runner gives its reason on the next line, and unittest on the same one.
-skipped=$(sed -n '/: skipped (/{N;p}; /\.\.\. skipped/p; /^Repeating, since/p' Testing/Temporary/LastTest.log)
-[ -z "$skipped" ] || printf '\nSkipped or repeated on this machine:\n%s\n' "$skipped"
+skipped=$(sed -n '/: skipped (/{N;p}; /\.\.\. skipped/p' Testing/Temporary/LastTest.log)
+[ -z "$skipped" ] || printf '\nSkipped on this machine:\n%s\n' "$skipped"
 exit "$status"

@@ -15,15 +15,19 @@ if(PLACE_PRELOAD_TESTS_ONLY)
   return()
 endif()
 
+function(add_python_test name runner)
+  add_test(NAME ${name} COMMAND ${SHIELD} ${PYTHON} -B -m ${runner} -v ${ARGN}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900
+    ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
+endfunction()
+
 # A test for each test_NAME.py in the current folder.
 function(add_python_tests)
   file(GLOB files CONFIGURE_DEPENDS test_*.py)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${file})
-    add_test(NAME ${name} COMMAND ${SHIELD} ${PYTHON} -B -m unittest -v test_${name}
-             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 RUN_SERIAL TRUE
-      ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
+    add_python_test(${name} unittest test_${name})
   endforeach()
 endfunction()
 

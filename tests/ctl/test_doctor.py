@@ -161,7 +161,7 @@ if os.fork():
             seen = eventually(lambda: ctl_json("doctor", engine.pid)["engines"])
         self.assertNotIn(engine.pid, [it["pid"] for it in seen])
 
-    def test_helpers_on_the_hosts_cpu_by_name(self):
+    def alone_helpers_on_the_hosts_cpu_by_name(self):
         with live_stub(env={}, program=("bash", "-c", 'exec -a doctored "$0" "$@"', STUB)) as stub:
             found = eventually_if_idle(
                 lambda: [it for it in findings("doctored") if it["id"] == "shared-cpu"], 8

@@ -136,7 +136,7 @@ class OpenmpTest(unittest.TestCase):
                 ctl("set", process.pid, "PLACE_WAIT=sleep")
                 eventually(lambda s=spinning: worker_time(process) < s / 2)
 
-    def test_workers_spin_briefly_between_requests(self):
+    def alone_workers_spin_briefly_between_requests(self):
         for compiler in COMPILERS:
             with (
                 self.subTest(compiler),
@@ -163,7 +163,7 @@ class OpenmpTest(unittest.TestCase):
                 used.append(int(ask(process, "worker").split()[0]))
         self.assertLess(used[1], used[0] / 4)
 
-    def test_neighbour_makes_workers_sleep_and_the_team_stays_whole(self):
+    def alone_neighbour_makes_workers_sleep_and_the_team_stays_whole(self):
         def sleeps(process):
             self.assertEqual(ask(process, "busy").split()[:2], ["2", "2"])
             return ctl_json("status", process.pid)["teams"][0]["wait"] == "sleep"

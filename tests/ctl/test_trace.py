@@ -57,7 +57,7 @@ class TraceTest(unittest.TestCase):
         self.assertEqual(sum(bucket["count"] for bucket in off["histogram"]), off["preemptions"])
         self.assertRegex(text, r"(?s)helper \d+, stub-engine\+0x.*###.*interrupts.*placectl on")
 
-    def test_foreign_process(self):
+    def alone_foreign_process(self):
         with (
             live_stub() as stub,
             started(["taskset", "-c", A, "sh", "-c", "while :; do :; done"]) as hog,

@@ -102,18 +102,20 @@ class Resizing:
             self.assertEqual(placed.text(self.TOKENS), expected)
             eventually(lambda: team(placed.engine_pid()) == (2, 1))
 
-    def test_roles_and_a_neighbour(self):
+    def test_roles(self):
         # At a count of 1, which a busy machine would bring, there is no worker.
         with self.serve(2, RUN, {"PLACE_THREADS": 2}) as server, decoding(server, self.TOKENS):
+            check_roles(server.engine_pid())
+
+    def alone_neighbour_is_followed(self):
+        with self.serve(2, RUN) as server, decoding(server, self.TOKENS):
             pid = server.engine_pid()
-            check_roles(pid)
-            ctl("set", pid, "PLACE_THREADS=auto")
             with loads.neighbour():
                 eventually(lambda: team(pid) == (2, 1))
                 eventually(lambda: len(busy_threads(pid)) == 1)
             eventually_if_idle(lambda: team(pid) == (2, 2) and runnable_threads(pid) > 1.2)
 
-    def test_quota_is_followed(self):
+    def alone_quota_is_followed(self):
         with (
             loads.quota(1) as quota,
             self.serve(2, (*quota, *RUN)) as server,

@@ -85,7 +85,7 @@ class WheelsTest(unittest.TestCase):
             team = eventually(lambda: ctl_json("status", process.pid)["teams"])[0]
             self.assertEqual(team["wait"], "sleep")
 
-    def test_openblas_worker_keeps_off_its_hosts_cpu_while_a_neighbour_is_there(self):
+    def alone_openblas_worker_keeps_off_its_hosts_cpu_while_a_neighbour_is_there(self):
         with servers.workload("wheels", "numpy", None, RUN) as server:
 
             def masks_of_host_and_worker():

@@ -35,22 +35,21 @@ foreach(file ${files})
   endif()
   get_filename_component(name ${file} NAME_WE)
   set(label native)
-  set(shield ${SHIELD})
   if(name IN_LIST hooks)
     set(label hooks)
   elseif(name STREQUAL stress)
     set(label stress)
-    list(APPEND shield --once)
   endif()
   add_executable(preload-${name} ${file})
   # A program loads only the stand-ins that it calls.
   target_link_options(preload-${name} PRIVATE LINKER:--as-needed)
   target_link_libraries(preload-${name} PRIVATE harness cuda cudart amdhip64 ggml-cpu)
   add_test(NAME preload-${name}
-           COMMAND ${shield} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:preload-${name}>)
-  set_tests_properties(preload-${name} PROPERTIES
-    LABELS "preload;${label}" TIMEOUT 900 RUN_SERIAL TRUE)
+           COMMAND ${SHIELD} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:preload-${name}>)
+  set_tests_properties(preload-${name} PROPERTIES LABELS "preload;${label}" TIMEOUT 900)
 endforeach()
+# These need a CPU to be free.
+set_tests_properties(preload-teams PROPERTIES RUN_SERIAL TRUE)
 # This stands in front of functions that the library calls.
 set_target_properties(preload-costs PROPERTIES ENABLE_EXPORTS ON)
 

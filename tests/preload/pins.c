@@ -48,16 +48,6 @@ CASE(get_then_set_is_no_pin, AUX) {
     EXPECT_KEEPS(helper->tid, B, 300);
 }
 
-CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
-    struct actor *worker = actor_start(BUSY);
-    for (int tries = 0; (mask_of(getpid()) ^ mask_of(worker->tid)) != BOTH; tries++) {
-        EXPECT(tries < PATIENCE_MS / 100);
-        spin_for(100);
-    }
-    EXPECT_ROLE(worker->tid, "worker");
-    EXPECT_ROLE(getpid(), "host");
-}
-
 CASE(slot_is_used_again,
      "PLACE_HOST_CPUS={A} PLACE_WORKER_CPUS={A},{B} PLACE_RULES=worker:sym=act") {
     launch();
@@ -118,24 +108,6 @@ CASE(starving_pin_is_dropped_and_comes_back, "PLACE_HOST_CPUS={A}") {
     EXPECT_MASK(host->tid, BOTH);
     end_rival(rival);
     EXPECT_MASK(host->tid, A);
-}
-
-/* On a busy machine their pins come and go, so the latest of each counts. */
-CASE(forked_ranks_part, "PLACE_HOST_CPUS=auto") {
-    pid_t parent = getpid(), child = fork();
-    if (child) {
-        mask_t pins[2] = {0}, mask;
-        for (int tries = 0; (pins[0] ^ pins[1]) != BOTH; tries++) {
-            EXPECT(tries < PATIENCE_MS / 5);
-            launch();
-            spin_for(10);
-            for (int i = 0; i < 2; i++)
-                pins[i] = (mask = mask_of(i ? child : parent)) == BOTH ? pins[i] : mask;
-        }
-        end_rival(child);
-    }
-    while (!child && getppid() == parent)
-        launch();
 }
 
 CASE(worker_count_sizes_the_pool, "PLACE_WORKER_COUNT=0") {

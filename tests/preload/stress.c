@@ -203,6 +203,15 @@ static void aim_next_id(pid_t id) {
     EXPECT(dprintf(fd, "%d", id - 1) > 0 && !close(fd));
 }
 
+/* The kernel frees a thread's id a moment after its folder in /proc. */
+static bool is_free(pid_t id) {
+    aim_next_id(id);
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (!child)
+        _exit(0);
+    return waitpid(child, NULL, 0) == id;
+}
+
 /* An unhooked thread is narrowed and ends, and at once `take` gives its tid to another. */
 static void check_reuse(pid_t (*take)(void), mask_t expected) {
     thrd_t old;
@@ -214,7 +223,7 @@ static void check_reuse(pid_t (*take)(void), mask_t expected) {
     EXPECT_MASK(tid, B);
     unhooked_wakes = 1;
     thrd_join(old, NULL);
-    EVENTUALLY(!mask_of(tid));
+    EVENTUALLY(is_free(tid));
     aim_next_id(tid);
     EXPECT(take() == tid);
     EXPECT_MASK(tid, expected);

@@ -1,6 +1,7 @@
 /* A team that computes, beside real neighbours and under changing limits. */
 #include "tests/preload/harness.h"
 #include "tests/stub/ggml.h"
+#include "tests/stub/gpu.h"
 
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -59,6 +60,38 @@ CASE(two_engines_take_a_cpu_each, AUTO " PLACE_LOG=off") {
         _exit(0);
     EXPECT(wait(&status) == other && !status);
     EVENTUALLY_IF_IDLE(threads == 2);
+}
+
+CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
+    struct actor *other = actor_start(BUSY);
+    for (int tries = 0; (mask_of(getpid()) ^ mask_of(other->tid)) != BOTH; tries++) {
+        EXPECT(tries < PATIENCE_MS / 100);
+        spin_for(100);
+    }
+    EXPECT_ROLE(other->tid, "worker");
+    EXPECT_ROLE(getpid(), "host");
+}
+
+static void launch(void) {
+    EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
+}
+
+/* On a busy machine their pins come and go, so the latest of each counts. */
+CASE(forked_ranks_part, "PLACE_HOST_CPUS=auto") {
+    pid_t parent = getpid(), child = fork();
+    if (child) {
+        mask_t pins[2] = {0}, mask;
+        for (int tries = 0; (pins[0] ^ pins[1]) != BOTH; tries++) {
+            EXPECT(tries < PATIENCE_MS / 5);
+            launch();
+            spin_for(10);
+            for (int i = 0; i < 2; i++)
+                pins[i] = (mask = mask_of(i ? child : parent)) == BOTH ? pins[i] : mask;
+        }
+        end_rival(child);
+    }
+    while (!child && getppid() == parent)
+        launch();
 }
 
 CASE(taskset_is_followed, AUTO, .says = "on a mask of 1 CPU; using 1") {

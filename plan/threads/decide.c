@@ -101,6 +101,15 @@ bool decide_new_thread(const struct decision *decision, struct thread *thread) {
     return !thread_pinned_by_engine(thread) && !(decision->engine && assign_needs_core(thread));
 }
 
+/* Where no CPU is idle at that instant, the kernel queues a new thread behind its creator. A host
+ * that starts its pool for each graph, as ollama's does, then spins for the rest of its turn. */
+bool decide_starts_apart(const struct decision *decision, const struct thread *thread) {
+    const struct thread *creator = thread_creator(thread);
+    return thread->decided.role == ROLE_WORKER && thread->decided.mask != MASK_ORIGINAL &&
+           creator && creator->seen.called_runtime &&
+           decision->layout.settings->workers.mode == MODE_AUTO;
+}
+
 void decide_mask(struct cpuset *mask, const struct decision *decision, struct thread *thread) {
     thread->decided.mask = decision->placing
                                ? masks_kind(&decision->layout, &decision->context, thread)

@@ -65,5 +65,9 @@ void affinity_resume(struct record *record);
 /* Sets the thread's mask. 0 or -errno. */
 long affinity_apply(struct affinities *all, struct record *record, const struct cpuset *mask);
 /* Makes a new thread that has inherited a pin leave that CPU, before `wanted` is applied. */
-void affinity_leave_creators_cpu(struct affinities *all, struct record *record,
-                                 const struct cpuset *wanted);
+void affinity_leave_inherited_pin(struct affinities *all, struct record *record,
+                                  const struct cpuset *wanted);
+/* Calls `wake` while the thread is kept off the calling thread's CPU, and then gives it its mask
+ * back. False if none of that was done. */
+bool affinity_wake_elsewhere(struct affinities *all, struct record *record,
+                             void (*wake)(struct record *));

@@ -139,7 +139,7 @@ static void apply(struct placer *placer, struct record *record, bool just_read) 
     if (differs && !record->reports_exit && process_run_time(&placer->process, record->tid) < 0)
         return;
     if (differs && just_read && record->thread.decided.mask != MASK_ORIGINAL)
-        affinity_leave_creators_cpu(&placer->affinities, record, wanted);
+        affinity_leave_inherited_pin(&placer->affinities, record, wanted);
     long error = differs ? affinity_apply(&placer->affinities, record, wanted) : 0;
     placer->moves += differs && !error;
     placer->allowed.must_check |= error == -EINVAL; /* those CPUs may have gone */

@@ -67,7 +67,8 @@ static bool wait_at_gate(struct preload_record *self) {
 }
 
 /* By the time of the wake the record may serve another thread, which checks and sleeps again. */
-static void open_gate(struct preload_record *child) {
+static void open_gate(struct record *record) {
+    struct preload_record *child = preload_record_of(record);
     if (atomic_exchange(&child->gate, GATE_OPEN) == GATE_WAITING)
         KERNEL(SYS_futex, &child->gate, FUTEX_WAKE_PRIVATE, 1);
 }
@@ -99,8 +100,9 @@ static void add_child(const struct creation *creation, pthread_t handle,
 
 void thread_create_done(const struct creation *creation, pthread_t handle,
                         const pthread_attr_t *attributes) {
+    struct record *child = &creation->child->record;
     if (!state_enter()) {
-        open_gate(creation->child);
+        open_gate(child);
         return;
     }
     if (atomic_exchange(&creation->child->claimed, true)) {
@@ -112,10 +114,12 @@ void thread_create_done(const struct creation *creation, pthread_t handle,
     if (!local.reserved)
         local.reserved = table_reserve(&placer.table);
     /* An allocator starts its threads with its own locks held, and starting ours would call it. */
-    bool adjust = own_thread_needs_adjusting() &&
-                  creation->child->record.thread.seen.origin != ORIGIN_SERVICE;
+    bool adjust = own_thread_needs_adjusting() && child->thread.seen.origin != ORIGIN_SERVICE;
+    bool opened = decide_starts_apart(&placer.decision, &child->thread) &&
+                  affinity_wake_elsewhere(&placer.affinities, child, open_gate);
     state_unlock();
-    open_gate(creation->child);
+    if (!opened)
+        open_gate(child);
     state_step_out();
     if (adjust)
         own_thread_adjust();

@@ -122,6 +122,19 @@ CASE(caller_is_the_host_and_brief_threads_are_workers, ALL_AUTO) {
     EVENTUALLY(strstr(control("status"), "\tworker\t") && strstr(control("state"), "state\t1\t1"));
 }
 
+/* With the other CPU taken, the kernel would leave many behind their host. */
+CASE(worker_for_each_graph_starts_off_its_hosts_cpu, "PLACE_WORKER_CPUS=auto", .any_stderr = true) {
+    start_rival(B);
+    EVENTUALLY((decode(), strstr(control("state"), "state\t1\t1")));
+    int apart = 0;
+    for (int i = 0; i < 50; i++) {
+        struct graph graph = {.steps = 1, .microseconds = 240, .yields = true};
+        ggml_backend_compute(&graph, 2, NULL);
+        apart += graph.worker_cpu != graph.host_cpu;
+    }
+    EXPECT(apart > 25);
+}
+
 CASE(threads_alone_moves_nothing, AUTO, .any_stderr = true) {
     struct actor *host = start_decoding(), *helper = actor_start(LIGHT);
     EXPECT_KEEPS(helper->tid, BOTH, 700);

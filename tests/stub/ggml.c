@@ -34,8 +34,10 @@ struct member {
 static void *compute_part(void *argument) {
     struct member *self = argument;
     struct graph *graph = self->graph;
-    if (self->index == 1)
+    if (self->index == 1) {
+        graph->worker_cpu = sched_getcpu();
         graph->worker_tid = (int)syscall(SYS_gettid);
+    }
     for (int step = 1; step <= graph->steps; step++) {
         for (int part = self->index; part < PARTS; part += self->count)
             self->sum += work_compute((uint64_t)part * (uint64_t)step, graph->microseconds / PARTS);
@@ -55,6 +57,7 @@ OPAQUE void ggml_graph_compute(struct graph *graph, const struct plan *plan) {
     struct member members[THREAD_LIMIT];
     _Atomic int arrivals = 0;
     int count = plan->threads;
+    graph->host_cpu = sched_getcpu();
 #ifdef _OPENMP
 #pragma omp parallel num_threads(count)
     {

@@ -12,7 +12,7 @@ struct graph {
     uint64_t sum; /* the same for any number of threads */
     int threads;
     bool had_pool;
-    int worker_tid;
+    int worker_tid, host_cpu, worker_cpu; /* the CPUs on which they began */
 };
 
 /* Plans and computes, as ggml's backend does. `pool` is only looked at. */

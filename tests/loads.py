@@ -44,6 +44,13 @@ def light_neighbour():
             yield ()
 
 
+@contextlib.contextmanager
+def niced_neighbour():
+    """In a cgroup of its own, so that it looks as if it would yield, and does not."""
+    with quota(None) as words, neighbour(before=(*words, "nice", "-n", 19)):
+        yield ()
+
+
 def one_cpu():
     return contextlib.nullcontext(("taskset", "-c", min(os.sched_getaffinity(0))))
 

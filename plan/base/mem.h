@@ -7,6 +7,6 @@
 void *mem_alloc(size_t size);
 void mem_free(void *memory, size_t size);
 
-/* Heap sort. `compare` must order every pair, since equal items may change places. */
+/* Shell sort. `compare` must order every pair, since equal items may change places. */
 void mem_sort(void *items, size_t count, size_t size,
               int (*compare)(const void *, const void *, const void *context), const void *context);

@@ -38,11 +38,8 @@ static bool may_move(const struct thread *thread) {
 
 static bool should_pin(const struct layout *layout, const struct thread *thread) {
     enum mode mode = setting_for(layout, thread)->mode;
-    /* A thread that already waits while unpinned would wait when pinned too. */
-    bool crowded = thread->decided.previous_cpu < 0 && thread->affinity.pin < 0 &&
-                   starvation_waits_long(thread->history.sample);
-    bool by_auto = layout->auto_pins == PIN_ALL ||
-                   (layout->auto_pins == PIN_BUSY && assign_is_busy(thread) && !crowded);
+    bool by_auto =
+        layout->auto_pins == PIN_ALL || (layout->auto_pins == PIN_BUSY && assign_is_busy(thread));
     return (mode == MODE_GIVEN || (mode == MODE_AUTO && by_auto)) && may_move(thread);
 }
 

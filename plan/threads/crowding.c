@@ -113,27 +113,21 @@ static void shrink(struct crowding *crowding, const struct crowding_window *wind
     crowding->cuts++;
 }
 
-/* Random, so that two engines seldom take the same idle CPU at once. An engine that has its fair
- * share lets the others go first. */
-static int64_t draw_delay(struct crowding *crowding, const struct crowding_window *window) {
+/* Random, so that two engines seldom take the same idle CPU at once. */
+static int64_t draw_delay(struct crowding *crowding) {
     crowding->seed = crowding->seed * UINT64_C(6364136223846793005) + 1;
     int64_t delay = GROWTH_DELAY + GROWTH_DELAY * (int64_t)(crowding->seed >> 54) / 1024;
-    bool has_share = window->engines > 1 && crowding->budget >= fair_share(window);
-    return delay << MIN(crowding->failed_trials + has_share, 2);
+    return delay << crowding->failed_trials;
 }
 
 static void grow(struct crowding *crowding, const struct crowding_window *window) {
-    double available = free_cpus(window) + window->niced;
-    int room = threads_on(window, available) - crowding->budget;
-    if (room <= 0) {
+    int fitting = threads_on(window, free_cpus(window) + window->niced);
+    if (fitting <= crowding->budget) {
         crowding->room_for = 0;
         return;
     }
-    if (!crowding->room_for) {
-        crowding->least_room = room;
-        crowding->delay = draw_delay(crowding, window);
-    }
-    crowding->least_room = MIN(crowding->least_room, room);
+    if (!crowding->room_for)
+        crowding->delay = draw_delay(crowding);
     crowding->room_for += window->span;
     /* A niced program yields only to its own cgroup and session, so a trial at its cost may keep
      * failing, and is then made seldom. */
@@ -142,21 +136,13 @@ static void grow(struct crowding *crowding, const struct crowding_window *window
     if (crowding->room_for < crowding->delay * (doubtful ? 16 : 1))
         return;
 
-    /* A neighbour that is still busy may be an engine that we cannot see, so leave it half. */
-    int takers = MAX(window->engines, window->cpus - available > 1 - tolerated_shortfall ? 2 : 1);
     crowding->budget_before_trial = crowding->budget;
-    crowding->budget += (crowding->least_room + takers - 1) / takers;
-    crowding->budget = crowding->budget < window->cpus ? crowding->budget : 0;
+    crowding->budget = fitting < window->cpus ? fitting : 0;
     crowding->trial_left = TRIAL;
     crowding->room_for = 0;
 }
 
 void crowding_observe(struct crowding *crowding, const struct crowding_window *window) {
-    /* A newcomer must not be left with what the others happen not to use. */
-    if (crowding->budget && window->engines > crowding->engines && window->engines > 1)
-        crowding->budget = MAX(crowding->budget, fair_share(window));
-    crowding->engines = window->engines;
-
     if (crowding_is_crowded(window)) {
         /* Work that began before the last cut says nothing of the new size. */
         if (!crowding->budget || window->threads <= crowding->budget)

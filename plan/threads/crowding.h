@@ -27,7 +27,6 @@ struct crowding_window {
 struct crowding {
     int budget; /* the result: the most threads that a team should have; 0 for no limit */
     uint64_t seed;
-    int engines; /* in the last window */
 
     int crowded_windows;
     int cuts;              /* since the team last had room */
@@ -35,7 +34,6 @@ struct crowding {
     bool just_cut;         /* the last cut lowered the budget, so the next may come soon */
 
     int64_t room_for, delay;
-    int least_room;
     int64_t trial_left; /* crowding within this time undoes the last growth */
     int budget_before_trial, failed_trials;
 };

@@ -10,7 +10,7 @@ static bool waits_needlessly(struct sample sample) {
            sample.wait * 50 > sample.span;
 }
 
-bool starvation_waits_long(struct sample sample) {
+static bool waits_long(struct sample sample) {
     return !sample.throttled && sample.wait * 3 > sample.run && sample.wait * 10 > sample.span;
 }
 
@@ -24,7 +24,7 @@ static int64_t pause_needed(const struct starvation *starvation, uint64_t seed) 
 
 void starvation_observe(struct starvation *starvation, struct sample sample, bool pinned,
                         uint64_t seed) {
-    bool long_wait = starvation_waits_long(sample);
+    bool long_wait = waits_long(sample);
     starvation->pinned_for = pinned ? starvation->pinned_for + sample.span : 0;
     starvation->well_for = long_wait ? 0 : starvation->well_for + sample.span;
     starvation->bad_samples = long_wait && pinned ? starvation->bad_samples + 1 : 0;

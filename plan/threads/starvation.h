@@ -16,6 +16,3 @@ void starvation_observe(struct starvation *starvation, struct sample sample, boo
                         uint64_t seed);
 /* Whether the next sample should come soon: the pin is new, or in doubt. */
 bool starvation_is_urgent(const struct starvation *starvation, bool pinned);
-/* Whether the thread had to share its CPU. The scheduler spreads such waiting more fairly over
- * threads that are not pinned. */
-bool starvation_waits_long(struct sample sample);

@@ -11,7 +11,6 @@
 
 /* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then the kind of clock. */
 enum { CLOCK_TID_SHIFT = 3, CLOCK_PROCESS_SCHED = 2, CLOCK_THREAD_SCHED = 6 };
-enum { BRIEF_LIFE_NS = 50000 };
 
 static bool scheduling_kills;
 
@@ -36,10 +35,6 @@ int64_t kernel_thread_time(pid_t tid) {
 
 int64_t kernel_process_time(pid_t pid) {
     return read_cpu_clock(pid, CLOCK_PROCESS_SCHED);
-}
-
-int64_t kernel_own_time(int64_t life) {
-    return life < BRIEF_LIFE_NS ? life : kernel_thread_time(0);
 }
 
 pid_t kernel_tid_of(pthread_t handle) {

@@ -16,12 +16,9 @@ long kernel_call(long number, long a, long b, long c, long d, long e, long f);
 
 pid_t kernel_pid(void);
 pid_t kernel_tid(void);
-/* A thread's CPU time in nanoseconds. Negative unless `tid` is a live thread of this
- * very process. */
+/* A thread's CPU time in nanoseconds. Negative unless `tid` is a live thread of this very
+ * process, or 0 for the caller. */
 int64_t kernel_thread_time(pid_t tid);
-/* The same for the calling thread, which has lived for `life`. A very brief one counts as having
- * run throughout, since asking would add a tenth to its cost. */
-int64_t kernel_own_time(int64_t life);
 /* The CPU time of a whole process, which may be another. */
 int64_t kernel_process_time(pid_t pid);
 /* The tid of a thread that cannot have ended yet. */

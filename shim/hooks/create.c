@@ -9,7 +9,7 @@
 EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument) {
     struct creation creation;
-    struct call call = {start, argument, __builtin_return_address(0), __builtin_frame_address(0)};
+    struct call call = {start, argument, __builtin_return_address(0)};
     if (!REAL(pthread_create)) /* a weak reference finds ours even where there is no libpthread */
         return EAGAIN;
     if (!start_library() || !thread_create_begin(&creation, &call))

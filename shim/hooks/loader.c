@@ -6,8 +6,6 @@
 #include "shim/gpu/pointers.h"
 #include "shim/gpu/routes.h"
 #include "shim/preload/opened.h"
-#include "shim/preload/sites.h"
-#include "shim/preload/stack.h"
 #include "shim/preload/start.h"
 #include "shim/preload/state.h"
 
@@ -54,14 +52,8 @@ BARE void *dlsym_choose_target(void *handle, const char *name) {
 EXPORT int dlclose(void *handle) {
     bool unloaded_any;
     int result = objects_close(REAL(dlclose), handle, &unloaded_any), saved_errno = errno;
-    if (!unloaded_any)
-        return result;
-    opened_prune();
-    stack_forget();
-    if (state_enter()) {
-        sites_forget_addresses();
-        state_leave();
-    }
+    if (unloaded_any)
+        opened_prune();
     errno = saved_errno;
     return result;
 }

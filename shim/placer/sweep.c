@@ -153,7 +153,7 @@ static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {
     for (int i = 0; i < count; i++)
         take_in(placer, &sweep->readings[i]);
     history_compare(table->awake.first);
-    usage_end_window(&placer->usage, &sweep->usage);
+    usage_end_window(&placer->usage);
     if (placer->cache && sweep->usage.quota >= 0)
         machine_cache_set_quota(placer->cache, placer->options.settings, sweep->usage.quota);
     allowed_check(&placer->allowed, &placer->affinities, table, thorough);

@@ -74,8 +74,13 @@ void usage_read(struct usage *usage, struct usage_reading *reading, const char *
 }
 
 void usage_take_in_load(struct usage *usage, const struct usage_reading *reading) {
-    if (reading->closes_window)
-        usage->idle = reading->has_idle ? reading->idle : -1;
+    usage->is_new = reading->closes_window;
+    if (usage->is_new)
+        usage->window = (struct crowding_window){.span = reading->at - usage->start,
+                                                 .cpus = cpuset_count(&reading->cpus),
+                                                 .has_idle = reading->has_idle,
+                                                 .idle = reading->has_idle ? reading->idle : 0,
+                                                 .niced = reading->has_idle ? reading->niced : 0};
     /* A wait ends, and is counted, up to a period after the throttling that caused it. */
     if (reading->throttled)
         usage->throttled_at = reading->at;
@@ -84,24 +89,18 @@ void usage_take_in_load(struct usage *usage, const struct usage_reading *reading
 
 /* If it is unknown whether a CPU was idle, assume so: that can only make us undo a move. */
 void usage_describe(const struct usage *usage, struct sample *sample) {
-    sample->other_cpu_idle = usage->idle < 0 || usage->idle > 0.5;
+    sample->other_cpu_idle = !usage->window.has_idle || usage->window.idle > 0.5;
     sample->throttled = usage->throttled;
 }
 
-void usage_end_window(struct usage *usage, const struct usage_reading *reading) {
-    usage->is_new = reading->closes_window;
+void usage_end_window(struct usage *usage) {
+    struct crowding_window *window = &usage->window;
     if (!usage->is_new)
         return;
-    double span = (double)(reading->at - usage->start);
-    usage->window = (struct crowding_window){.span = reading->at - usage->start,
-                                             .cpus = cpuset_count(&reading->cpus),
-                                             .run = (double)usage->run / span,
-                                             .wait = (double)usage->wait / span,
-                                             .hosts = (double)usage->hosts / span,
-                                             .has_idle = reading->has_idle,
-                                             .idle = reading->has_idle ? reading->idle : 0,
-                                             .niced = reading->has_idle ? reading->niced : 0};
-    usage->start = reading->at;
+    window->run = (double)usage->run / (double)window->span;
+    window->wait = (double)usage->wait / (double)window->span;
+    window->hosts = (double)usage->hosts / (double)window->span;
+    usage->start += window->span;
     usage->run = usage->wait = usage->hosts = 0;
 }
 

@@ -13,7 +13,6 @@ struct usage {
     int64_t start;
     struct crowding_window window; /* the last that was closed; without `threads` and `engines` */
     bool is_new;                   /* the last sweep closed it */
-    double idle;                   /* CPUs, in the last window; -1 if unknown */
     bool throttled;                /* by the quota, lately */
     int64_t throttled_at;
 
@@ -44,7 +43,7 @@ void usage_prepare(const struct usage *usage, struct usage_reading *reading,
 void usage_read(struct usage *usage, struct usage_reading *reading, const char *sysroot);
 /* Before the sweep's samples are added, and after. */
 void usage_take_in_load(struct usage *usage, const struct usage_reading *reading);
-void usage_end_window(struct usage *usage, const struct usage_reading *reading);
+void usage_end_window(struct usage *usage);
 /* Fills in what a thread's sample needs to know of the machine. */
 void usage_describe(const struct usage *usage, struct sample *sample);
 void usage_close(struct usage *usage);

@@ -32,20 +32,15 @@ void thread_defaults_changed(const pthread_attr_t *attributes) {
     defaults_have_mask = has_mask(attributes);
 }
 
-/* Each start reserves the record for the next, so that it takes the lock only once. */
 bool thread_create_begin(struct creation *creation, const struct call *call) {
-    if (local.inside)
+    if (!state_enter())
         return false;
-    if (!local.reserved && state_enter()) {
-        if (self_record() && local.self)
-            local.reserved = table_reserve(&placer.table);
-        state_leave();
-    }
-    if (!local.reserved)
+    struct record *child = self_record() && local.self ? table_reserve(&placer.table) : NULL;
+    state_leave();
+    if (!child)
         return false;
-    *creation = (struct creation){call, preload_record_of(local.reserved),
-                                  local.self->kernel.changes, clock_now()};
-    local.reserved = NULL;
+    *creation =
+        (struct creation){call, preload_record_of(child), local.self->kernel.changes, clock_now()};
     creation->child->routine = call->start;
     creation->child->argument = call->argument;
     state.starts_begun++;
@@ -84,9 +79,8 @@ void *thread_trampoline(void *child) {
 }
 
 static void add_child(const struct creation *creation, pthread_t handle,
-                      const pthread_attr_t *attributes) {
+                      const pthread_attr_t *attributes, struct site *site) {
     struct preload_record *child = creation->child;
-    struct site *site = sites_identify(creation->call);
     struct thread_start start = {.tid = kernel_tid_of(handle),
                                  .creator = local.self,
                                  .creator_changes = creation->creator_changes,
@@ -101,18 +95,18 @@ static void add_child(const struct creation *creation, pthread_t handle,
 void thread_create_done(const struct creation *creation, pthread_t handle,
                         const pthread_attr_t *attributes) {
     struct record *child = &creation->child->record;
-    if (!state_enter()) {
+    if (!state_step_in()) {
         open_gate(child);
         return;
     }
     if (atomic_exchange(&creation->child->claimed, true)) {
-        state_leave();
+        state_step_out();
         thread_create_failed(creation); /* it runs without a record, and the sweep will find it */
         return;
     }
-    add_child(creation, handle, attributes);
-    if (!local.reserved)
-        local.reserved = table_reserve(&placer.table);
+    struct stack_identity identity = stack_identify(creation->call);
+    state_lock();
+    add_child(creation, handle, attributes, sites_find(&identity));
     /* An allocator starts its threads with its own locks held, and starting ours would call it. */
     bool adjust = own_thread_needs_adjusting() && child->thread.seen.origin != ORIGIN_SERVICE;
     bool opened = decide_starts_apart(&placer.decision, &child->thread) &&
@@ -181,23 +175,21 @@ static int64_t read_own_wait(void) {
 }
 
 void thread_exit(void *record) {
-    struct record *self = record, *reserved = local.reserved;
+    struct record *self = record;
     if (self != local.self)
         return;
     routes_count_launches_in(NULL);
     team_count_calls_in(NULL);
     local.ended = true;
-    local.self = local.reserved = NULL;
+    local.self = NULL;
     if (!state_step_in())
         return;
-    int64_t life = clock_now() - self->added_at, run = kernel_own_time(life);
+    int64_t life = clock_now() - self->added_at, run = kernel_thread_time(0);
     /* The file costs as much as the thread's start, and one that ran throughout has not waited. */
     bool may_have_waited = preload_record_of(self)->reads_own_wait && life - run > 2 * NS_PER_MS;
     int64_t wait = may_have_waited ? read_own_wait() : 0;
 
     state_lock();
-    if (reserved)
-        table_release(&placer.table, reserved);
     placer_remove_ended(&placer, self, run, wait);
     bool adjust = own_thread_needs_adjusting();
     state_leave();

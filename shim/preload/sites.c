@@ -6,28 +6,13 @@
 #include "shim/base/log.h"
 #include "shim/preload/state.h"
 
-#include <string.h>
-
-enum { SITE_LIMIT = 1024, BY_FRAME_COUNT = 64 };
+enum { SITE_LIMIT = 1024 };
 
 static struct site *sites[SITE_LIMIT];
 static uint64_t keys[SITE_LIMIT];
 static int site_count;
 
-/* Unwinding costs a fifth of a thread's start, so the live stack is first compared with an earlier
- * one. A collision only costs time. */
-static struct by_frame {
-    struct stack stack;
-    struct site *site;
-} by_frame[BY_FRAME_COUNT];
-
-void sites_forget_addresses(void) {
-    if (site_count)
-        memset(by_frame, 0, sizeof by_frame);
-}
-
 void sites_forget(void) {
-    sites_forget_addresses();
     site_count = 0;
 }
 
@@ -92,28 +77,15 @@ static struct site *add(uint64_t key, const struct site *described) {
     return sites[site_count++] = site;
 }
 
-static struct site *find_by_unwinding(struct stack *stack, const struct call *call) {
-    state_unlock();
-    struct stack_identity identity = stack_take(stack, call);
-    state_lock();
-    struct site *site = find(identity.key);
+struct site *sites_find(const struct stack_identity *identity) {
+    struct site *site = find(identity->key);
     if (site)
         return site;
 
     state_unlock();
     struct site described = {0};
-    describe(&described, &identity);
+    describe(&described, identity);
     state_lock();
-    site = find(identity.key);
-    return site ? site : add(identity.key, &described);
-}
-
-struct site *sites_identify(const struct call *call) {
-    struct by_frame *cached = &by_frame[stack_hint(call) % BY_FRAME_COUNT];
-    if (!cached->site || !stack_repeats(&cached->stack, call)) {
-        struct stack stack;
-        cached->site = find_by_unwinding(&stack, call);
-        cached->stack = stack;
-    }
-    return cached->site;
+    site = find(identity->key);
+    return site ? site : add(identity->key, &described);
 }

@@ -5,9 +5,7 @@
 #include "shim/placer/record.h"
 #include "shim/preload/stack.h"
 
-/* Releases the lock while it unwinds and names a stack that it has not seen before. */
-struct site *sites_identify(const struct call *call);
-/* After an unload, an address may come to mean something else. */
-void sites_forget_addresses(void);
+/* Releases the lock while it names a site that it has not seen before. */
+struct site *sites_find(const struct stack_identity *identity);
 /* In a forked child. */
 void sites_forget(void);

@@ -2,19 +2,7 @@
  * the lock. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
-
-enum { STACK_DEPTH = 14 };
-
-struct stack {
-    const void *top; /* the hook's frame */
-    uintptr_t code;  /* the start routine, or what std::thread will run */
-    uintptr_t frames[STACK_DEPTH];
-    const uintptr_t *slots[STACK_DEPTH]; /* where each was kept; NULL if that was not found */
-    int depth;
-    int identity_depth; /* how many of the frames belong to the identity */
-};
 
 /* An address as its object was linked. The program's path is empty. */
 struct code_address {
@@ -31,15 +19,8 @@ struct stack_identity {
 struct call {
     void *(*start)(void *);
     void *argument;
-    const void *caller, *frame; /* the hook's return address and frame */
+    const void *caller; /* the hook's return address */
 };
 
 /* Unwinds the calls that lead to this one. */
-struct stack_identity stack_take(struct stack *stack, const struct call *call);
-/* Whether this call has the same stack as an earlier one, told by a few loads. May hold
- * the lock. */
-bool stack_repeats(const struct stack *earlier, const struct call *call);
-/* A hash of what stack_repeats looks at first. */
-uintptr_t stack_hint(const struct call *call);
-/* After an unload. */
-void stack_forget(void);
+struct stack_identity stack_identify(const struct call *call);

@@ -55,7 +55,7 @@ static void after_fork_in_child(void) {
     objects_forget();
     team_forget();
     routes_report_next_launch();
-    local.self = local.reserved = NULL;
+    local.self = NULL;
     local.ended = false;
     /* A fault's handler may fork from inside our code, whose frames are still on this stack. */
     bool usable = !local.inside && (state.phase == PHASE_ACTIVE || state.phase == PHASE_FORKED);

@@ -27,10 +27,9 @@ static inline struct preload_record *preload_record_of(struct record *record) {
 /* Initial-exec, so that reaching it never allocates. */
 struct local {
     struct record *self;
-    struct record *reserved; /* for the next thread that this one starts */
-    bool inside;             /* in our own code, so that a hook reached from there passes through */
-    bool ended;              /* the thread's record is gone */
-    pid_t vfork_child;       /* that shares this memory, and has set a mask of its own */
+    bool inside;       /* in our own code, so that a hook reached from there passes through */
+    bool ended;        /* the thread's record is gone */
+    pid_t vfork_child; /* that shares this memory, and has set a mask of its own */
     int saved_errno, saved_cancel;
     uint64_t saved_signals;
 };

@@ -32,12 +32,3 @@ struct unsafe_counts pytorch_unsafe_counts(void);
 static inline bool adapter_keep_loaded(const struct object *object) {
     return dlopen(object->path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
-
-/* One turn of a spin. */
-static inline void adapter_pause(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    __asm__ volatile("yield");
-#endif
-}

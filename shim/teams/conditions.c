@@ -1,7 +1,7 @@
 #include "shim/teams/conditions.h"
 
 #include "shim/base/kernel.h"
-#include "shim/teams/adapters.h"
+#include "shim/teams/team.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -51,7 +51,7 @@ static void spin(void *condition, pthread_mutex_t *const *lock) {
     int64_t seen = slot->notified_at, end = clock_now() + SPIN;
     pthread_mutex_unlock(*lock);
     while (slot->notified_at == seen && clock_now() < end)
-        adapter_pause();
+        team_pause();
     spun_after = seen;
     pthread_mutex_lock(*lock);
 }

@@ -77,7 +77,7 @@ static uint64_t count_brief_spins(void) {
     enum { TURNS = 200 };
     int64_t start = clock_now();
     for (int turn = 0; turn < TURNS; turn++)
-        adapter_pause();
+        team_pause();
     int64_t spins = BRIEF_SPIN * TURNS / (clock_now() - start + 1);
     return (uint64_t)MAX(DEFAULT_SPINS / 30, MIN(spins, DEFAULT_SPINS));
 }

@@ -46,3 +46,12 @@ bool team_keeps_waiting(enum runtime_id id);
 /* How a team whose waiting is in our hands should wait. For a runtime that can change it at any
  * time, the answer is to follow team_idling. */
 enum team_wait team_choose_waiting(enum runtime_id id, bool can_follow);
+
+/* One turn of a spin. */
+static inline void team_pause(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("yield");
+#endif
+}

@@ -94,6 +94,7 @@ SCENES = {
     ),
     "many-threads": Scene("Neighbour with 8 loops", neighbour=partial(loads.neighbour, 8)),
     "low-weight": Scene("Neighbour of low weight", neighbour=loads.light_neighbour),
+    "niced": Scene("Niced, in another cgroup", neighbour=loads.niced_neighbour),
     "bursts": Scene("Neighbour in bursts", neighbour=partial(loads.bursts, 0.02, 0.1)),
     "visitor": Scene("Neighbour comes and goes", neighbour=partial(loads.bursts, 2, 4), period=4),
 }

@@ -60,6 +60,7 @@ def light():
     row("a sleeping pool of four", [REQUESTS, "fan-out"])
     row("two new threads a request", [REQUESTS, "new-threads"])
     row("a busy host that waits for helpers", [REQUESTS, "sampler"])
+    row("an unpinned host that waits for four", ["env", "PLACE_HOST_CPUS=off", REQUESTS, "pool"])
     row("replies of 0.1 s, with pauses", [REQUESTS, "replies"])
     row("nice 19 beside a busy process", ["nice", "-n", 19, REQUESTS, "steady"], BUSY)
     row("SCHED_IDLE beside the same", ["chrt", "--idle", 0, REQUESTS, "steady"], BUSY)

@@ -61,6 +61,12 @@ static void decode_and_sample(void) {
     hand_to_pool(2, 500);
 }
 
+static void decode_and_fan_out(void) {
+    for (int i = 0; i < 8; i++)
+        decode();
+    hand_to_pool(POOL_SIZE, 1000);
+}
+
 static void decode_a_reply(void) {
     hand_to_pool(POOL_SIZE, 1000);
     for (int i = 0; i < 100; i++)
@@ -71,9 +77,13 @@ static const struct kind {
     const char *name;
     void (*serve)(void);
     int pause_us;
-} kinds[] = {
-    {"fan-out", fan_out, 27000},       {"new-threads", start_threads, 4500}, {"steady", decode, 0},
-    {"sampler", decode_and_sample, 0}, {"replies", decode_a_reply, 50000},   {0}};
+} kinds[] = {{"fan-out", fan_out, 27000},
+             {"new-threads", start_threads, 4500},
+             {"steady", decode, 0},
+             {"sampler", decode_and_sample, 0},
+             {"replies", decode_a_reply, 50000},
+             {"pool", decode_and_fan_out, 0},
+             {0}};
 
 static int by_value(const void *a, const void *b) {
     return (*(const int64_t *)a > *(const int64_t *)b) -

@@ -16,6 +16,11 @@ static int run_region(void) {
     return threads;
 }
 
+static void keep_busy(double seconds) {
+    for (double end = omp_get_wtime() + seconds; omp_get_wtime() < end;)
+        run_region();
+}
+
 /* For a second, with the pauses in which a worker spins or sleeps. */
 static void serve(void) {
     for (int request = 0; request < 50; request++) {
@@ -94,9 +99,8 @@ int main(int count, char **words) {
             promised = count_in_child() == got ? promised : -1;
         if (*line == 's')
             serve();
-        if (*line == 'b')
-            for (double end = omp_get_wtime() + 0.3; omp_get_wtime() < end;)
-                run_region();
+        if (*line == 'b' || *line == 'r')
+            keep_busy(*line == 'b' ? 0.3 : 0.01);
         if (entry)
             entry(&promised, &got, &third);
         printf("%d %d %d %s\nready\n", promised, got, third,

@@ -146,6 +146,15 @@ class OpenmpTest(unittest.TestCase):
                 ctl("set", process.pid, "PLACE_WAIT=auto")
                 eventually_if_idle(lambda s=spinning: worker_time(process) < s / 3, 10)
 
+    def alone_requests_that_are_sweeps_apart_spin_briefly_too(self):
+        def spins_briefly():
+            ask(process, "request")
+            time.sleep(0.35)
+            return "spins briefly" in ctl_json("status", process.pid)["teams"][0]["why"]
+
+        with self.serving("gcc", AUTO) as process:
+            eventually_if_idle(spins_briefly, 10)
+
     def test_team_that_outgrows_its_lowered_default_spins_as_without_the_library(self):
         with self.serving("gcc", {}) as plain, self.serving("gcc", ONE) as lowered:
             spinning = worker_time(plain)

@@ -18,27 +18,10 @@ CASE(launch_makes_no_system_call, ALL_AUTO) {
     _exit(0);
 }
 
-static _Thread_local int look_ups;
-
-/* The unwinder and the naming of a site find objects by one of these, whichever glibc has. */
-#define COUNTED(name)                                                                              \
-    __attribute__((visibility("default"))) int counted_##name(void *a, void *b) __asm__(#name);    \
-    int counted_##name(void *a, void *b) {                                                         \
-        look_ups++;                                                                                \
-        return ((int (*)(void *, void *))dlsym(RTLD_NEXT, #name))(a, b);                           \
-    }
-COUNTED(dl_iterate_phdr)
-#if __GLIBC_PREREQ(2, 35)
-COUNTED(_dl_find_object)
-#endif
-COUNTED(dladdr)
-
-CASE(known_site_opens_no_file_and_looks_nothing_up, AUX " PLACE_RULES=keep:sym=none") {
+CASE(known_site_opens_no_file, AUX " PLACE_RULES=keep:sym=none") {
     set_mask(0, A);
     for (volatile int i = 0; i < 30; i++) {
         if (i == 1) {
-            EXPECT(look_ups || !__GLIBC_PREREQ(2, 35));
-            look_ups = 0;
             forbid(SYS_openat, SECCOMP_RET_KILL_PROCESS);
             forbid(SYS_read, SECCOMP_RET_KILL_PROCESS);
         }
@@ -47,7 +30,6 @@ CASE(known_site_opens_no_file_and_looks_nothing_up, AUX " PLACE_RULES=keep:sym=n
         actor_end(brief);
         work_sleep(10000);
     }
-    EXPECT(!look_ups);
 }
 
 /* The kernel's count of this thread's reads, however they were made. Asking adds one. */

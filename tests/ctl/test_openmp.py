@@ -149,11 +149,11 @@ class OpenmpTest(unittest.TestCase):
     def alone_requests_that_are_sweeps_apart_spin_briefly_too(self):
         def spins_briefly():
             ask(process, "request")
-            time.sleep(0.35)
+            time.sleep(0.9)
             return "spins briefly" in ctl_json("status", process.pid)["teams"][0]["why"]
 
-        with self.serving("gcc", AUTO) as process:
-            eventually_if_idle(spins_briefly, 10)
+        with self.serving("gcc", AUTO | {"PLACE_SWEEP_MS": 400}) as process:
+            eventually_if_idle(spins_briefly, 6)
 
     def test_team_that_outgrows_its_lowered_default_spins_as_without_the_library(self):
         with self.serving("gcc", {}) as plain, self.serving("gcc", ONE) as lowered:

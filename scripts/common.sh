@@ -37,21 +37,23 @@ test_jobs() {
 
 # side_by_side FUNCTION NAME...: calls it with each name, and prints each one's output in one piece.
 side_by_side() {
-    local folder name jobs running=0
+    local folder name jobs running=0 failed=
     folder=$(mktemp -d)
     jobs=$(test_jobs)
     for name in "${@:2}"; do
         ((++running <= jobs)) || wait -n || true
         {
             ("$1" "$name") >"$folder/$name" 2>&1 &
-            wait $! || echo "$name" >>"$folder/.failed"
+            ! wait $! || touch "$folder/$name.passed"
             flock "$folder" cat "$folder/$name"
         } &
     done
     wait
-    name=$(xargs 2>/dev/null <"$folder/.failed") || true
+    for name in "${@:2}"; do
+        [ -e "$folder/$name.passed" ] || failed+=" $name"
+    done
     rm -r "$folder"
-    [ -z "$name" ] || die "failed: $name"
+    [ -z "$failed" ] || die "failed:$failed"
 }
 
 install_missing() {

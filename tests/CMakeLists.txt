@@ -22,12 +22,17 @@ function(add_python_test name runner)
     ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
 endfunction()
 
-# A test for each test_NAME.py in the current folder.
+# A test for each test_NAME.py in the current folder, and one for its cases that run alone.
 function(add_python_tests)
   file(GLOB files CONFIGURE_DEPENDS test_*.py)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${file})
     add_python_test(${name} unittest test_${name})
+    file(STRINGS ${file} alone REGEX "def alone_")
+    if(alone)
+      add_python_test(${name}-alone alone test_${name})
+      set_tests_properties(${name}-alone PROPERTIES RUN_SERIAL TRUE)
+    endif()
   endforeach()
 endfunction()
 

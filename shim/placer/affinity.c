@@ -5,7 +5,6 @@
 #include "shim/base/log.h"
 
 #include <errno.h>
-#include <sched.h>
 
 bool affinity_read(pid_t tid, struct cpuset *mask) {
     return cpuset_import(mask, KERNEL(SYS_sched_getaffinity, tid, sizeof mask->words, mask->words));
@@ -213,31 +212,12 @@ long affinity_apply(struct affinities *all, struct record *record, const struct 
     return error;
 }
 
-/* False if the thread has not been given the other CPUs of `wanted`. */
-static bool leave_cpu(struct affinities *all, const struct record *record,
-                      const struct cpuset *wanted, int cpu) {
+bool affinity_leave_cpu(struct affinities *all, struct record *record, const struct cpuset *wanted,
+                        int cpu) {
     /* If the site's threads fill all the CPUs, the last of them belongs on this one. */
     if (!cpuset_has(wanted, cpu) || record->thread.site->live >= cpuset_count(wanted))
         return false;
     cpuset_copy(&all->scratch, wanted);
     cpuset_remove(&all->scratch, cpu);
-    return !affinity_write(record->tid, &all->scratch);
-}
-
-/* The kernel has queued the thread on its creator's CPU. A wider mask alone would leave it there
- * until the next load balance, milliseconds later. */
-void affinity_leave_inherited_pin(struct affinities *all, struct record *record,
-                                  const struct cpuset *wanted) {
-    if (leave_cpu(all, record, wanted, cpuset_single(&record->kernel.applied_mask)))
-        cpuset_copy(&record->kernel.applied_mask, &all->scratch);
-}
-
-bool affinity_wake_elsewhere(struct affinities *all, struct record *record,
-                             void (*wake)(struct record *)) {
-    if (!affinity_is_intact(all, record) ||
-        !leave_cpu(all, record, &record->kernel.applied_mask, sched_getcpu()))
-        return false;
-    wake(record);
-    affinity_write(record->tid, &record->kernel.applied_mask);
-    return true;
+    return !affinity_apply(all, record, &all->scratch);
 }

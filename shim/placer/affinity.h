@@ -64,10 +64,7 @@ void affinity_resume(struct record *record);
 
 /* Sets the thread's mask. 0 or -errno. */
 long affinity_apply(struct affinities *all, struct record *record, const struct cpuset *mask);
-/* Makes a new thread that has inherited a pin leave that CPU, before `wanted` is applied. */
-void affinity_leave_inherited_pin(struct affinities *all, struct record *record,
-                                  const struct cpuset *wanted);
-/* Calls `wake` while the thread is kept off the calling thread's CPU, and then gives it its mask
- * back. False if none of that was done. */
-bool affinity_wake_elsewhere(struct affinities *all, struct record *record,
-                             void (*wake)(struct record *));
+/* Gives a new thread the other CPUs of `wanted`, which is to be applied next. A wide mask alone
+ * would leave it queued on `cpu` until a load balance, milliseconds later. False if not done. */
+bool affinity_leave_cpu(struct affinities *all, struct record *record, const struct cpuset *wanted,
+                        int cpu);

@@ -5,6 +5,7 @@
 #include "shim/base/log.h"
 
 #include <errno.h>
+#include <sched.h>
 
 bool placer_init(struct placer *placer, const struct placer_options *options) {
     const struct settings *settings = options->settings;
@@ -139,7 +140,8 @@ static void apply(struct placer *placer, struct record *record, bool just_read) 
     if (differs && !record->reports_exit && process_run_time(&placer->process, record->tid) < 0)
         return;
     if (differs && just_read && record->thread.decided.mask != MASK_ORIGINAL)
-        affinity_leave_inherited_pin(&placer->affinities, record, wanted);
+        affinity_leave_cpu(&placer->affinities, record, wanted,
+                           cpuset_single(&record->kernel.applied_mask));
     long error = differs ? affinity_apply(&placer->affinities, record, wanted) : 0;
     placer->moves += differs && !error;
     placer->allowed.must_check |= error == -EINVAL; /* those CPUs may have gone */
@@ -224,6 +226,20 @@ void placer_add_started(struct placer *placer, struct record *record, struct sit
         placer_place(placer);
     else
         apply(placer, record, as_recorded);
+}
+
+bool placer_wake_apart(struct placer *placer, struct record *record,
+                       void (*wake)(struct record *)) {
+    struct affinities *all = &placer->affinities;
+    cpuset_copy(&placer->scratch, &record->kernel.applied_mask);
+    if (!decide_starts_apart(&placer->decision, &record->thread) ||
+        !affinity_is_intact(all, record) ||
+        !affinity_leave_cpu(all, record, &placer->scratch, sched_getcpu()))
+        return false;
+    wake(record);
+    if (affinity_is_intact(all, record))
+        affinity_apply(all, record, &placer->scratch);
+    return true;
 }
 
 void placer_note_launch(struct placer *placer, struct record *record) {

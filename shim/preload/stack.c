@@ -77,10 +77,14 @@ static struct stack_identity identify(const struct stack *stack) {
 
 struct stack_identity stack_identify(const struct call *call) {
     struct stack stack = {(uintptr_t)call->caller, (uintptr_t)call->start, .wanted = USUAL_DEPTH};
+    /* An old glibc finds an address by looking at other objects too. */
+    objects_begin_reading();
     if (call->argument && is_libstdcxx(code_address_of(stack.code).path))
         look_into_state(&stack, call->argument);
     _Unwind_Backtrace(take_frame, &stack);
     if (!stack.depth)
         stack.frames[stack.depth++] = stack.caller;
-    return identify(&stack);
+    struct stack_identity identity = identify(&stack);
+    objects_end_reading();
+    return identity;
 }

@@ -8,6 +8,5 @@ foreach(level O0 O2)
 endforeach()
 
 add_python_tests()
-file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
-add_python_test(alone alone ${files})
-set_tests_properties(alone PROPERTIES RUN_SERIAL TRUE)
+# The long ones start first.
+set_tests_properties(doctor views openmp control PROPERTIES COST 20)

@@ -165,7 +165,7 @@ class Diagnosis:
             if finding["id"] in expected:
                 self.assertRegex(finding["fix"], "^placectl run -- ")
 
-    def test_doctor_names_the_cause(self):
+    def alone_doctor_names_the_cause(self):
         self.check_doctor([])
         self.check_doctor(["too-many-threads"], ("taskset", "-c", A), 2)
         with loads.neighbour():

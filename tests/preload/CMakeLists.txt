@@ -48,6 +48,7 @@ foreach(file ${files})
            COMMAND ${SHIELD} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:preload-${name}>)
   set_tests_properties(preload-${name} PROPERTIES LABELS "preload;${label}" TIMEOUT 900)
 endforeach()
+set_tests_properties(preload-stress preload-helpers preload-heavy PROPERTIES COST 10)
 # These need a CPU to be free.
 set_tests_properties(preload-teams PROPERTIES RUN_SERIAL TRUE)
 # This stands in front of functions that the library calls.

@@ -68,8 +68,8 @@ VISIBLE int pthread_mutex_unlock(pthread_mutex_t *mutex) {
 }
 
 CASE(no_file_is_read_under_the_lock,
-     ALL_AUTO
-     " PLACE_THREADS=auto PLACE_WORKER_COUNT=auto PLACE_RULES=keep:sym=none PLACE_LOG=debug",
+     AUX " PLACE_WORKER_CPUS=auto PLACE_THREADS=auto PLACE_WORKER_COUNT=auto"
+         " PLACE_RULES=keep:sym=none PLACE_LOG=debug",
      .any_stderr = true) {
     watching = true;
     EXPECT(told_mask() == BOTH);

@@ -90,6 +90,14 @@ def decoding(server, tokens):
         raise AssertionError("a request failed")
 
 
+def confine(pid, cpus):
+    """Twice, since a thread may start meanwhile."""
+    for _ in range(2):
+        for tid in cpu_times(pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, cpus)
+
+
 class Resizing:
     """For a TestCase that has `serve`, from servers.py."""
 
@@ -144,7 +152,7 @@ class Resizing:
 class Diagnosis:
     """For the same: placectl doctor on the engine without the library."""
 
-    def check_doctor(self, expected, before=(), tokens=20):
+    def check_doctor(self, server, expected):
         """doctor samples for a moment, in which Go's own threads can happen to look busy."""
 
         def look():
@@ -158,17 +166,18 @@ class Diagnosis:
             return {finding["id"] for finding in found} - optional == set(expected) - optional
 
         found = []
-        # A crowded engine can take a second for each token.
-        with self.serve(2, before) as server, decoding(server, tokens):
-            self.assertTrue(any(look() for _ in range(8)), found)
+        self.assertTrue(any(look() for _ in range(8)), found)
         for finding in found:
             if finding["id"] in expected:
                 self.assertRegex(finding["fix"], "^placectl run -- ")
 
     def alone_doctor_names_the_cause(self):
-        self.check_doctor([])
-        self.check_doctor(["too-many-threads"], ("taskset", "-c", A), 2)
-        with loads.neighbour():
-            self.check_doctor(["busy-neighbour"], tokens=2)
-        with loads.quota(1) as quota:
-            self.check_doctor(["throttled"], quota)
+        with loads.quota(None) as quota, self.serve(2, quota) as server, decoding(server, 20):
+            self.check_doctor(server, [])
+            confine(server.engine_pid(), [A])
+            self.check_doctor(server, ["too-many-threads"])
+            confine(server.engine_pid(), [A, B])
+            with loads.neighbour():
+                self.check_doctor(server, ["busy-neighbour"])
+            quota.set(1)
+            self.check_doctor(server, ["throttled"])

@@ -1,5 +1,4 @@
-/* Our own pins: the host's, the workers', what the engine is told of them, and when they are
- * dropped. */
+/* Our own pins: the host's, the workers', and what the engine is told of them. */
 #include "tests/preload/harness.h"
 #include "tests/stub/gpu.h"
 
@@ -98,16 +97,6 @@ CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}") {
     host->each_turn = launch;
     EXPECT_MASK(host->tid, B);
     EXPECT_MASK(getpid(), A);
-}
-
-CASE(starving_pin_is_dropped_and_comes_back, "PLACE_HOST_CPUS={A}") {
-    struct actor *host = actor_start(BUSY);
-    host->each_turn = launch;
-    EXPECT_MASK(host->tid, A);
-    pid_t rival = start_rival(A);
-    EXPECT_MASK(host->tid, BOTH);
-    end_rival(rival);
-    EXPECT_MASK(host->tid, A);
 }
 
 CASE(worker_count_sizes_the_pool, "PLACE_WORKER_COUNT=0") {

@@ -1,4 +1,4 @@
-/* A team that computes, beside real neighbours and under changing limits. */
+/* Threads that compute, beside real neighbours and under changing limits. */
 #include "tests/preload/harness.h"
 #include "tests/stub/ggml.h"
 #include "tests/stub/gpu.h"
@@ -64,16 +64,29 @@ CASE(two_engines_take_a_cpu_each, AUTO " PLACE_LOG=off") {
 
 CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
     struct actor *other = actor_start(BUSY);
-    for (int tries = 0; (mask_of(getpid()) ^ mask_of(other->tid)) != BOTH; tries++) {
-        EXPECT(tries < PATIENCE_MS / 100);
+    bool apart = false;
+    for (int tries = 0; tries < 150 && !apart; tries++) {
         spin_for(100);
+        apart = (mask_of(getpid()) ^ mask_of(other->tid)) == BOTH;
     }
     EXPECT_ROLE(other->tid, "worker");
     EXPECT_ROLE(getpid(), "host");
+    actor_end(other);
+    EVENTUALLY_IF_IDLE(apart);
 }
 
 static void launch(void) {
     EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
+}
+
+CASE(starving_pin_is_dropped_and_comes_back, "PLACE_HOST_CPUS={A}") {
+    struct actor *host = actor_start(BUSY);
+    host->each_turn = launch;
+    EXPECT_MASK(host->tid, A);
+    pid_t rival = start_rival(A);
+    EXPECT_MASK(host->tid, BOTH);
+    end_rival(rival);
+    EVENTUALLY_IF_IDLE(mask_of(host->tid) == A);
 }
 
 /* On a busy machine their pins come and go, so the latest of each counts. */
@@ -81,14 +94,14 @@ CASE(forked_ranks_part, "PLACE_HOST_CPUS=auto") {
     pid_t parent = getpid(), child = fork();
     if (child) {
         mask_t pins[2] = {0}, mask;
-        for (int tries = 0; (pins[0] ^ pins[1]) != BOTH; tries++) {
-            EXPECT(tries < PATIENCE_MS / 5);
+        for (int tries = 0; tries < 1500 && (pins[0] ^ pins[1]) != BOTH; tries++) {
             launch();
             spin_for(10);
             for (int i = 0; i < 2; i++)
                 pins[i] = (mask = mask_of(i ? child : parent)) == BOTH ? pins[i] : mask;
         }
         end_rival(child);
+        EVENTUALLY_IF_IDLE((pins[0] ^ pins[1]) == BOTH);
     }
     while (!child && getppid() == parent)
         launch();

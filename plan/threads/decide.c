@@ -103,7 +103,7 @@ bool decide_new_thread(const struct decision *decision, struct thread *thread) {
 
 /* Where no CPU is idle at that instant, the kernel queues a new thread behind its creator. A host
  * that starts its pool for each graph, as ollama's does, then spins for the rest of its turn. */
-bool decide_starts_apart(const struct decision *decision, const struct thread *thread) {
+bool decide_starts_elsewhere(const struct decision *decision, const struct thread *thread) {
     const struct thread *creator = thread_creator(thread);
     return thread->decided.role == ROLE_WORKER && thread->decided.mask != MASK_ORIGINAL &&
            creator && creator->seen.called_runtime &&

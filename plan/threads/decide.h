@@ -28,7 +28,7 @@ void decide(struct decision *decision, const struct situation *situation, struct
  * threads too, so that decide() must follow. */
 bool decide_new_thread(const struct decision *decision, struct thread *thread);
 /* Whether a new thread, which has its mask, should not start on its creator's CPU. */
-bool decide_starts_apart(const struct decision *decision, const struct thread *thread);
+bool decide_starts_elsewhere(const struct decision *decision, const struct thread *thread);
 /* The thread's wanted mask under the last decision. */
 void decide_mask(struct cpuset *mask, const struct decision *decision, struct thread *thread);
 /* The CPUs for the thread that sweeps, which must disturb no host. */

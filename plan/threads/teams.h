@@ -1,9 +1,9 @@
-/* A process's teams, one for each runtime, and the part of decide() that gives them their counts
- * and their waiting.
+/* A process's teams, one for each runtime, and the decisions on their counts and their waiting.
  *
  * A count follows the limits that last (team_limit.h), and is set once for each pool, by
- * teams_count_at_start. Only a count that no program can read back also follows the neighbours
- * (crowding.h). Every other team answers those by how it waits (waiting.h). */
+ * teams_count_at_start. The rest is teams_decide, a step of decide(). Only a count that no program
+ * can read back also follows the neighbours (crowding.h). Every other team answers those by how it
+ * waits (waiting.h). */
 #pragma once
 
 #include "plan/threads/situation.h"
@@ -21,7 +21,7 @@ struct team {
     /* What its runtime asked for last, and was given. `asked` is 0 while there is no such team. */
     int asked, now;
     enum team_count { COUNT_FITTED, COUNT_SET_BY_USER } count;
-    struct team_limit limit; /* that made `now` less than `asked` */
+    struct team_limit limit; /* the reason, where `now` is less than `asked` */
     enum team_wait wait;
 
     int64_t run; /* of its threads, in the window that is open */
@@ -39,7 +39,7 @@ struct teams {
     int count_to_advise;
 };
 
-/* The result. Starts zeroed, and is kept from one call to the next. */
+/* Written by teams_decide. Starts zeroed, and is kept from one call to the next. */
 struct team_decision {
     struct team_limit lasting, live;
     enum sleep_cause {

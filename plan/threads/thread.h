@@ -45,14 +45,15 @@ struct site_history {
     bool may_hold_pool; /* its threads may be workers, since attach sees no call sites */
     bool starts_workers;
     int live, peak; /* threads now, and the most at one time */
-    int counted;    /* scratch, for one pass over the threads */
+    int counted;    /* anyone's scratch, for one pass over the threads */
     struct weight weight;
     struct weight_window window;
 };
 
 /* Events. Written by the placer, as its user and its sweep report them. */
 struct observed {
-    bool main, launched, called_runtime, started_threads;
+    bool main, launched, started_threads;
+    bool called_runtime; /* one that reports each step, which only ggml does */
     enum ruling rule;
     enum origin origin;
     int last_cpu;
@@ -95,6 +96,7 @@ struct engine_affinity {
     struct cpuset original_mask;
 };
 
+/* The placer's table.c writes the first five. */
 struct thread {
     struct thread *next; /* oldest first */
     uint64_t id;         /* never used twice; 0 once the thread has ended */

@@ -228,11 +228,11 @@ void placer_add_started(struct placer *placer, struct record *record, struct sit
         apply(placer, record, as_recorded);
 }
 
-bool placer_wake_apart(struct placer *placer, struct record *record,
-                       void (*wake)(struct record *)) {
+bool placer_wake_elsewhere(struct placer *placer, struct record *record,
+                           void (*wake)(struct record *)) {
     struct affinities *all = &placer->affinities;
     cpuset_copy(&placer->scratch, &record->kernel.applied_mask);
-    if (!decide_starts_apart(&placer->decision, &record->thread) ||
+    if (!decide_starts_elsewhere(&placer->decision, &record->thread) ||
         !affinity_is_intact(all, record) ||
         !affinity_leave_cpu(all, record, &placer->scratch, sched_getcpu()))
         return false;

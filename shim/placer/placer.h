@@ -83,9 +83,10 @@ struct record *placer_add_found(struct placer *placer, pid_t tid);
  * report its exit. `began` is the time before it was started. May release the lock. */
 void placer_add_started(struct placer *placer, struct record *record, struct site *site,
                         struct thread_start start, int64_t began);
-/* If that thread should not start on the caller's CPU, keeps it off there while it calls `wake`.
- * Otherwise false. */
-bool placer_wake_apart(struct placer *placer, struct record *record, void (*wake)(struct record *));
+/* Calls `wake` for a new thread while that is kept off the caller's CPU. False, with nothing done,
+ * if it may start anywhere. */
+bool placer_wake_elsewhere(struct placer *placer, struct record *record,
+                           void (*wake)(struct record *));
 /* The thread has launched GPU work, or has called a runtime. These may release the lock. */
 void placer_note_launch(struct placer *placer, struct record *record);
 void placer_note_call(struct placer *placer, struct record *record);

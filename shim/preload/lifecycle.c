@@ -109,7 +109,7 @@ void thread_create_done(const struct creation *creation, pthread_t handle,
     add_child(creation, handle, attributes, sites_find(&identity));
     /* An allocator starts its threads with its own locks held, and starting ours would call it. */
     bool adjust = own_thread_needs_adjusting() && child->thread.seen.origin != ORIGIN_SERVICE;
-    bool opened = placer_wake_apart(&placer, child, open_gate);
+    bool opened = placer_wake_elsewhere(&placer, child, open_gate);
     state_unlock();
     if (!opened)
         open_gate(child);

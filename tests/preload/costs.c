@@ -76,7 +76,7 @@ CASE(no_file_is_read_under_the_lock,
     set_mask(0, A);
     EXPECT_MASK(actor_start(LIGHT)->tid, B);
     set_mask_from_outside(getpid(), B);
-    EXPECT_MASK(find_thread("libplace"), B);
+    EXPECT_MASK(await_library_thread(), B);
     control("status");
     EXPECT(unlocks > 5 && !reads_under_lock);
 

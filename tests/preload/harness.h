@@ -90,6 +90,8 @@ mask_t told_mask(void);
 int count_threads(void);
 /* 0 if no thread has that name. */
 pid_t find_thread(const char *name);
+/* Waits for the library's thread, which names itself only once it runs. */
+pid_t await_library_thread(void);
 /* Sends the library's control socket a request, and returns the answer. */
 const char *control(const char *request);
 /* The role that the library gives a thread, and "heavy" for a heavy helper. */

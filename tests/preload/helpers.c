@@ -11,7 +11,7 @@ static void check_helper_leaves(mask_t host, mask_t spare) {
     EXPECT(helper->first_mask == BOTH);
     EXPECT_MASK(helper->tid, spare);
     EXPECT_KEEPS(getpid(), host, 0);
-    EXPECT_MASK(find_thread("libplace"), spare);
+    EXPECT_MASK(await_library_thread(), spare);
 }
 
 CASE(host_on_the_first_cpu, AUX) {
@@ -163,11 +163,11 @@ CASE(taskset_is_followed, AUX, .any_stderr = true) {
     struct actor *helper = actor_start(LIGHT);
     EXPECT_MASK(helper->tid, B);
     set_mask_from_outside(getpid(), B);
-    EXPECT_MASK(find_thread("libplace"), B);
+    EXPECT_MASK(await_library_thread(), B);
     EXPECT_KEEPS(helper->tid, B, 500);
     set_mask_from_outside(getpid(), A);
     EXPECT_MASK(helper->tid, A);
-    EXPECT_MASK(find_thread("libplace"), A);
+    EXPECT_MASK(await_library_thread(), A);
     EXPECT(actor_start(LIGHT)->first_mask == A);
     set_mask_from_outside(getpid(), BOTH);
     EVENTUALLY(mask_of(helper->tid) == A || mask_of(helper->tid) == B);

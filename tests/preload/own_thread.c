@@ -27,7 +27,7 @@ CASE(churn_does_not_restart_it, ALL_AUTO) {
     for (int i = 0; i < 50; i++) {
         actor_end(actor_start(ASLEEP));
         if (i == 10)
-            EVENTUALLY((first = find_thread("libplace")));
+            first = await_library_thread();
     }
     EXPECT(find_thread("libplace") == first);
     EVENTUALLY(count_threads() == 1);
@@ -149,7 +149,7 @@ CASE(it_keeps_no_capability_that_the_program_dropped, AUX) {
         skip("needs root");
     become_engine();
     EXPECT(!syscall(SYS_capset, &header, caps));
-    EVENTUALLY((header.pid = find_thread("libplace")));
+    header.pid = await_library_thread();
     EXPECT(!syscall(SYS_capget, &header, caps) && !caps[0].permitted && !caps[1].permitted);
 }
 

@@ -114,6 +114,6 @@ CASE(worker_count_spares_other_libraries, "PLACE_WORKER_COUNT=0") {
 CASE(worker_count_does_not_change, "PLACE_WORKER_COUNT=auto PLACE_PROCESS=*") {
     EXPECT(get_nprocs() == 2);
     set_mask_from_outside(getpid(), B);
-    EXPECT_MASK(find_thread("libplace"), B);
+    EXPECT_MASK(await_library_thread(), B);
     EXPECT(get_nprocs() == 2);
 }

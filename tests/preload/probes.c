@@ -102,6 +102,12 @@ pid_t find_thread(const char *name) {
     return found;
 }
 
+pid_t await_library_thread(void) {
+    pid_t tid;
+    EVENTUALLY((tid = find_thread("libplace")));
+    return tid;
+}
+
 const char *control(const char *request) {
     static char answer[1 << 20];
     struct stat space;

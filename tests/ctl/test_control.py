@@ -41,6 +41,10 @@ def address(pid):
     return f"\0libplace/{os.stat('/proc/self/ns/pid').st_ino}/{pid}"
 
 
+def listens(pid):
+    return address(pid)[1:] + "\n" in Path("/proc/net/unix").read_text()
+
+
 def connect(pid):
     client = socket.socket(socket.AF_UNIX)
     client.settimeout(20)
@@ -183,6 +187,7 @@ class SocketTest(unittest.TestCase):
             live_stub("--sleepers", 1500, "--warmup-ms", 0, env=HELD) as stub,
             contextlib.ExitStack() as clients,
         ):
+            eventually(lambda: listens(stub.pid))
             for message in [b"", b"sta", b"status\n", b"\xff\0" * 4000, b"offx\n"] * 6:
                 with contextlib.suppress(ConnectionError):
                     clients.enter_context(connect(stub.pid)).send(message)
@@ -194,6 +199,7 @@ class SocketTest(unittest.TestCase):
     def test_request_that_timed_out_has_no_later_effect(self):
         with live_stub() as stub:
             os.kill(stub.pid, signal.SIGSTOP)
+            os.waitid(os.P_PID, stub.pid, os.WSTOPPED)
             self.assertIn("did not answer", ctl("off", stub.pid, status=1).stderr)
             os.kill(stub.pid, signal.SIGCONT)
             for _ in range(3):
@@ -201,8 +207,8 @@ class SocketTest(unittest.TestCase):
 
     def test_nothing_is_left_after_kill(self):
         with live_stub() as stub:
-            self.assertIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())
-        self.assertNotIn(address(stub.pid)[1:] + "\n", Path("/proc/net/unix").read_text())
+            eventually(lambda: listens(stub.pid))
+        self.assertFalse(listens(stub.pid))
 
     @needs_root
     def test_another_user_is_refused(self):

@@ -91,6 +91,7 @@ class MetricsTest(unittest.TestCase):
             self.assertEqual(set(status["team"]), {"runtime", "asked", "now", "wait", "why"})
             eventually(lambda: "libplace: ggml has 1 of 2 threads" in ctl("top").stdout, 60)
             os.kill(engine.pid, signal.SIGSTOP)
+            os.waitid(os.P_PID, engine.pid, os.WSTOPPED)
             seen = metrics_when(engine.pid, lambda it: not it["enabled"])
             self.assertEqual(seen["loaded"], 1)
 

@@ -91,7 +91,8 @@ CASE(launching_prefill_thread_is_no_host, "PLACE_HOST_CPUS={B},{A}") {
     EXPECT_KEEPS(host->tid, B, 0);
 }
 
-CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}") {
+/* Where the main thread is taken to compute, the library says that no CPU is spare. */
+CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}", .any_stderr = true) {
     launch();
     struct actor *host = actor_start(BUSY);
     host->each_turn = launch;

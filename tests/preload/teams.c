@@ -72,7 +72,8 @@ CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
     EXPECT_ROLE(other->tid, "worker");
     EXPECT_ROLE(getpid(), "host");
     actor_end(other);
-    EVENTUALLY_IF_IDLE(apart);
+    if (!apart) /* Fails where a CPU is idle, and skips where none is. */
+        EVENTUALLY_IF_IDLE(false);
 }
 
 static void launch(void) {

@@ -94,6 +94,9 @@ static bool too_many_threads(struct finding *finding, const struct machine_sympt
     int cpus = cpuset_count(&engine->cpus);
     if (!cpus || engine->busy_threads <= cpus)
         return false;
+    /* Threads can queue on one CPU while another idles. Their count is not the cause of that. */
+    if (!engine->throttlings && engine->load + engine->others_load < 0.75 * cpus)
+        return false;
     /* A tighter quota is the cause, and calls for another count. */
     if (engine->process.quota.thousandths < 1000LL * cpus &&
         throttled(&(struct finding){0}, system, engine))

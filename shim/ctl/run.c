@@ -7,9 +7,9 @@
 
 static const char help[] =
     "Usage: placectl run [--profile FILE] -- COMMAND [ARGUMENT]...\n"
-    "Becomes COMMAND, with libplace preloaded. PLACE_THREADS, PLACE_WAIT,\n"
-    "PLACE_AUX_CPUS, PLACE_HOST_CPUS and PLACE_WORKER_CPUS are auto unless they are\n"
-    "set. LD_PRELOAD keeps what it has.\n"
+    "Becomes COMMAND, with libplace preloaded. It sets PLACE_DEFAULT=auto unless that\n"
+    "is set, so PLACE_THREADS, PLACE_WAIT, PLACE_AUX_CPUS, PLACE_HOST_CPUS and\n"
+    "PLACE_WORKER_CPUS are auto unless you set them. LD_PRELOAD keeps what it has.\n"
     "\n"
     "  --profile FILE  take settings from FILE, as tune --save writes it; variables\n"
     "                  in the environment win\n"

@@ -60,20 +60,22 @@ class RunTest(unittest.TestCase):
     def test_environment(self):
         env = {"LD_PRELOAD": "libm.so.6", "PLACE_HOST_CPUS": "off"}
         lines = ctl("run", "--", "env", env=env).stdout.splitlines()
-        wanted = {
-            f"LD_PRELOAD=libm.so.6:{LIBRARY}",
-            "PLACE_HOST_CPUS=off",
-            "PLACE_AUX_CPUS=auto",
-            "PLACE_WORKER_CPUS=auto",
-            "PLACE_WAIT=auto",
-        }
-        self.assertLessEqual(wanted, set(lines))
+        self.assertIn(f"LD_PRELOAD=libm.so.6:{LIBRARY}", lines)
+        ours = {line for line in lines if line.startswith("PLACE_")}
+        self.assertEqual(ours, {"PLACE_HOST_CPUS=off", "PLACE_DEFAULT=auto"})
         self.assertIn(f"LD_PRELOAD={LIBRARY}\n", ctl("run", PLACECTL, "run", "env").stdout)
 
     def test_default_that_the_user_set_stays(self):
         output = ctl("run", "--", "env", env={"PLACE_DEFAULT": "off"}).stdout
         ours = [line for line in output.splitlines() if line.startswith("PLACE_")]
         self.assertEqual(ours, ["PLACE_DEFAULT=off"])
+
+    def test_blank_variables_count_as_unset(self):
+        env = {"PLACE_DEFAULT": " ", "PLACE_THREADS": "", "PLACE_HOST_CPUS": "off"}
+        with live_stub(env=env, program=(PLACECTL, "run", STUB)) as stub:
+            settings = ctl("set", stub.pid).stdout.split()
+        for setting in ("THREADS=auto", "WAIT=auto", "AUX_CPUS=auto", "HOST_CPUS=off"):
+            self.assertIn(f"PLACE_{setting}", settings)
 
     def test_it_becomes_the_command(self):
         ctl("run", "sh", "-c", "exit 7", status=7)

@@ -154,10 +154,7 @@ bool preload_has_cpus_variable(void) {
 }
 
 void preload_default_to_auto(void) {
-    static const char *const variables[] = {"PLACE_AUX_CPUS", "PLACE_HOST_CPUS",
-                                            "PLACE_WORKER_CPUS", "PLACE_THREADS", "PLACE_WAIT"};
-    for (size_t i = 0; i < COUNT_OF(variables) && !is_set("PLACE_DEFAULT"); i++)
-        setenv(variables[i], "auto", !is_set(variables[i]));
+    setenv("PLACE_DEFAULT", "auto", !is_set("PLACE_DEFAULT"));
 }
 
 void preload_remove_variables(void) {

@@ -8,7 +8,7 @@ void preload_check(const char *command);
 /* Adds the library that is installed beside placectl to LD_PRELOAD. */
 void preload_add_library(void);
 bool preload_has_cpus_variable(void);
-/* Sets the unset ones of PLACE_THREADS, PLACE_WAIT and the _CPUS variables to auto, unless
- * PLACE_DEFAULT is set. */
+/* Sets PLACE_DEFAULT to auto, if it is unset or blank. The variables that it stands for are left
+ * unset, so that the library can tell which of them the user named. */
 void preload_default_to_auto(void);
 void preload_remove_variables(void);

@@ -1,5 +1,5 @@
 # The placer is a library of its own, since it works from outside a process too.
-file(GLOB sources CONFIGURE_DEPENDS base/*.[cS] placer/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c placer/*.c)
 add_library(placer STATIC ${sources})
 target_compile_options(placer PRIVATE ${PRODUCT_WARNINGS} -fasynchronous-unwind-tables
                        -ftls-model=initial-exec)

@@ -1,28 +1,36 @@
 #include "plan/base/files.h"
 
+#include "plan/base/system_call.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+/* Turns the kernel's answer into the C library's: -1, with the cause in errno. */
+static int set_errno(long result) {
+    if (result < 0)
+        errno = (int)-result;
+    return result < 0 ? -1 : (int)result;
+}
+
 int files_open(int folder, const char *path, int flags) {
-    return (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC, 0666);
+    return set_errno(KERNEL(SYS_openat, folder, path, flags | O_CLOEXEC, 0666));
 }
 
 void files_close(int fd) {
-    syscall(SYS_close, fd);
+    KERNEL(SYS_close, fd);
 }
 
 int files_stat(int fd, struct stat *status) {
-    return (int)syscall(SYS_fstat, fd, status);
+    return set_errno(KERNEL(SYS_fstat, fd, status));
 }
 
 static ssize_t read_all(int fd, char *buffer, size_t size) {
     for (size_t length = 0; length < size;) {
-        ssize_t got = syscall(SYS_read, fd, buffer + length, size - length);
-        if (got < 0 && errno != EINTR)
-            return -errno;
+        ssize_t got = KERNEL(SYS_read, fd, buffer + length, size - length);
+        if (got < 0 && got != -EINTR)
+            return got;
         if (got == 0) {
             buffer[length] = '\0';
             return (ssize_t)length;
@@ -51,7 +59,7 @@ int files_list(int folder, const char *path, files_visit *visit, void *context) 
         return -errno;
     _Alignas(struct dirent64) char buffer[1024];
     long length;
-    while ((length = syscall(SYS_getdents64, fd, buffer, sizeof buffer)) > 0) {
+    while ((length = KERNEL(SYS_getdents64, fd, buffer, sizeof buffer)) > 0) {
         for (long at = 0; at < length;) {
             const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
             if (entry->d_name[0] != '.')
@@ -59,9 +67,8 @@ int files_list(int folder, const char *path, files_visit *visit, void *context) 
             at += entry->d_reclen;
         }
     }
-    int result = length < 0 ? -errno : 0;
     files_close(fd);
-    return result;
+    return (int)length;
 }
 
 bool files_is_shortage(int error) {

@@ -87,7 +87,8 @@ int machine_read(struct machine *machine, struct source *source, const struct se
     topology_read(machine, source);
     classes_read(machine, source);
     quota_read_into(machine, source);
-    gpus_read(machine, source);
+    if (!source->no_gpus)
+        gpus_read(machine, source);
     if (machine->gpu_count) {
         gpus_find_visible(machine, source, settings);
         gpus_find_used(machine, source, settings);

@@ -22,6 +22,7 @@ struct source {
     pid_t process;   /* whose cgroup and open files count; 0 for the caller */
     bool is_engine;  /* the process's open files tell which GPU it uses */
     bool no_listing; /* folders must not be listed, and count as empty */
+    bool no_gpus;    /* their files must not be read, since that wakes a GPU which is suspended */
     int shortage;    /* -errno if a file was not read for want of descriptors or memory */
     bool unreadable; /* the file of the latest read is there, and gave no text */
     int root;        /* -1 for a capture */

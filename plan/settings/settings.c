@@ -18,6 +18,7 @@ static enum mode mode_of(const char *value) {
 static void set_default(struct settings *settings, enum mode mode) {
     settings->aux.mode = settings->host.mode = settings->workers.mode = mode;
     settings->threads_mode = mode;
+    settings->has_defaults = mode;
     settings->wait = mode ? WAIT_AUTO : WAIT_OFF;
 }
 
@@ -283,8 +284,20 @@ static bool check_name(const char *entry, settings_complain *complain) {
     return false;
 }
 
+/* Kubernetes describes each Service of a namespace in variables that begin with the Service's name,
+ * so one that is named "place" or "place-api" makes names like ours. None of ours has these words.
+ */
+bool settings_is_ours(const char *entry) {
+    if (!text_starts(entry, "PLACE_"))
+        return false;
+    char buffer[128];
+    struct text name = TEXT(buffer);
+    text_add(&name, "%.*s_", (int)strcspn(entry, "="), entry);
+    return !strstr(buffer, "_SERVICE_HOST_") && !strstr(buffer, "_PORT_");
+}
+
 bool settings_present(char *const *environment) {
-    while (*environment && !text_starts(*environment, "PLACE_"))
+    while (*environment && !settings_is_ours(*environment))
         environment++;
     return *environment;
 }
@@ -297,6 +310,24 @@ void settings_read_gpu(struct settings *settings, char *const *environment) {
     gpu->level_zero = keep(settings, text_variable(environment, "ZE_AFFINITY_MASK"));
     if (gpu->level_zero && !*gpu->level_zero)
         gpu->level_zero = NULL; /* to Level Zero, empty means all */
+}
+
+static bool is_named(char *const *environment, const char *name) {
+    const char *value = text_variable(environment, name);
+    return value && *text_skip_space(value);
+}
+
+/* The defaults are for every process of a container or a namespace, so they vouch for none. A user
+ * vouches for a program by naming it, by naming its spare CPUs, or by a LIST. Without the defaults,
+ * any of the three _CPUS variables counts, even as `off`, which `placectl on` can then switch. */
+static bool asks_for_any_program(const struct settings *settings, char *const *environment) {
+    if (*settings->process || settings->host.mode == MODE_GIVEN ||
+        settings->workers.mode == MODE_GIVEN)
+        return true;
+    if (settings->has_defaults)
+        return settings->aux.mode && is_named(environment, "PLACE_AUX_CPUS");
+    return is_named(environment, "PLACE_AUX_CPUS") || is_named(environment, "PLACE_HOST_CPUS") ||
+           is_named(environment, "PLACE_WORKER_CPUS");
 }
 
 int settings_read(struct settings *settings, char *const *environment, enum mode unset,
@@ -314,8 +345,9 @@ int settings_read(struct settings *settings, char *const *environment, enum mode
         complaints += raw && !read_variable(settings, &variables[i], raw, complain);
     }
     for (char *const *entry = environment; *entry; entry++)
-        complaints += text_starts(*entry, "PLACE_") && !check_name(*entry, complain);
+        complaints += settings_is_ours(*entry) && !check_name(*entry, complain);
 
+    settings->places_any_program = asks_for_any_program(settings, environment);
     settings_read_gpu(settings, environment);
     return complaints;
 }

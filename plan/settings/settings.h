@@ -33,6 +33,8 @@ struct settings {
     enum mode count_mode, replica_mode, threads_mode;
     int worker_count, threads, sweep_ms;
     enum wait_mode wait;
+    bool has_defaults;       /* unset variables count as `auto`, as under placectl run */
+    bool places_any_program; /* the user asks for placement, even of a program that we do not know */
     enum log_level log;
     struct replica replica, launcher_replica; /* count 0: this process is no replica */
     enum nodes_mode { NODES_AUTO, NODES_ALL, NODES_GIVEN } nodes_mode;
@@ -49,6 +51,8 @@ struct settings {
 /* Gets one line, which names the variable and the cause, for each wrong setting. */
 typedef void settings_complain(const char *line);
 
+/* Whether NAME=VALUE from an environment is meant for libplace. */
+bool settings_is_ours(const char *entry);
 bool settings_present(char *const *environment);
 /* Fills a zeroed `settings`. A wrong value leaves its setting off, and `unset` stands in for
  * PLACE_DEFAULT. Returns the number of complaints. */

@@ -7,10 +7,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* A slot with an addend points into the middle of something, so it is passed over. The exception is
+ * a lazy slot on x86-64. The loader ignores its addend, and the linker's option -z mark-plt puts
+ * the place of the slot's PLT entry there. */
 #if defined(__x86_64__)
-enum { EAGER_SLOT = R_X86_64_GLOB_DAT, LAZY_SLOT = R_X86_64_JUMP_SLOT };
+enum { EAGER_SLOT = R_X86_64_GLOB_DAT, LAZY_SLOT = R_X86_64_JUMP_SLOT, ADDEND_MARKS_PLT = true };
 #else
-enum { EAGER_SLOT = R_AARCH64_GLOB_DAT, LAZY_SLOT = R_AARCH64_JUMP_SLOT };
+enum { EAGER_SLOT = R_AARCH64_GLOB_DAT, LAZY_SLOT = R_AARCH64_JUMP_SLOT, ADDEND_MARKS_PLT = false };
 #endif
 
 struct importer got_definer(void *scope, const char *name) {
@@ -28,10 +31,10 @@ bool got_visit(struct importer importer, const char *name, got_visitor *visit, v
     for (int lazy = 0; lazy < 2; lazy++) {
         const Elf64_Rela *table = objects_table(&object, lazy ? DT_JMPREL : DT_RELA);
         size_t count = objects_value(&object, lazy ? DT_PLTRELSZ : DT_RELASZ) / sizeof *table;
-        /* The relative relocations come first, and PyTorch has hundreds of thousands. */
+        /* The relative relocations come first, and a large library has hundreds of thousands. */
         for (size_t i = lazy ? 0 : objects_value(&object, DT_RELACOUNT); i < count; i++) {
             if (ELF64_R_TYPE(table[i].r_info) != (lazy ? LAZY_SLOT : EAGER_SLOT) ||
-                table[i].r_addend)
+                (table[i].r_addend && !(lazy && ADDEND_MARKS_PLT)))
                 continue;
             const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
             struct got_entry slot = {&object,
@@ -39,7 +42,8 @@ bool got_visit(struct importer importer, const char *name, got_visitor *visit, v
                                      (void **)(object.base + table[i].r_offset),
                                      strings + symbol->st_name,
                                      lazy,
-                                     symbol->st_shndx == SHN_UNDEF};
+                                     symbol->st_shndx == SHN_UNDEF,
+                                     table[i].r_addend};
             if (!name || !strcmp(slot.name, name))
                 any |= visit(&slot, context);
         }
@@ -69,7 +73,18 @@ static void *lazy_target(const struct got_entry *slot, void *bound) {
     return !global ? own : !own || own == global ? global : NULL;
 }
 
+/* Under the tunable glibc.cpu.plt_rewrite, the loader turns a marked PLT entry into a direct jump,
+ * which never reads the slot. An entry that it has left alone has `jmp *slot(%rip)`, either at its
+ * start or after an endbr64. */
+static bool is_bypassed(const struct got_entry *slot) {
+    const char *entry = (const char *)slot->object->base + slot->plt_entry;
+    return slot->plt_entry && memcmp(entry, "\xff\x25", 2) != 0 &&
+           memcmp(entry, "\xf3\x0f\x1e\xfa\xff\x25", 6) != 0;
+}
+
 void *got_target(const struct got_entry *slot) {
+    if (is_bypassed(slot))
+        return NULL;
     void *target = __atomic_load_n(slot->address, __ATOMIC_ACQUIRE);
     if (target && slot->is_lazy && objects_segment(slot->object, PT_LOAD, (uintptr_t)target))
         target = lazy_target(slot, target);

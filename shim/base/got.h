@@ -29,6 +29,7 @@ struct got_entry {
     void **address;
     const char *name;
     bool is_lazy, is_import; /* an object may also call its own functions through slots */
+    int64_t plt_entry;       /* its offset in the object, if the linker has marked it; else 0 */
 };
 typedef bool got_visitor(const struct got_entry *slot, void *context);
 

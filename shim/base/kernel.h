@@ -1,18 +1,12 @@
-/* System calls that pass through no hook, ours or another's, and leave errno alone. */
+/* What the library asks of the kernel. These pass through no hook and leave errno alone. */
 #pragma once
+
+#include "plan/base/system_call.h"
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/syscall.h>
 #include <sys/types.h>
-
-/* The result, or -errno. In kernel_call.S. */
-long kernel_call(long number, long a, long b, long c, long d, long e, long f);
-
-#define KERNEL_CALL_(number, a, b, c, d, e, f, ...)                                                \
-    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define KERNEL(...) KERNEL_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 pid_t kernel_pid(void);
 pid_t kernel_tid(void);

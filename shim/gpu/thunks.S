@@ -1,7 +1,7 @@
 /* A thunk for each launch entry point. It finds the route for its caller, counts the launch in the
  * thread's own cache line, and jumps to the target, so it needs no prototype. If it has no route or
  * no counter yet, it calls routes_resolve first. */
-#include "shim/base/asm.inc"
+#include "plan/base/asm.inc"
 #include "shim/gpu/table.h"
 
 /* The layout of struct route. */

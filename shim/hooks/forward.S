@@ -1,6 +1,6 @@
 /* dlsym and syscall. Each asks a function in C where to go, and jumps there with the caller's
  * registers and stack as they were. dlsym must see its true caller, or RTLD_NEXT would be wrong. */
-#include "shim/base/asm.inc"
+#include "plan/base/asm.inc"
 
 .macro forward name, chooser
 begin \name

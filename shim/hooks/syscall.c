@@ -9,7 +9,7 @@
 #include <errno.h>
 
 BARE static long plain_syscall(long number, long a, long b, long c, long d, long e, long f) {
-    long result = kernel_call(number, a, b, c, d, e, f);
+    long result = system_call(number, a, b, c, d, e, f);
     if (result >= 0 || result < -4095)
         return result;
     errno = (int)-result;

@@ -23,6 +23,7 @@ int machine_cache_fill(struct machine_cache *cache, const struct settings *setti
         return error;
     source->process = cache->process;
     source->is_engine = true;
+    source->no_gpus = !cache->has_gpus;
     /* That setting exists for seccomp filters that kill on getdents64. */
     source->no_listing = !settings->sweep_ms;
     error = machine_read(&cache->machine, source, settings, &cache->allowed, &fault);

@@ -6,6 +6,7 @@
 
 struct machine_cache {
     pid_t process; /* 0 for the caller */
+    bool has_gpus; /* they are read too */
     struct cpuset allowed;
     unsigned allowed_version;
     char fault[200];

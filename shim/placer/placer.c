@@ -52,6 +52,7 @@ struct situation placer_situation(const struct placer *placer) {
                                   placer->enabled && !placer->failed &&
                                   (settings_any_cpus_on(settings) || !settings_any_on(settings)),
                               .assume_engine = placer->assume_engine,
+                              .uses_gpu = placer->uses_gpu,
                               .measures_waits = placer->measures_waits,
                               .runtime_reads_masks = placer->runtime_reads_masks,
                               .pins_are_inherited = placer->pins_are_inherited};
@@ -95,8 +96,12 @@ const struct machine_cache *placer_read_machine(struct placer *placer, bool rank
     if (placer->machine_unreadable || has_machine(placer, ranked))
         return placer_machine(placer);
     struct machine_cache *cache = machine_cache_new(&placer->allowed.cpus, placer->allowed.version);
-    if (cache)
+    if (cache) {
         cache->process = placer->usage.process;
+        /* A replica's share of the machine is the one near its GPU, which it has yet to open. */
+        cache->has_gpus = placer->uses_gpu || !placer->process.is_self ||
+                          placer->options.settings->replica.count > 1;
+    }
     placer_unlock(placer);
     int error = cache ? machine_cache_fill(cache, placer->options.settings, ranked) : -ENOMEM;
     placer_lock(placer);
@@ -240,6 +245,13 @@ bool placer_wake_elsewhere(struct placer *placer, struct record *record,
     if (affinity_is_intact(all, record))
         affinity_apply(all, record, &placer->scratch);
     return true;
+}
+
+void placer_note_gpu(struct placer *placer) {
+    const struct machine_cache *cache = placer->cache;
+    placer->uses_gpu = true;
+    if (!cache || !cache->has_gpus || cache->machine.gpu_count)
+        allowed_invalidate_plan(&placer->allowed);
 }
 
 void placer_note_launch(struct placer *placer, struct record *record) {

@@ -28,6 +28,7 @@ struct placer {
     bool failed;  /* no thread is moved any more; the teams keep their limits */
     bool machine_unreadable;
     bool said_shortage;
+    bool uses_gpu; /* a thread has launched GPU work */
     unsigned moves; /* masks that have been set, and teams that have been changed */
     /* As in struct situation. Set by the placer's user. */
     bool assume_engine, runtime_reads_masks, pins_are_inherited;
@@ -87,6 +88,8 @@ void placer_add_started(struct placer *placer, struct record *record, struct sit
  * if it may start anywhere. */
 bool placer_wake_elsewhere(struct placer *placer, struct record *record,
                            void (*wake)(struct record *));
+/* The process is about to launch its first GPU work, so the plan has to take its GPU in. */
+void placer_note_gpu(struct placer *placer);
 /* The thread has launched GPU work, or has called a runtime. These may release the lock. */
 void placer_note_launch(struct placer *placer, struct record *record);
 void placer_note_call(struct placer *placer, struct record *record);

@@ -130,8 +130,7 @@ void thread_create_failed(const struct creation *creation) {
 static void learn_gpu(const char address[GPU_ADDRESS_SIZE]) {
     settings_read_gpu(&settings, environ ? environ : (char *[]){NULL});
     memcpy(settings.gpu.address, address, GPU_ADDRESS_SIZE);
-    if (!placer.cache || placer.cache->machine.gpu_count)
-        allowed_invalidate_plan(&placer.allowed);
+    placer_note_gpu(&placer);
 }
 
 void thread_first_launch(void) {

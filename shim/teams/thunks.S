@@ -1,6 +1,7 @@
 /* The thunks that imports.c puts into GOT slots. Each stores the argument registers as a struct
  * import_call, calls imports_dispatch, loads them again and jumps to the target. So a function's
  * return value, however large, never passes through our code. */
+#include "plan/base/asm.inc"
 #include "shim/teams/imports.h"
 
     .text
@@ -71,4 +72,3 @@ dispatch:
 
     .cfi_endproc
     .size import_thunks, . - import_thunks
-    .section .note.GNU-stack, "", %progbits

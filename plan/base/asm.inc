@@ -1,6 +1,20 @@
-/* Macros for code that has to leave its caller's registers as they are. They do not save
- * floating-point arguments, which no function that we intercept has. */
+/* Every assembly file includes this. It has the notes that such a file needs, and macros for code
+ * that has to leave its caller's registers as they are. The macros do not save floating-point
+ * arguments, so they suit only functions that have none. */
     .section .note.GNU-stack, "", %progbits
+
+/* The loader turns control-flow protection off for a process if one of its libraries lacks this
+ * note, and the linker gives a library the note only if all of its parts have it. Our code earns
+ * it: every target of an indirect jump has a landing pad, and no return address is changed. */
+    .section .note.gnu.property, "a", %note
+    .p2align 3
+    .long 4, 16, 5 /* the sizes of the name and of the property, and NT_GNU_PROPERTY_TYPE_0 */
+    .asciz "GNU"
+#if defined(__x86_64__)
+    .long 0xc0000002, 4, 3, 0 /* GNU_PROPERTY_X86_FEATURE_1_AND: IBT and shadow stacks */
+#else
+    .long 0xc0000000, 4, 7, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI, PAC and GCS */
+#endif
 
 .macro begin name
     .globl \name

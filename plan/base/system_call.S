@@ -1,9 +1,9 @@
-/* kernel_call(number, a, b, c, d, e, f): a system call that goes round libc. */
-#include "shim/base/asm.inc"
+/* system_call(number, a, b, c, d, e, f): a system call that goes round libc. */
+#include "plan/base/asm.inc"
 
     .text
-    .hidden kernel_call
-begin kernel_call
+    .hidden system_call
+begin system_call
 #if defined(__x86_64__)
     landing_pad
     mov %rdi, %rax
@@ -26,4 +26,4 @@ begin kernel_call
     svc 0
 #endif
     ret
-end kernel_call
+end system_call

@@ -205,6 +205,12 @@ bool text_glob(const char *pattern, const char *string) {
     return !pattern[strspn(pattern, "*")];
 }
 
+bool text_any_glob(const char *const *patterns, const char *string) {
+    while (*patterns && !text_glob(*patterns, string))
+        patterns++;
+    return *patterns;
+}
+
 uint64_t text_hash(uint64_t hash, const void *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);

@@ -50,6 +50,8 @@ int64_t text_take_number(const char **at);
 int64_t text_number(const char *string);
 /* Shell-style match with `*`, `?` and `[...]`. */
 bool text_glob(const char *pattern, const char *string);
+/* Whether any pattern of a list that ends with NULL matches. */
+bool text_any_glob(const char *const *patterns, const char *string);
 
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 /* FNV-1a, continued from `hash`. Site names depend on its values. */

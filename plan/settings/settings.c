@@ -74,9 +74,11 @@ static bool parse_count(struct settings *settings, char *value, struct text *fau
 static bool parse_threads(struct settings *settings, char *value, struct text *fault) {
     int64_t count = text_number(value);
     settings->threads_mode = MODE_OFF;
-    if (mode_of(value) == MODE_GIVEN && (count < 1 || count > CPU_LIMIT))
-        return refuse(fault, "expected off, auto or a number from 1 to 8192");
-    settings->threads_mode = mode_of(value);
+    settings->steady = text_same(value, "steady");
+    enum mode mode = settings->steady ? MODE_AUTO : mode_of(value);
+    if (mode == MODE_GIVEN && (count < 1 || count > CPU_LIMIT))
+        return refuse(fault, "expected off, auto, steady or a number from 1 to 8192");
+    settings->threads_mode = mode;
     settings->threads = (int)count;
     return true;
 }
@@ -177,7 +179,10 @@ static void show_nodes(struct text *text, const struct settings *settings) {
 }
 
 static void show_threads(struct text *text, const struct settings *settings) {
-    show_mode(text, settings->threads_mode, settings->threads);
+    if (settings->steady)
+        text_add(text, "steady");
+    else
+        show_mode(text, settings->threads_mode, settings->threads);
 }
 
 static void show_replica(struct text *text, const struct settings *settings) {

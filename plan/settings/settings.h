@@ -32,6 +32,7 @@ struct gpu_variables {
 struct settings {
     enum mode count_mode, replica_mode, threads_mode;
     int worker_count, threads, sweep_ms;
+    bool steady; /* PLACE_THREADS=steady, which is `auto` with the limits found at the start */
     enum wait_mode wait;
     bool has_defaults;       /* unset variables count as `auto`, as under placectl run */
     bool places_any_program; /* the user asks for placement, even of a program that we do not know */

@@ -6,7 +6,7 @@ int advice_working_threads(const struct team_decision *teams, struct thread *thr
     int count = 0;
     threads_each (thread, threads)
         count += assign_needs_core(thread);
-    return teams->live_size ? teams->live_size : count;
+    return teams->per_call_size ? teams->per_call_size : count;
 }
 
 static void add_remedy(struct text *line, int count, const struct team_decision *teams,
@@ -15,8 +15,9 @@ static void add_remedy(struct text *line, int count, const struct team_decision 
     threads_each (thread, threads)
         if (assign_needs_core(thread) && thread->site->runtime)
             id = thread->site->runtime;
+    id = id ? id : teams->busiest;
     text_add(line, "; give it %d thread%s in all ", count, text_plural(count));
-    if (teams->live_size)
+    if (teams->per_call_size)
         text_add(line, "(PLACE_THREADS=%d)", count);
     else
         text_add(line, "(%s)", runtime_table[id].count_by_hand);
@@ -31,14 +32,14 @@ enum advice advice_find(struct text *line, const struct decision *decision,
         decision->placing && layout->settings->workers.mode == MODE_AUTO && !layout->bound_to_nodes;
     int planned = plans_workers ? layout->plan->advised_workers : CPU_LIMIT;
     int working = advice_working_threads(teams, threads), limit = teams->exceeded.threads;
-    int workers = teams->live_size ? teams->live_size - 1 : layout->worker_count;
+    int workers = teams->per_call_size ? teams->per_call_size - 1 : layout->worker_count;
     if (limit && limit < working && limit <= planned + 1) {
         text_add(line, "the engine runs %d threads ", working);
         team_limit_explain(line, teams->exceeded);
         add_remedy(line, limit, teams, threads);
         return ADVICE_THREAD_COUNT;
     }
-    if (workers > planned && (!teams->live_size || teams->suits_pins)) {
+    if (workers > planned && (!teams->per_call_size || teams->suits_pins)) {
         text_add(line, "the engine runs %d worker%s where this machine suits %d", workers,
                  text_plural(workers), planned);
         add_remedy(line, planned + 1, teams, threads);

@@ -11,7 +11,6 @@ struct layout {
     const struct plan *plan;
     const struct settings *settings;
     enum auto_pins { PIN_NONE, PIN_BUSY, PIN_ALL } auto_pins; /* a LIST always pins */
-    int followed_cpu; /* of a host that its pool keeps apart from; else -1 */
 
     /* Found. */
     struct cpuset hosts, workers, spare;

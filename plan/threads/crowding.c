@@ -16,13 +16,9 @@ enum {
  * for most of the window. The gap between the two keeps the size from oscillating. */
 static const double crowding_shortfall = 0.4, tolerated_shortfall = 0.3;
 
-static int count_teams(const struct crowding_window *window) {
-    return MAX(1, (int)(window->hosts + 0.5));
-}
-
-/* The threads of one team that fit on so many CPUs. */
-static int threads_on(const struct crowding_window *window, double cpus) {
-    return (int)(cpus + tolerated_shortfall) / count_teams(window);
+/* The threads that fit on so many CPUs. */
+static int threads_on(double cpus) {
+    return (int)(cpus + tolerated_shortfall);
 }
 
 static double free_cpus(const struct crowding_window *window) {
@@ -43,7 +39,7 @@ bool crowding_is_full(const struct crowding_window *window) {
 /* Either the team cannot have a CPU for each thread, or it shares full CPUs with others and so the
  * waiting is spread among them. */
 static bool lacks_cpus(const struct crowding_window *window) {
-    return free_cpus(window) < window->threads * count_teams(window) - crowding_shortfall ||
+    return free_cpus(window) < window->threads - crowding_shortfall ||
            crowding_is_full(window);
 }
 
@@ -62,13 +58,13 @@ bool crowding_is_crowded(const struct crowding_window *window) {
  * every thread waits in the proportion that the team did. */
 static int excess_threads(const struct crowding_window *window) {
     double excess = window->cpus * window->wait / (window->run + 0.01);
-    return MAX(1, (int)(excess / count_teams(window) + 0.5));
+    return MAX(1, (int)(excess + 0.5));
 }
 
 /* Engines that see each other divide the CPUs evenly. Others keep what the scheduler gave them. */
 static int fair_share(const struct crowding_window *window) {
     int even = (window->cpus + window->engines - 1 - window->rank) / window->engines;
-    return MAX(1, threads_on(window, window->engines > 1 ? even : free_cpus(window)));
+    return MAX(1, threads_on(window->engines > 1 ? even : free_cpus(window)));
 }
 
 /* The neighbours may be engines that are about to shrink too, so this gives up no more than a fair
@@ -85,7 +81,7 @@ static int later_cut(const struct crowding *crowding, const struct crowding_wind
 }
 
 static int count_neighbour_threads(const struct crowding_window *window) {
-    return excess_threads(window) + window->cpus / count_teams(window) - window->threads;
+    return excess_threads(window) + window->cpus - window->threads;
 }
 
 static void shrink(struct crowding *crowding, const struct crowding_window *window) {
@@ -121,7 +117,7 @@ static int64_t draw_delay(struct crowding *crowding) {
 }
 
 static void grow(struct crowding *crowding, const struct crowding_window *window) {
-    int fitting = threads_on(window, free_cpus(window) + window->niced);
+    int fitting = threads_on(free_cpus(window) + window->niced);
     if (fitting <= crowding->budget) {
         crowding->room_for = 0;
         return;
@@ -132,7 +128,7 @@ static void grow(struct crowding *crowding, const struct crowding_window *window
     /* A niced program yields only to its own cgroup and session, so a trial at its cost may keep
      * failing, and is then made seldom. */
     bool doubtful =
-        crowding->failed_trials && threads_on(window, free_cpus(window)) <= crowding->budget;
+        crowding->failed_trials && threads_on(free_cpus(window)) <= crowding->budget;
     if (crowding->room_for < crowding->delay * (doubtful ? 16 : 1))
         return;
 

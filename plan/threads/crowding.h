@@ -13,7 +13,7 @@
 struct crowding_window {
     int64_t span;
     int cpus;
-    int threads;      /* in the team at the end of the window */
+    int threads;      /* that all calls used together, at the end of the window */
     double run, wait; /* the load of hosts and workers: on a CPU, and in a run queue */
     double hosts;     /* the hosts' part of both; about 2 if two teams computed at once */
     bool has_idle;    /* the next two are known */
@@ -25,7 +25,7 @@ struct crowding_window {
 
 /* Starts zeroed, but for a seed that differs between processes. */
 struct crowding {
-    int budget; /* the result: the most threads that a team should have; 0 for no limit */
+    int budget; /* the result: the most threads for all calls together; 0 for no limit */
     uint64_t seed;
 
     int crowded_windows;

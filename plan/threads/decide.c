@@ -12,7 +12,7 @@ static bool team_suits_pins(const struct team_decision *teams, const struct situ
         hosts += thread->decided.reason == REASON_RUNTIME;
     if (!teams->on_cpu)
         return true;
-    int size = situation->teams->of[teams->busiest].now;
+    int size = team_size(&situation->teams->of[teams->busiest]);
     return hosts <= 1 && teams->suits_pins && size < cpuset_count(&situation->machine->allowed);
 }
 
@@ -26,31 +26,29 @@ static enum auto_pins choose_auto_pins(const struct team_decision *teams,
     return situation->measures_waits ? PIN_BUSY : PIN_NONE;
 }
 
-/* Beside a neighbour, the scheduler is content with a host and its worker on one CPU. If they spin
- * inside each call, every step then lasts a time slice. The host stays free, since no CPU is known
- * to be better for it. Returns its CPU if the pool should keep off that; else -1. */
-static int follow_host(const struct decision *decision, const struct situation *situation,
-                       struct thread *threads) {
-    const struct team_decision *teams = &decision->teams;
-    bool apart = decision->placing && situation->settings->workers.mode == MODE_AUTO &&
-                 teams->sleep == SLEEPS_CONTENDED && runtime_table[teams->busiest].spins_in_calls &&
-                 !situation->runtime_reads_masks;
-    int cpu = -1;
-    threads_each (thread, threads) {
-        bool is_busy_host = thread->decided.role == ROLE_HOST && thread->history.busy_for;
-        /* `last_cpu` is fresh only if the last decision asked for it. Of several hosts, the
-         * youngest counts. */
-        if (apart && is_busy_host && thread->decided.followed)
-            cpu = thread->seen.last_cpu;
-        thread->decided.followed = apart && is_busy_host;
+/* Moving a thread is safe only in a program that we recognise. Any other may rely on the masks that
+ * it has set, for example to run all of its threads on one CPU. Much ordinary software links OpenMP
+ * or a BLAS, so those count only as long as the program pins no thread itself. */
+static bool is_recognised(const struct situation *situation, struct thread *threads) {
+    bool has_pool_library = false;
+    if (situation->settings->places_any_program || situation->assume_engine || situation->uses_gpu)
+        return true;
+    for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
+        if (situation->teams->of[id].loaded && runtime_table[id].is_engine)
+            return true;
+        has_pool_library |= situation->teams->of[id].loaded;
     }
-    return cpu;
+    threads_each (thread, threads)
+        has_pool_library &= !thread_pinned_by_engine(thread) &&
+                            cpuset_single(&thread->affinity.original_mask) < 0;
+    return has_pool_library;
 }
 
 void decide(struct decision *decision, const struct situation *situation, struct thread *threads) {
     const struct settings *settings = situation->settings;
     const struct machine *machine = situation->machine;
-    decision->engine |= roles_decide(threads) || situation->assume_engine;
+    bool recognised = is_recognised(situation, threads);
+    decision->engine |= (roles_decide(threads) && recognised) || situation->assume_engine;
     decision->team_is_busy = false;
     threads_each (thread, threads)
         decision->team_is_busy |= assign_is_busy(thread);
@@ -61,11 +59,10 @@ void decide(struct decision *decision, const struct situation *situation, struct
         settings->replica.count > 1 && runtime_table[decision->teams.busiest].is_engine;
     bool sizes = (decision->engine || decision->teams.busiest) && situation->enabled &&
                  settings->threads_mode;
-    bool wanted = decision->engine && situation->placement_on;
+    bool wanted = decision->engine && recognised && situation->placement_on;
     decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
     decision->needs_machine = machine ? decision->needs_ranks && !machine->ranked : wanted || sizes;
     decision->placing = wanted && machine;
-    decision->layout.followed_cpu = follow_host(decision, situation, threads);
     if (!decision->placing) {
         threads_each (thread, threads)
             thread->decided.pin = thread->decided.displaced = false;
@@ -89,7 +86,7 @@ void decide(struct decision *decision, const struct situation *situation, struct
     decision->context = masks_context(layout, threads, decision->aux_on, protect);
     /* A worker process that confines itself, as after a fork, leaves the other CPUs to its
      * siblings. */
-    decision->context.pools_stay = decision->teams.on_cpu && !decision->teams.live_size;
+    decision->context.pools_stay = decision->teams.on_cpu && !decision->teams.per_call_size;
 }
 
 bool decide_new_thread(const struct decision *decision, struct thread *thread) {

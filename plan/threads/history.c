@@ -4,7 +4,7 @@
 
 #define SECOND (1000 * NS_PER_MS)
 #define LATELY (2 * SECOND)
-/* OpenBLAS's pool spins for about a tenth of a second after it starts, with no work to do. */
+/* A BLAS's pool may spin for about a tenth of a second after it starts, with no work to do. */
 #define START_UP (250 * NS_PER_MS)
 #define LAUNCHING_LIMIT (4 * SECOND)
 #define WITH_HOST_LIMIT (2 * SECOND)
@@ -66,10 +66,7 @@ void history_observe(struct thread *thread, struct sample sample, uint64_t seed)
     /* No mask would have spared the thread a wait that the quota caused. */
     sample.wait = sample.throttled ? 0 : sample.wait;
     weight_observe(&history->weight, sample, is_narrowed(thread), history->woken);
-    /* A thread that is kept apart is meant to share a CPU, but not to get next to none of it. */
-    bool held =
-        thread->decided.pin || (thread->decided.mask == MASK_APART && sample.wait > 9 * sample.run);
-    starvation_observe(&history->starvation, sample, held, seed + thread->id);
+    starvation_observe(&history->starvation, sample, thread->decided.pin, seed + thread->id);
 }
 
 static void compare_launches(struct thread *threads) {

@@ -10,7 +10,5 @@ enum origin libraries_origin_by_thread_name(const char *name);
 bool libraries_is_gpu(const char *file_name);
 /* A library that passes GPU calls on to the vendors' drivers. */
 bool libraries_is_gpu_loader(const char *file_name);
-/* A program that has ggml, for where its libraries cannot be seen. */
-bool libraries_is_engine_name(const char *process_name);
 /* Whether the library is known to ask for the number of CPUs only to size a thread pool. */
 bool libraries_sizes_pool(const char *file_name);

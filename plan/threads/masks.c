@@ -62,9 +62,6 @@ enum mask_kind masks_kind(const struct layout *layout, const struct mask_context
         return MASK_SPARE;
     if (history_is_heavy(thread))
         return kind_for_heavy(context, thread);
-    if (layout->followed_cpu >= 0 && runtime_table[thread->site->runtime].spins_in_calls &&
-        thread->site->live < context->usable_cpus && !thread->history.starvation.dropped)
-        return MASK_APART;
     bool team_overflows = layout->host_count + layout->worker_count > context->usable_cpus;
     return thread->decided.role == ROLE_WORKER && team_overflows ? MASK_ALLOWED : MASK_USABLE;
 }
@@ -99,8 +96,6 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct t
         cpuset_narrow(mask, &layout->spare);
     if (kind == MASK_AVOID_HOSTS && cpuset_count(mask) >= 2 + cpuset_count(&layout->hosts))
         cpuset_minus(mask, &layout->hosts);
-    if (kind == MASK_APART && cpuset_count(mask) > 1)
-        cpuset_remove(mask, layout->followed_cpu);
     if (cpuset_equal(mask, original))
         return;
     /* If all CPUs are isolated, dropping them would leave one, and every thread would get it. */

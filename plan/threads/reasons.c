@@ -1,6 +1,7 @@
 #include "plan/threads/reasons.h"
 
 #include "plan/threads/history.h"
+#include "plan/threads/waiting.h"
 
 const char *reasons_role(const struct thread *thread) {
     static const char *const names[] = {"helper", "host", "worker"};
@@ -42,46 +43,52 @@ const char *reasons_why(const struct thread *thread) {
 }
 
 const char *reasons_remark(const struct thread *thread) {
-    if (thread->decided.mask == MASK_APART)
-        return ", kept off its host's CPU";
     return thread->history.starvation.dropped ? ", unpinned: its CPU was busy" : "";
 }
 
 const char *reasons_wait(const struct teams *teams, const struct team_decision *decision,
                          enum runtime_id id) {
-    enum team_wait wait = teams_pool_of(teams, id)->wait;
-    bool sleeps = wait == TEAM_WAIT_FOLLOWS ? decision->sleep != SPINS : wait == TEAM_NEVER_SPINS;
-    return sleeps                                                    ? "sleep"
-           : wait == TEAM_WAITS_UNCHANGED || !decision->sets_waiting ? "unchanged"
-                                                                     : "spin";
+    const struct team *pool = team_pool_of(teams, id);
+    if (idling_is_sleep(waiting_of(decision, pool)))
+        return "sleep";
+    bool is_ours = pool->levers.wait == LEVER_AT_START ? pool->idling != IDLE_SPINS
+                                                       : pool->levers.wait && decision->sets_waiting;
+    return is_ours ? "spin" : "unchanged";
 }
 
-static const char *explain_kept_count(const struct situation *situation, const struct team *team) {
-    if (team->count == COUNT_SET_BY_USER)
-        return "as its own variable says";
-    if (!situation->settings->threads_mode)
-        return "PLACE_THREADS is off";
-    return situation->enabled ? "as asked" : "switched off";
+static void explain_size(struct text *why, const struct situation *situation,
+                         const struct team *team) {
+    if (team_has_width(team) && team->width < team->count) {
+        team_limit_explain(why, team->width_limit);
+    } else if (team->count < team->unfitted) {
+        team_limit_explain(why, team->limit);
+    } else if (team->count_by_variable) {
+        text_add(why, "as its own variable says");
+    } else {
+        const char *kept = situation->enabled ? "as asked" : "switched off";
+        text_add(why, "%s", situation->settings->threads_mode ? kept : "PLACE_THREADS is off");
+    }
+}
+
+static const char *explain_waiting(const struct situation *situation,
+                                   const struct team_decision *decision, const struct team *pool) {
+    enum idling idling = waiting_of(decision, pool);
+    if (!pool->levers.wait)
+        return decision->sets_waiting ? pool->why_waiting_stays : NULL;
+    if (!idling_is_sleep(idling))
+        return idling == IDLE_SPINS_BRIEFLY ? "spins briefly" : NULL;
+    if (idling == IDLE_SPINS_BARELY)
+        return "sleeps to spare the quota";
+    if (pool->levers.wait == LEVER_AT_START || situation->settings->wait == WAIT_SLEEP)
+        return "sleeps under PLACE_WAIT=sleep";
+    return decision->beside_pool ? "sleeps while another pool works"
+                                 : "sleeps while its CPUs are wanted";
 }
 
 void reasons_team(struct text *why, const struct situation *situation,
                   const struct team_decision *decision, enum runtime_id id) {
-    static const char *const sleep_causes[] = {
-        [SPINS] = "",
-        [SLEEPS_AS_SET] = "; sleeps under PLACE_WAIT=sleep",
-        [SLEEPS_UNDER_QUOTA] = "; sleeps to spare the quota",
-        [SLEEPS_CONTENDED] = "; sleeps while its CPUs are wanted",
-        [SLEEPS_BESIDE_POOL] = "; sleeps while another pool works"};
-    const struct team *team = &situation->teams->of[id];
-    enum team_wait wait = teams_pool_of(situation->teams, id)->wait;
-    if (team->now < team->asked)
-        team_limit_explain(why, team->limit);
-    else
-        text_add(why, "%s", explain_kept_count(situation, team));
-    if (wait == TEAM_WAIT_FOLLOWS && decision->idling != IDLE_SPINS_BRIEFLY)
-        text_add(why, "%s", sleep_causes[decision->sleep]);
-    else if (wait == TEAM_WAIT_FOLLOWS || wait == TEAM_SPINS_BRIEFLY)
-        text_add(why, "; spins briefly");
-    else if (!wait && runtime_table[id].wait && decision->sets_waiting)
-        text_add(why, "; its waiting was set by hand, or its version is not known");
+    explain_size(why, situation, &situation->teams->of[id]);
+    const char *waiting = explain_waiting(situation, decision, team_pool_of(situation->teams, id));
+    if (waiting)
+        text_add(why, "; %s", waiting);
 }

@@ -55,6 +55,9 @@ void team_limit_explain(struct text *text, struct team_limit limit) {
     case TEAM_NEIGHBOURS:
         text_add(text, "where busy neighbours leave it %d %s", limit.threads, cpus);
         break;
+    case TEAM_OTHER_CALLS:
+        text_add(text, "where its other calls leave each one %d %s", limit.threads, cpus);
+        break;
     case TEAM_UNLIMITED:
         break;
     }

@@ -12,6 +12,7 @@ enum team_cause {
     TEAM_LOWPOWER,
     TEAM_QUOTA,
     TEAM_NEIGHBOURS,
+    TEAM_OTHER_CALLS,
 };
 
 struct team_limit {
@@ -21,6 +22,16 @@ struct team_limit {
 };
 
 #define TEAM_NO_LIMIT ((struct team_limit){.threads = CPU_LIMIT})
+
+/* Whether the limit was found on the machine, and is not the user's own number or no limit. */
+static inline bool team_limit_is_found(struct team_limit limit) {
+    return limit.cause != TEAM_UNLIMITED && limit.cause != TEAM_SETTING;
+}
+
+/* Whether the limit comes and goes with the load. */
+static inline bool team_limit_is_load(struct team_limit limit) {
+    return limit.cause == TEAM_NEIGHBOURS || limit.cause == TEAM_OTHER_CALLS;
+}
 
 /* The limit under PLACE_THREADS=auto. `cpus` comes in as the mask that the engine gave its team,
  * and is narrowed to the CPUs that count. */

@@ -31,7 +31,6 @@ enum mask_kind {
     MASK_SPARE,       /* the spare CPUs */
     MASK_USABLE,      /* all CPUs of the plan */
     MASK_AVOID_HOSTS, /* the same, less the hosts' */
-    MASK_APART,       /* the same, less the CPU that its unpinned host is on */
     MASK_ALLOWED,     /* all CPUs of the process, also outside a replica's share */
 };
 
@@ -53,7 +52,7 @@ struct site_history {
 /* Events. Written by the placer, as its user and its sweep report them. */
 struct observed {
     bool main, launched, started_threads;
-    bool called_runtime; /* one that reports each step, which only ggml does */
+    bool called_runtime; /* it has made a call that has a width */
     enum ruling rule;
     enum origin origin;
     int last_cpu;
@@ -84,7 +83,6 @@ struct decided {
     int previous_cpu; /* that we pinned it to in the last decision; else -1 */
     int fallback_cpu; /* where the kernel put it after our pin had failed; else -1 */
     bool displaced;   /* the engine pinned it to a CPU that another has been given */
-    bool followed;    /* others keep off the CPU that it is on, so each sweep reads which that is */
     enum mask_kind mask;
 };
 

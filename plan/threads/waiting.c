@@ -2,77 +2,72 @@
 
 #include <sys/param.h>
 
-/* Longer than a quota's period, and than a neighbour's pause for input. */
-#define CALM (400 * NS_PER_MS)
-#define TRIAL (1000 * NS_PER_MS)
-/* The scheduler itself may leave two spinning threads on one CPU for a window or two. */
-enum { WINDOWS_BEFORE_SLEEP = 4, BACK_OFF_LIMIT = 4 };
-
-/* A team goes at the pace of its slowest thread, so while it spins, what one thread loses counts
- * in a team of up to 20 or so. An equal neighbour takes half a CPU, and one of a tenth of the
- * weight about a fifth, which only a long spin makes up for. A team that sleeps is held to its
- * size, since each worker that is woken waits a little even on an idle machine. */
-static bool is_contended(const struct waiting *waiting, const struct crowding_window *window,
-                         bool spins_briefly) {
-    double of_one = (spins_briefly ? 0.13 : 0.3) * MIN(1, window->run);
-    double bearable = waiting->sleeps ? 0.15 * window->run : of_one + 0.01 * window->run;
-    return window->wait > MAX(0.05, bearable);
+/* A team that is given its count for each call shrinks when it is crowded, and spins inside its
+ * calls whatever we do. If it slept between them, it would not see that it is crowded. */
+static enum wait_mode find_mode(const struct team_decision *decision,
+                                const struct situation *situation) {
+    enum wait_mode mode = decision->sets_waiting ? situation->settings->wait : WAIT_OFF;
+    bool shrinks = situation->teams->of[decision->busiest].levers.count == LEVER_LIVE &&
+                   situation->settings->threads_mode == MODE_AUTO && !situation->settings->steady;
+    return mode == WAIT_AUTO && shrinks ? WAIT_OFF : mode;
 }
 
-/* Sleeping can hide contention, or cause it: workers that are woken beside a weak neighbour queue
- * up on their host's CPU. So spinning is tried again after a calm, and a long spin now and then
- * without one, unless the neighbours are known to be engines. Each try that fails puts off the next
- * of its kind. */
-static void try_spinning(struct waiting *waiting, bool blindly) {
-    if (waiting->calm_for >= CALM << waiting->calm_tries)
-        waiting->calm_tries = MIN(waiting->calm_tries + 1, BACK_OFF_LIMIT);
-    else if (blindly && waiting->worked_for >= TRIAL << 2 * waiting->blind_tries)
-        waiting->blind_tries = MIN(waiting->blind_tries + 1, BACK_OFF_LIMIT);
-    else
-        return;
-    waiting->sleeps = false;
-    waiting->worked_for = 0;
-    waiting->contended_windows = 0;
+/* Whether the busiest team, if it spun for this share of the time, would need over a tenth more
+ * than its quota. A quota is in thousandths of a CPU. */
+static bool exceeds_quota(const struct team_decision *decision, const struct situation *situation,
+                          double share) {
+    const struct team *team = &situation->teams->of[decision->busiest];
+    int threads = team->levers.width ? MIN(team->count, decision->lasting.threads) : team->count;
+    int64_t quota = situation->machine ? situation->machine->quota : 0;
+    quota /= MAX(1, situation->settings->replica.count);
+    return quota && share * threads * 900 > (double)quota;
 }
 
-/* A worker that sleeps loses its CPU to a weak neighbour, and one that spins on does not. So pauses
- * count only on CPUs that are seen to be free. */
-static double next_rest(double rest, const struct crowding_window *window) {
-    if (window->has_idle && window->threads > 1)
-        rest = crowding_has_room(window) ? rest + 0.25 : 0;
-    return MAX(0, MIN(rest, 1 - window->hosts));
+static bool has_several_busy_pools(const struct teams *teams) {
+    int pools = 0;
+    for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+        pools += runtime_table[id].starts_pool && team_is_busy(&teams->of[id]);
+    return pools > 1;
 }
 
-void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
-                     bool spins_briefly) {
-    bool beside_engine = window->engines > 1;
-    /* With an engine for each CPU, a worker can only take time from a host. Beside any other
-     * neighbour, to defer would give up the worker's share. */
-    waiting->defers = beside_engine && window->engines >= window->cpus;
-    bool has_room = crowding_has_room(window);
-    bool contended = is_contended(waiting, window, spins_briefly);
-    waiting->rest = contended ? 0 : next_rest(waiting->rest, window);
-    /* Unless the CPUs are seen to be free, a pause says nothing of the neighbours, and the next
-     * request must not pay for finding them again. */
-    if (window->run + window->wait < 0.1 && !has_room)
-        return;
-    int64_t worked = (int64_t)((double)window->span * MIN(1, window->run));
-    bool full = crowding_is_full(window) && window->niced < 0.5;
-    /* A quota's waits fall unevenly into the windows, so one calm window undoes only a part. Full
-     * CPUs and another engine leave no doubt. */
-    double evidence = !contended ? -0.5 : beside_engine && full ? WINDOWS_BEFORE_SLEEP : 1;
-    waiting->contended_windows =
-        MAX(0, MIN(waiting->contended_windows + evidence, WINDOWS_BEFORE_SLEEP));
-    waiting->calm_for += has_room ? window->span : worked;
-    if (contended || full)
-        waiting->calm_for = 0;
-    waiting->worked_for += worked;
-    if (waiting->sleeps) {
-        try_spinning(waiting, !spins_briefly && !beside_engine);
-    } else if (waiting->contended_windows >= WINDOWS_BEFORE_SLEEP) {
-        waiting->sleeps = true;
-        waiting->worked_for = 0;
-    } else if (waiting->worked_for >= TRIAL) {
-        waiting->calm_tries = waiting->blind_tries = 0;
-    }
+/* Under a quota, the CPUs themselves are free. A worker that slept at once would then lose more by
+ * waking than it saves, in work that has very short parallel regions. Throttling looks like
+ * contention, so under a quota that counts only if others fill the CPUs. */
+static enum idling choose_idling(const struct team_decision *decision,
+                                 const struct contention *contention, bool over_quota) {
+    if (contention->sleeps && contention->defers)
+        return IDLE_DEFERS;
+    if (decision->beside_pool)
+        return IDLE_SLEEPS;
+    if (decision->spares_quota)
+        return contention->sleeps && contention->cpus_are_full ? IDLE_SLEEPS : IDLE_SPINS_BARELY;
+    if (contention->sleeps)
+        return IDLE_SLEEPS;
+    /* A long spin would run on into the pauses, which alone keep some teams within their quota. */
+    return contention->rest > 0.2 || over_quota ? IDLE_SPINS_BRIEFLY : IDLE_SPINS;
+}
+
+void waiting_decide(struct team_decision *decision, const struct situation *situation) {
+    const struct contention *contention = &situation->teams->contention;
+    decision->sets_waiting = situation->enabled && situation->settings->wait;
+    enum wait_mode mode = find_mode(decision, situation);
+    /* A host that sleeps at its barriers seems to rest a little, hence the margin. */
+    double spinning = MIN(1, (decision->spares_quota ? 1.4 : 1) * (1 - contention->rest));
+    bool is_auto = mode == WAIT_AUTO, over_quota = is_auto && exceeds_quota(decision, situation, 1);
+    decision->spares_quota = is_auto && exceeds_quota(decision, situation, spinning);
+    decision->beside_pool = is_auto && has_several_busy_pools(situation->teams);
+    decision->idling = is_auto              ? choose_idling(decision, contention, over_quota)
+                       : mode == WAIT_SLEEP ? IDLE_SLEEPS
+                                            : IDLE_SPINS;
+    /* A choice that lasts goes by causes that last. A brief spin costs an idle machine nothing, and
+     * takes little from a neighbour. */
+    decision->lasting_idling = mode == WAIT_SLEEP ? IDLE_SLEEPS
+                               : over_quota       ? IDLE_SPINS_BARELY
+                                                  : IDLE_SPINS_BRIEFLY;
+}
+
+enum idling waiting_of(const struct team_decision *decision, const struct team *pool) {
+    if (pool->levers.wait == LEVER_NONE)
+        return IDLE_SPINS;
+    return pool->levers.wait == LEVER_LIVE ? decision->idling : pool->idling;
 }

@@ -1,24 +1,11 @@
-/* Whether idle workers should sleep for now. A worker that spins is quicker to start, but only
- * while nobody else wants its CPU. Whoever does, be it a neighbour, another pool or the quota,
- * shows in the same way: the team's threads wait in a run queue. */
+/* Waiting: whether idle workers spin or sleep. Spinning workers start sooner, so they spin unless
+ * something else needs their CPU time: a neighbour (contention.h), another pool, or the quota. */
 #pragma once
 
-#include "plan/threads/crowding.h"
+#include "plan/threads/situation.h"
+#include "plan/threads/team_facts.h"
 
-/* Starts zeroed. */
-struct waiting {
-    /* The results. */
-    bool sleeps;
-    bool defers; /* if it sleeps, a worker that is woken lets whoever runs finish its turn first */
-    double
-        rest; /* the hosts' share of time between requests; it falls at once and rises by steps */
-
-    double contended_windows;
-    int calm_tries, blind_tries; /* returns to spinning since it last held */
-    int64_t calm_for;   /* of work or of free CPUs, since they were last contended or full */
-    int64_t worked_for; /* since `sleeps` last changed */
-};
-
-/* With `spins_briefly`, the workers would spin for less time than a neighbour's turn on the CPU. */
-void waiting_observe(struct waiting *waiting, const struct crowding_window *window,
-                     bool spins_briefly);
+/* A step of teams_decide, after the limits are known. */
+void waiting_decide(struct team_decision *decision, const struct situation *situation);
+/* What the workers of a team's pool do for now. */
+enum idling waiting_of(const struct team_decision *decision, const struct team *pool);

@@ -94,31 +94,41 @@ void *got_target(const struct got_entry *slot) {
     return !is_own_entry && objects_is_code(target) ? target : NULL;
 }
 
+static enum got_swap swap(void **slot, void *expected, void *value) {
+    return __atomic_compare_exchange_n(slot, &expected, value, false, __ATOMIC_RELEASE,
+                                       __ATOMIC_RELAXED)
+               ? GOT_SWAPPED
+               : GOT_CHANGED_MEANWHILE;
+}
+
 /* Two threads must not change one page's protection at once. The lock holds the pid, so that it is
  * free in a forked child. */
-static bool write_read_only_slot(void **slot, void *value, uintptr_t page) {
+static enum got_swap swap_read_only(void **slot, void *expected, void *value, uintptr_t page) {
     static _Atomic pid_t writer;
     for (pid_t pid = kernel_pid(); atomic_exchange(&writer, pid) == pid;)
         kernel_nap(100000);
-    bool writable = !KERNEL(SYS_mprotect, page, sizeof *slot, PROT_READ | PROT_WRITE);
-    if (writable) {
-        __atomic_store_n(slot, value, __ATOMIC_RELEASE);
+    enum got_swap result = GOT_NOT_WRITABLE;
+    if (!KERNEL(SYS_mprotect, page, sizeof *slot, PROT_READ | PROT_WRITE)) {
+        result = swap(slot, expected, value);
         KERNEL(SYS_mprotect, page, sizeof *slot, PROT_READ);
     }
     writer = 0;
-    return writable;
+    return result;
 }
 
-bool got_write(void **slot, void *value) {
+enum got_swap got_swap(void **slot, void *expected, void *value) {
     uintptr_t address = (uintptr_t)slot, page_size = (uintptr_t)getpagesize();
     struct object object;
     objects_find(&object, address);
     const Elf64_Phdr *part = objects_segment(&object, PT_LOAD, address);
     if (!part || !(part->p_flags & PF_W))
-        return false;
+        return GOT_NOT_WRITABLE;
     /* The loader rounds both ends of this segment down to a page. */
     if (objects_segment(&object, PT_GNU_RELRO, address | (page_size - 1)))
-        return write_read_only_slot(slot, value, address & -page_size);
-    __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-    return true;
+        return swap_read_only(slot, expected, value, address & -page_size);
+    return swap(slot, expected, value);
+}
+
+bool got_write(void **slot, void *value) {
+    return got_swap(slot, __atomic_load_n(slot, __ATOMIC_RELAXED), value) == GOT_SWAPPED;
 }

@@ -22,6 +22,9 @@ void **got_slot(struct importer importer, const char *name);
 
 /* Stores a pointer in an object's data, also where the loader has made that read-only. */
 bool got_write(void **slot, void *value);
+/* The same, if the slot still holds `expected`. */
+enum got_swap { GOT_SWAPPED, GOT_CHANGED_MEANWHILE, GOT_NOT_WRITABLE };
+enum got_swap got_swap(void **slot, void *expected, void *value);
 
 struct got_entry {
     const struct object *object;

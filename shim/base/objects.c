@@ -207,6 +207,7 @@ void *objects_symbol(const struct object *object, const char *name) {
  * dlclose that takes longer is in a destructor, which may be waiting for the reader. */
 enum { NAP_NS = 50000, READER_NAPS = 1000, UNLOAD_NAPS = 20000 };
 static atomic_int readers, unloads;
+static atomic_uint generation;
 static _Thread_local int own_reads, own_unloads;
 
 void objects_begin_reading(void) {
@@ -236,6 +237,12 @@ static uint64_t hash_list(void) {
     return hash;
 }
 
+void objects_walk(bool (*visit)(const struct object *, void *), void *context) {
+    objects_begin_reading();
+    walk(visit, context);
+    objects_end_reading();
+}
+
 int objects_close(int (*unload)(void *), void *handle, bool *unloaded_any) {
     own_unloads++;
     unloads++;
@@ -243,10 +250,15 @@ int objects_close(int (*unload)(void *), void *handle, bool *unloaded_any) {
         kernel_nap(NAP_NS);
     uint64_t before = hash_list();
     int result = unload(handle);
+    *unloaded_any = hash_list() != before;
+    generation += *unloaded_any;
     unloads--;
     own_unloads--;
-    *unloaded_any = hash_list() != before;
     return result;
+}
+
+unsigned objects_generation(void) {
+    return generation;
 }
 
 void objects_forget(void) {

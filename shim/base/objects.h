@@ -42,6 +42,10 @@ const Elf64_Phdr *objects_segment(const struct object *object, uint32_t type, ui
 uintptr_t objects_value(const struct object *object, Elf64_Sxword tag);
 const void *objects_table(const struct object *object, Elf64_Sxword tag);
 
+/* Calls `visit` for each object in the loader's list, until it returns true. Only `path`, `base`,
+ * `map` and `dynamic` are filled in. An object may still be loading, and may be visited twice. */
+void objects_walk(bool (*visit)(const struct object *, void *), void *context);
+
 /* The object that an entry of its dynamic section names as needed, or NULL. */
 const struct link_map *objects_needed(const struct object *object, const Elf64_Dyn *entry);
 /* The definitions that a reference to `name`, at `version` if given, could bind to in the objects
@@ -50,5 +54,7 @@ int objects_definitions(const char *name, const char *version, void **addresses,
 
 /* Calls `unload`, the real dlclose, which then unmaps no object that is being read. */
 int objects_close(int (*unload)(void *), void *handle, bool *unloaded_any);
+/* A number that changes whenever that has unloaded something. */
+unsigned objects_generation(void);
 /* In a forked child. */
 void objects_forget(void);

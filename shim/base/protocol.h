@@ -17,14 +17,16 @@
  * and fields that it does not know.
  *
  *   state    ENABLED ENGINE CHANGES
- *   team     RUNTIME ASKED NOW WHY LIVE WAIT
+ *   team     RUNTIME ASKED NOW WHY WAIT WIDTH UNFITTED
+ *            COUNT_LEVER WAIT_LEVER WIDTH_LEVER
  *   setting  NAME=VALUE
  *   thread   TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET
  *            CREATOR_PATH CREATOR_OFFSET MOVED
  *   error    MESSAGE
  *   end
  *
- * The busiest team is first. CHANGES counts the changes of masks, counts and waiting so far. Tids
+ * The busiest team is first. ASKED is the count that the program reads back, and UNFITTED the one
+ * that it would have without the library. CHANGES counts the changes of masks, counts and waiting so far. Tids
  * are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last sweep. */
 #pragma once
 

@@ -14,6 +14,7 @@ static const char *const names[] = {REAL_FUNCTIONS(REAL_NAME)};
 /* No once-guard: racing threads store the same values, and pthread_once crashes a sanitizer that is
  * still starting. */
 static void *_Atomic found[REAL_COUNT], *_Atomic libc_dlsym, *_Atomic next_dlsym;
+static void *_Atomic outermost_create;
 static _Atomic bool found_all;
 
 /* Known when compiling, but for the weak references of the container image's build. */
@@ -47,6 +48,22 @@ BARE void *real_next_dlsym(void) {
     return next_dlsym;
 }
 
+void *real_lookup_next(void *handle, const char *name) {
+    void *volatile address = ((__typeof__(&dlsym))real_next_dlsym())(handle, name);
+    return address;
+}
+
+void *real_lookup_in_caller(const char *name, void *caller) {
+    struct object object;
+    void *scope = objects_find(&object, (uintptr_t)caller) && *object.path
+                      ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD)
+                      : NULL;
+    void *address = scope ? real_lookup_next(scope, name) : NULL;
+    if (scope)
+        REAL(dlclose)(scope);
+    return address;
+}
+
 BARE void *real_known(enum real_function function) {
     return found[function];
 }
@@ -57,10 +74,16 @@ BARE void *real_find(enum real_function function) {
     return found[function];
 }
 
+void *real_outermost_pthread_create(void) {
+    return outermost_create;
+}
+
 bool real_find_all(void) {
     real_next_dlsym();
     for (int function = 0; function < REAL_COUNT; function++)
         real_find((enum real_function)function);
+    void *outermost = real_lookup(RTLD_DEFAULT, "pthread_create", NULL);
+    outermost_create = objects_is_ours(outermost) ? found[REAL_pthread_create] : outermost;
     found_all = true;
     if (is_linked(dlerror))
         dlerror();

@@ -51,6 +51,15 @@ void *real_known(enum real_function function);
  * allows: then hooks can only pass their calls on. */
 bool real_find_all(void);
 
+/* The pthread_create with which to start a thread of our own. It is the real one, unless a library
+ * such as a sanitizer stands in front of ours and has to know every thread. */
+void *real_outermost_pthread_create(void);
+/* Looks for `name` in the library that holds the code at `caller`, and in those that it needs. The
+ * loader does that after the global scope, for a library that was opened with RTLD_LOCAL. */
+void *real_lookup_in_caller(const char *name, void *caller);
+/* Calls the dlsym that ours hands on to, from inside this library. */
+void *real_lookup_next(void *handle, const char *name);
+
 /* The dlsym that ours hands on to, which may be another library's hook. */
 void *real_next_dlsym(void);
 /* The C library's dlsym, or its dlvsym if there is a `version`, called from inside this library. */

@@ -3,6 +3,7 @@
 #include "shim/base/log.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
+#include "shim/core/start.h"
 #include "shim/gpu/routes.h"
 #include "shim/gpu/table.h"
 
@@ -67,7 +68,7 @@ static void *lookup_to(void *real, bool returns_pointer) {
 
 /* Loaders such as volk have a variable with the name of each function. */
 void *pointers_wrap(const char *name, void *real) {
-    if (!real || !routes_are_watched() || objects_is_ours(real) || !objects_is_code(real))
+    if (!real || !start_library() || objects_is_ours(real) || !objects_is_code(real))
         return real;
     bool returns_pointer = is_among(name, by_result);
     void *wrapper = returns_pointer || is_among(name, by_argument)

@@ -4,6 +4,9 @@
 #include "shim/base/got.h"
 #include "shim/base/real.h"
 #include "shim/base/scopes.h"
+#include "shim/core/lifecycle.h"
+#include "shim/core/start.h"
+#include "shim/gpu/device.h"
 #include "shim/gpu/table.h"
 
 #include <errno.h>
@@ -29,35 +32,9 @@ static atomic_int extra_count;
 
 _Static_assert(sizeof(struct route) == 40, "thunks.S has ROUTE_SIZE");
 
-/* thunks.S counts the thread's launches here. While it is NULL, they go through routes_resolve. */
-_Thread_local _Atomic uint64_t *launch_counter;
-static _Thread_local _Atomic uint64_t uncounted;
-static void (*_Atomic on_first_launch)(void);
-static atomic_bool started;
-
-void routes_start(void (*first_launch)(void)) {
-    on_first_launch = first_launch;
-    started = true;
-}
-
-void routes_count_launches_in(_Atomic uint64_t *counter) {
-    launch_counter = counter ? counter : &uncounted;
-}
-
-void routes_report_next_launch(void) {
-    launch_counter = NULL;
-}
-
 /* "Not initialised", for CUDA's runtime and HIP alike. */
 static int no_runtime(void) {
     return 3;
-}
-
-void *routes_open_scope(void *caller) {
-    struct object object;
-    return objects_find(&object, (uintptr_t)caller) && *object.path
-               ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD)
-               : NULL;
 }
 
 struct candidates {
@@ -86,11 +63,8 @@ static bool rule_out(const struct got_entry *slot, void *context) {
 
 /* Only the loader can resolve an indirect function. No GPU runtime launches through one. */
 static void *ask_loader(const char *name, void *caller) {
-    void *address = real_lookup(RTLD_NEXT, name, NULL), *scope;
-    if (!address && (scope = routes_open_scope(caller))) {
-        address = real_lookup(scope, name, NULL);
-        REAL(dlclose)(scope);
-    }
+    void *address = real_lookup(RTLD_NEXT, name, NULL);
+    address = address ? address : real_lookup_in_caller(name, caller);
     dlerror();
     return address;
 }
@@ -179,14 +153,24 @@ static void *find_target(struct route *first, void *caller) {
     return target;
 }
 
+/* In a forked child, a launch may be the first of our code to run. While the library is still
+ * starting, the thread's next launch comes here again. */
+static void tell_of_first_launch(void) {
+    char address[GPU_ADDRESS_SIZE] = "";
+    bool is_active = start_library();
+    if (!is_active && state.phase != PHASE_INERT && state.phase != PHASE_FORKED)
+        return;
+    bool first_in_process = is_active && !atomic_exchange(&state.has_launched, true);
+    if (first_in_process)
+        device_find_address(address, sizeof address);
+    thread_first_launch(first_in_process ? address : NULL);
+}
+
 void *routes_resolve(struct route *first, void *caller) {
     int saved_errno = errno;
     void *target = find_target(first, caller);
-    if (target && !launch_counter && started) {
-        launch_counter = &uncounted;
-        if (on_first_launch)
-            on_first_launch();
-    }
+    if (target && !launch_counter)
+        tell_of_first_launch();
     errno = saved_errno;
     return target ? target : (void *)no_runtime;
 }
@@ -211,8 +195,4 @@ int routes_find(struct route *routes, int count, void *real) {
 void *routes_thunk_to(void *real) {
     int index = routes_find(pointer_routes, POINTER_THUNKS, real);
     return index < 0 ? NULL : (void *)(pointer_thunks + (size_t)index * POINTER_THUNK_SIZE);
-}
-
-bool routes_are_watched(void) {
-    return on_first_launch;
 }

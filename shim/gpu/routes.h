@@ -17,21 +17,8 @@ struct route {
     _Atomic uintptr_t ends; /* the identities of the objects that it leads from and to */
 };
 
-/* `first_launch` is called on each thread before its first launch. It is NULL in an inert process.
- */
-void routes_start(void (*first_launch)(void));
-/* Where to count the calling thread's launches; NULL for nowhere. */
-void routes_count_launches_in(_Atomic uint64_t *counter);
-/* Treats the calling thread's next launch as its first. */
-void routes_report_next_launch(void);
-
 /* A thunk's slow path: finds the target for `caller`, and tells of a thread's first launch. */
 void *routes_resolve(struct route *first, void *caller);
-/* A handle, to be closed, for the library that `caller` is in and those that it needs; or NULL. */
-void *routes_open_scope(void *caller);
-
-/* False in an inert process. */
-bool routes_are_watched(void);
 /* A thunk that counts a launch and jumps to `real`, or NULL if none is left. */
 void *routes_thunk_to(void *real);
 /* The index of the route to `real`, which is added if need be; -1 if there is no room. */

@@ -1,8 +1,8 @@
 /* The calls that set a thread's CPUs, and those that ask which or how many there are. */
 #include "shim/base/real.h"
-#include "shim/preload/engine_affinity.h"
-#include "shim/preload/start.h"
-#include "shim/teams/runtimes.h"
+#include "shim/core/engine_affinity.h"
+#include "shim/core/start.h"
+#include "shim/runtimes/dispatch.h"
 
 EXPORT int sched_setaffinity(pid_t tid, size_t size, const cpu_set_t *mask) {
     start_library();
@@ -31,7 +31,7 @@ EXPORT int pthread_getaffinity_np(pthread_t handle, size_t size, cpu_set_t *mask
     int error = REAL(pthread_getaffinity_np)(handle, size, mask);
     if (!error && start_library()) {
         engine_answer_mask((struct target){.handle = &handle}, mask, size);
-        runtimes_answer_mask(mask, size, __builtin_return_address(0));
+        dispatch_answer_mask(mask, size, __builtin_return_address(0));
     }
     return error;
 }

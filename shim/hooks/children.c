@@ -1,7 +1,7 @@
 /* Every way to start a program, each of which would pass our mask on. glibc's calls among these go
- * round the hooks, so each needs its own. fork has handlers, in preload/start.c. */
+ * round the hooks, so each needs its own. fork has handlers, in core/start.c. */
 #include "shim/base/real.h"
-#include "shim/preload/engine_affinity.h"
+#include "shim/core/engine_affinity.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 /* pthread_create, and its default attributes. */
 #include "shim/base/real.h"
-#include "shim/preload/lifecycle.h"
-#include "shim/preload/own_thread.h"
-#include "shim/preload/start.h"
+#include "shim/core/lifecycle.h"
+#include "shim/core/own_thread.h"
+#include "shim/core/start.h"
 
 #include <errno.h>
 

@@ -2,8 +2,8 @@
  * environment does not hold, so that neither the program nor its children see one. It is exported,
  * since some runtimes ask from their constructors, before their GOT can be reached. */
 #include "shim/base/real.h"
-#include "shim/preload/start.h"
-#include "shim/teams/runtimes.h"
+#include "shim/core/start.h"
+#include "shim/runtimes/dispatch.h"
 
 /* An allocator that is starting may be the caller, so nothing is looked up in the loader. */
 BARE static char *find_in_environment(const char *name) {
@@ -21,8 +21,8 @@ BARE static char *find_in_environment(const char *name) {
 }
 
 EXPORT BARE char *getenv(const char *name) {
-    const char *answer = runtimes_ask_for(name) && start_library()
-                             ? runtimes_answer_variable(name, __builtin_return_address(0))
+    const char *answer = dispatch_wants_variable(name) && start_library()
+                             ? dispatch_answer_variable(name, __builtin_return_address(0))
                              : NULL;
     return answer ? (char *)answer : find_in_environment(name);
 }

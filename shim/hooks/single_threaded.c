@@ -1,6 +1,6 @@
 /* Calls that could fail because of our thread, which is stopped for them. */
 #include "shim/base/real.h"
-#include "shim/preload/own_thread.h"
+#include "shim/core/own_thread.h"
 
 #include <errno.h>
 

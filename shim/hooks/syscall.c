@@ -3,8 +3,8 @@
 #include "shim/base/kernel.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
-#include "shim/preload/engine_affinity.h"
-#include "shim/preload/start.h"
+#include "shim/core/engine_affinity.h"
+#include "shim/core/start.h"
 
 #include <errno.h>
 
@@ -24,14 +24,14 @@ static long set_by_syscall(long number, long tid, long size, long mask) {
     return result;
 }
 
-/* LLVM's OpenMP sizes its pool this way. Anyone else who goes round libc wants the
+/* An OpenMP runtime may size its pool this way. Anyone else who goes round libc wants the
  * kernel's answer. */
 static long get_by_syscall(long number, long tid, long size, void *mask) {
     long result = REAL(syscall)(number, tid, size, mask);
     struct object caller;
     if (result > 0 && start_library() &&
         objects_find(&caller, (uintptr_t)__builtin_return_address(0)) &&
-        runtime_is_openmp(runtime_of_file(objects_name(&caller))))
+        runtime_table[runtime_of_file(objects_name(&caller))].is_openmp)
         engine_answer_mask((struct target){.tid = (pid_t)tid}, mask, (size_t)result);
     return result;
 }

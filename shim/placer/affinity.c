@@ -40,6 +40,7 @@ static void set_original(struct record *record, const struct cpuset *mask, bool 
         cpuset_copy(&affinity->original_mask, mask);
     affinity->pin = pin;
     affinity->chosen = chosen;
+    record->mask_cpus = cpuset_count(mask);
     update_moved(record);
 }
 

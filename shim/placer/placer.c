@@ -26,12 +26,12 @@ bool placer_init(struct placer *placer, const struct placer_options *options) {
 
 void placer_lock(const struct placer *placer) {
     if (placer->options.lock)
-        placer->options.lock();
+        pthread_mutex_lock(placer->options.lock);
 }
 
 void placer_unlock(const struct placer *placer) {
-    if (placer->options.unlock)
-        placer->options.unlock();
+    if (placer->options.lock)
+        pthread_mutex_unlock(placer->options.lock);
 }
 
 const struct machine_cache *placer_machine(const struct placer *placer) {
@@ -52,25 +52,29 @@ struct situation placer_situation(const struct placer *placer) {
                                   placer->enabled && !placer->failed &&
                                   (settings_any_cpus_on(settings) || !settings_any_on(settings)),
                               .assume_engine = placer->assume_engine,
+                              .openmp_binds = placer->openmp_binds,
                               .uses_gpu = placer->uses_gpu,
                               .measures_waits = placer->measures_waits,
                               .runtime_reads_masks = placer->runtime_reads_masks,
                               .pins_are_inherited = placer->pins_are_inherited};
 }
 
-/* Brings the decision up to date with the records. The runtimes keep their limits until the machine
- * has been read again. */
+/* Brings the decision up to date with the records. The teams keep their limits while the machine is
+ * waiting to be read again. */
 static void run_decide(struct placer *placer) {
     struct situation situation = placer_situation(placer);
     const struct decision *decision = &placer->decision;
-    bool was_placing = decision->placing, was_spinning = decision->teams.sleep == SPINS;
+    struct team_record *records = placer->options.teams;
+    bool was_placing = decision->placing, was_asleep = idling_is_sleep(decision->teams.idling);
+    if (records)
+        placer->moves +=
+            team_events_take_in(&placer->teams, &decision->teams, records, &placer->report);
     decide(&placer->decision, &situation, placer->table.awake.first);
-    placer->moves += was_spinning && decision->teams.sleep != SPINS;
+    placer->moves += !was_asleep && idling_is_sleep(decision->teams.idling);
     if (decision->placing != was_placing)
         table_wake_all(&placer->table);
-    if (placer->options.set_levers &&
-        (situation.machine || !decision->needs_machine || placer->machine_unreadable))
-        placer->options.set_levers(&decision->teams);
+    if (records && (situation.machine || !decision->needs_machine || placer->machine_unreadable))
+        team_events_publish(records, &placer->teams, &decision->teams);
 }
 
 void placer_note_shortage(struct placer *placer, const char *what, int error) {
@@ -265,38 +269,47 @@ void placer_note_call(struct placer *placer, struct record *record) {
     placer_place(placer);
 }
 
-static void put_team(struct placer *placer, enum runtime_id id, const struct team *team) {
-    placer->teams.of[id] = *team;
-    placer->moves += team->now < team->asked;
-    report_team(&placer->report, id, team);
+void placer_note_runtime(struct placer *placer, enum runtime_id id) {
+    placer->teams.of[id].loaded = true;
+}
+
+void placer_note_levers(struct placer *placer, enum runtime_id id, struct levers levers) {
+    placer->teams.of[id].levers = levers;
     placer_decide(placer);
 }
 
-struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
-                            struct unsafe_counts unsafe, const struct record *caller) {
+struct fitted_count placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
+                                    bool may_lower, struct avoided_counts avoided,
+                                    const struct record *caller) {
     if (placer->enabled && placer->options.settings->threads_mode)
         placer_read_machine(placer, false);
     struct situation situation = placer_situation(placer);
-    cpuset_copy(&placer->scratch,
-                caller ? &caller->thread.affinity.original_mask : situation.allowed);
-    struct team team = teams_count_at_start(&situation, id, asked, unsafe, &placer->scratch);
-    put_team(placer, id, &team);
-    return team;
+    struct cpuset *cpus = &placer->scratch;
+    cpuset_copy(cpus, caller ? &caller->thread.affinity.original_mask : situation.allowed);
+    asked = asked ? asked : count_default(&situation, id, cpus);
+    struct fitted_count fitted =
+        may_lower ? count_fit(&situation, &placer->decision.teams, asked, avoided, cpus)
+                  : (struct fitted_count){.unfitted = asked, .count = asked};
+    team_events_fitted(&placer->teams, id, fitted, &placer->options.teams[id]);
+    placer->moves += fitted.count < asked;
+    report_team(&placer->report, id, asked, fitted.count, fitted.limit);
+    placer_decide(placer);
+    return fitted;
 }
 
-void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int now,
-                       enum team_count count) {
-    struct team team = placer->teams.of[id];
-    team.asked = asked;
-    team.now = now;
-    team.count = count;
-    team.limit = placer->decision.teams.live;
-    put_team(placer, id, &team);
+void placer_note_variable(struct placer *placer, enum runtime_id id, int count) {
+    placer_fit_team(placer, id, count, false, NO_AVOIDED_COUNTS, NULL);
+    placer->teams.of[id].count_by_variable = true;
 }
 
-enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id, bool can_follow) {
-    const struct decision *decision = placer_decide(placer);
-    return placer->teams.of[id].wait = teams_wait_at_start(&decision->teams, id, can_follow);
+enum idling placer_fix_waiting(struct placer *placer, enum runtime_id id) {
+    const struct team_decision *decision = &placer_decide(placer)->teams;
+    placer->teams.of[id].idling = decision->sets_waiting ? decision->lasting_idling : IDLE_SPINS;
+    return placer->teams.of[id].idling;
+}
+
+void placer_leave_waiting(struct placer *placer, enum runtime_id id, const char *why) {
+    placer->teams.of[id].why_waiting_stays = why;
 }
 
 void placer_note_memory_nodes(struct record *record, uint64_t nodes) {

@@ -1,7 +1,7 @@
 /* Places the threads of one process, which may be the caller's own or another. It has no globals.
  *
  * There is one path: an event or a sweep updates the records, decide() turns them into
- * wanted masks, counts and waiting, and affinity.c and the runtimes apply those. Call with the lock
+ * wanted masks, limits and waiting, affinity.c applies the masks, and team_events.c publishes the rest. Call with the lock
  * held. Functions that may release it, to read files, say so. */
 #pragma once
 
@@ -10,16 +10,18 @@
 #include "shim/placer/machine_cache.h"
 #include "shim/placer/process.h"
 #include "shim/placer/report.h"
+#include "shim/placer/team_events.h"
 #include "shim/placer/usage.h"
+
+#include <pthread.h>
 
 struct placer_options {
     pid_t pid;
     const struct settings *settings;
     const struct cpuset *allowed; /* NULL for the mask of the calling, or else the main, thread */
     size_t record_size;           /* 0 for a plain struct record */
-    void (*lock)(void), (*unlock)(void); /* NULL if only one thread uses the placer */
-    /* Passes a decision on to the runtimes, with the lock held. NULL for another process. */
-    void (*set_levers)(const struct team_decision *decision);
+    pthread_mutex_t *lock;        /* NULL if only one thread uses the placer */
+    struct team_record *teams;    /* one for each runtime; NULL for another process */
 };
 
 struct placer {
@@ -31,7 +33,7 @@ struct placer {
     bool uses_gpu; /* a thread has launched GPU work */
     unsigned moves; /* masks that have been set, and teams that have been changed */
     /* As in struct situation. Set by the placer's user. */
-    bool assume_engine, runtime_reads_masks, pins_are_inherited;
+    bool assume_engine, openmp_binds, runtime_reads_masks, pins_are_inherited;
 
     /* Written by the sweep. */
     bool measures_waits;
@@ -93,15 +95,21 @@ void placer_note_gpu(struct placer *placer);
 /* The thread has launched GPU work, or has called a runtime. These may release the lock. */
 void placer_note_launch(struct placer *placer, struct record *record);
 void placer_note_call(struct placer *placer, struct record *record);
-/* The count for a runtime that is about to size its pool on this thread, if that has a record.
- * `asked` is 0 for its default. These three may release the lock. */
-struct team placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
-                            struct unsafe_counts unsafe, const struct record *caller);
-/* A runtime has taken a count by itself. */
-void placer_note_count(struct placer *placer, enum runtime_id id, int asked, int now,
-                       enum team_count count);
-/* How a runtime should wait, now that the library can set it. */
-enum team_wait placer_choose_waiting(struct placer *placer, enum runtime_id id, bool can_follow);
+/* A library of this runtime has been loaded. It stays known to the process for good. */
+void placer_note_runtime(struct placer *placer, enum runtime_id id);
+/* The levers that the runtime's adapter holds now. May release the lock, as may the next three. */
+void placer_note_levers(struct placer *placer, enum runtime_id id, struct levers levers);
+/* The count for a pool that is about to be made on the thread `caller`, which may be NULL. `asked`
+ * is 0 for the runtime's default. Unless it `may_lower`, the team keeps what it asks for. */
+struct fitted_count placer_fit_team(struct placer *placer, enum runtime_id id, int asked,
+                                    bool may_lower, struct avoided_counts avoided,
+                                    const struct record *caller);
+/* The user's variable gives the runtime this count. */
+void placer_note_variable(struct placer *placer, enum runtime_id id, int count);
+/* How the workers of a pool should wait, if that cannot change once it has been made. */
+enum idling placer_fix_waiting(struct placer *placer, enum runtime_id id);
+/* The runtime's waiting is not in our hands, for this reason. */
+void placer_leave_waiting(struct placer *placer, enum runtime_id id, const char *why);
 /* The thread has bound its memory to these NUMA nodes, a bit for each; or, with 0, to none. */
 void placer_note_memory_nodes(struct record *record, uint64_t nodes);
 /* Removes a thread that reports its exit, with its total times. May release the lock. */

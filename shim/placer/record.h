@@ -47,9 +47,13 @@ struct kernel_affinity {
 };
 
 struct record {
-    /* Written by the thread itself, in a cache line of their own. */
+    /* These are used without the lock, so they have a cache line of their own. The thread itself
+     * writes the first two. */
     _Alignas(64) _Atomic uint64_t launches;
-    _Atomic uint64_t calls;
+    _Atomic uint64_t calls; /* counts the start and the end of each, so it is odd during one */
+    /* What `calls` was when the sweep saw the thread sleep through a call. Written by sample.c. */
+    _Atomic uint64_t asleep_in_call;
+    _Atomic int mask_cpus; /* the size of its original mask. Written by affinity.c. */
 
     /* Written by table.c. */
     _Alignas(64) struct record *previous;

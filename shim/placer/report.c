@@ -69,27 +69,37 @@ void report_machine(struct report *report, const struct machine *machine) {
 }
 
 /* An engine may ask for one count for prompts and another for decoding, of which only one is past
- * the limit. So a line is due when the limit changes, and not for each request. Only an engine's
- * first line is a warning: a script that merely has an array must stay silent. */
-void report_team(struct report *report, enum runtime_id id, const struct team *team) {
+ * the limit. So a line is due when the limit changes, and not for each request.
+ *
+ * Two lines are warnings. One is an engine's first, since a script that merely has an array must
+ * stay silent. The other says that results now depend on the load, which any user needs to know. */
+void report_team(struct report *report, enum runtime_id id, int asked, int uses,
+                 struct team_limit limit) {
     const struct runtime *runtime = &runtime_table[id];
-    bool lowered = team->now < team->asked;
-    if (team->limit.threads == report->lowered_to[id] || (!lowered && !report->lowered_to[id]))
+    bool lowered = uses < asked, follows_load = lowered && team_limit_is_load(limit);
+    bool is_news = follows_load && !report->said_follows_load;
+    if (!is_news && (lowered ? limit.threads == report->lowered_to[id]
+                             : !report->lowered_to[id] || asked <= report->lowered_to[id]))
         return;
-    report->lowered_to[id] = lowered ? team->limit.threads : 0;
+    report->lowered_to[id] = lowered ? limit.threads : 0;
     char line[300];
     struct text text = TEXT(line);
     text_add_safe(&text, program_invocation_short_name, 40);
     if (lowered) {
-        text_add(&text, " runs %d threads ", team->asked);
-        team_limit_explain(&text, team->limit);
-        text_add(&text, "; using %d", team->now);
+        text_add(&text, " runs %d threads ", asked);
+        team_limit_explain(&text, limit);
+        text_add(&text, "; using %d", uses);
     } else {
-        text_add(&text, " has its own count back: %d", team->asked);
+        text_add(&text, " has its own count back: %d", asked);
     }
-    log_line(runtime->is_engine && !report->said_lowered ? LOG_WARN : LOG_INFO, "%s (%s)", line,
-             runtime->name);
+    text_add(&text, " (%s)", runtime->name);
+    if (is_news)
+        text_add(&text, ". The low bits of results may now follow the load; PLACE_THREADS=steady "
+                        "keeps them the same");
+    bool is_first = runtime->is_engine && !report->said_lowered;
+    log_line(is_news || is_first ? LOG_WARN : LOG_INFO, "%s", line);
     report->said_lowered |= runtime->is_engine;
+    report->said_follows_load |= follows_load;
 }
 
 void report_advice(struct report *report, const struct decision *decision, struct thread *threads,

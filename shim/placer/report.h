@@ -8,7 +8,7 @@
 struct report {
     uint64_t layout_hash;
     bool said_engine, said_plan_warnings, said_count, said_no_spare;
-    bool said_lowered, said_odd_quota;
+    bool said_lowered, said_follows_load, said_odd_quota;
     int lowered_to[RUNTIME_COUNT]; /* 0 while a team has its own count */
     int64_t advice_since;          /* 0 while there is none */
 };
@@ -19,8 +19,9 @@ void report_thread(struct record *record, bool moved);
 void report_decision(struct report *report, const struct decision *decision, bool enabled);
 /* One line if a limit could not be read. */
 void report_machine(struct report *report, const struct machine *machine);
-/* A line if a team has been given fewer threads than it asked for, or has them back. */
-void report_team(struct report *report, enum runtime_id id, const struct team *team);
+/* A line if a team `uses` fewer threads than it `asked` for, or has them back. */
+void report_team(struct report *report, enum runtime_id id, int asked, int uses,
+                 struct team_limit limit);
 /* Gives each kind of advice once, when it has held for `delay`. */
 void report_advice(struct report *report, const struct decision *decision, struct thread *threads,
                    int64_t delay);

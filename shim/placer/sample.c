@@ -13,8 +13,8 @@ void sample_prepare(struct reading *reading, struct record *record, bool needs_n
         .id = thread->id,
         .tid = record->tid,
         .reports_exit = record->reports_exit,
-        .wants_stat = wants_name || thread->history.starvation.dropped || thread->decided.followed,
-        .pinned_by_us = thread->decided.pin || thread->decided.mask == MASK_APART,
+        .wants_stat = wants_name || thread->history.starvation.dropped,
+        .pinned_by_us = thread->decided.pin,
         .totals = record->last};
 }
 
@@ -58,6 +58,7 @@ bool sample_finish(struct sample *sample, const struct reading *reading) {
                               .run = now->run - last.run,
                               .launches = now->launches - last.launches,
                               .calls = now->calls - last.calls};
+    record->asleep_in_call = reading->nearly_idle && !sample->calls ? now->calls : 0;
     /* The wait of a nearly idle thread has built up since the last thorough sweep. */
     if (last.wait >= 0 && now->wait > last.wait)
         sample->wait = (now->wait - last.wait) / (reading->nearly_idle ? THOROUGH_EVERY : 1);

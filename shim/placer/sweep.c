@@ -130,7 +130,7 @@ static void observe_teams(struct sweep *sweep) {
     struct placer *placer = sweep->placer;
     const struct team_decision *decision = &placer->decision.teams;
     struct crowding_window window = placer->usage.window;
-    if (!placer->usage.is_new || !placer->options.set_levers)
+    if (!placer->usage.is_new || !placer->options.teams)
         return;
     bool joins = decision->counts_peers, resizes = decision->resizes;
     window.engines = 1;
@@ -140,7 +140,10 @@ static void observe_teams(struct sweep *sweep) {
     else
         peers_leave(&sweep->peers);
     placer_lock(placer);
-    window.threads = advice_working_threads(decision, placer->table.awake.first);
+    placer_decide(placer); /* takes in the width of the latest call */
+    window.threads = teams_threads_in_calls(&placer->teams, decision, window.hosts);
+    if (!window.threads)
+        window.threads = advice_working_threads(decision, placer->table.awake.first);
     teams_observe_load(&placer->teams, &window);
     if (window.has_idle)
         teams_observe_neighbours(&placer->teams, decision, &window, (uint64_t)placer->process.pid);

@@ -14,7 +14,7 @@ static void begin(const char *more_files, const char *busy) {
     struct cpuset cpus;
     cpuset_parse(&cpus, NULL, busy);
     system_symptoms = (struct machine_symptoms){.machine = &world->machine, .seconds = 2};
-    engine = (struct engine_symptoms){.process = {.pid = 42, .is_no_fork = true},
+    engine = (struct engine_symptoms){.process = {.pid = 42, .has_width[RUNTIME_GGML] = true},
                                       .runtime = RUNTIME_GGML,
                                       .workers = 1,
                                       .spins = true,
@@ -157,12 +157,13 @@ static void add_neighbours(void) {
 }
 
 static void add_library(const char *setting) {
+    struct levers levers = runtime_table[engine.runtime].levers;
     engine.process.has_library = true;
     engine.process.library =
         (struct engine){.answer = "",
                         .enabled = true,
                         .settings = {setting},
-                        .teams = {{.runtime = runtime_table[engine.runtime].name}},
+                        .teams = {{.runtime = runtime_table[engine.runtime].name, .levers = levers}},
                         .team_count = 1};
 }
 

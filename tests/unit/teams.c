@@ -1,4 +1,5 @@
 /* Counts and waiting through decide(), for a process with several runtimes. */
+#include "plan/threads/count.h"
 #include "plan/threads/decide.h"
 #include "plan/threads/reasons.h"
 #include "tests/unit/unit.h"
@@ -17,24 +18,41 @@ static void begin(const char *files, const char *environment) {
                                    &world->machine.allowed, &teams,          .enabled = true};
 }
 
-static int start(enum runtime_id id, int asked) {
+static struct fitted_count fit(enum runtime_id id, int asked, struct avoided_counts avoided) {
     struct cpuset cpus = *situation.allowed;
-    teams.of[id] = teams_count_at_start(&situation, id, asked, ALL_COUNTS_SAFE, &cpus);
+    asked = asked ? asked : count_default(&situation, id, &cpus);
+    return count_fit(&situation, &decision.teams, asked, avoided, &cpus);
+}
+
+/* Makes a pool with no width, as the placer would. */
+static int start_avoiding(enum runtime_id id, int asked, struct avoided_counts avoided) {
+    struct fitted_count fitted = fit(id, asked, avoided);
+    struct team *team = &teams.of[id];
+    *team = (struct team){true, {LEVER_AT_START, runtime_table[id].levers.wait, LEVER_NONE},
+                          fitted.unfitted, fitted.count, .limit = fitted.limit};
     decide(&decision, &situation, NULL);
-    teams.of[id].wait = teams_wait_at_start(&decision.teams, id, false);
-    return teams.of[id].now;
+    team->idling = decision.teams.lasting_idling;
+    return team->count;
+}
+
+static int start(enum runtime_id id, int asked) {
+    return start_avoiding(id, asked, NO_AVOIDED_COUNTS);
+}
+
+static bool spins(const struct decision *decided) {
+    return !idling_is_sleep(decided->teams.idling);
 }
 
 /* Returns how often the waiting changed. */
 static int pass(int windows, enum runtime_id busy, double wait) {
     int changes = 0;
     while (windows-- > 0) {
-        enum sleep_cause before = decision.teams.sleep;
+        bool before = spins(&decision);
         teams_observe_run(&teams, busy, WINDOW);
         teams_observe_load(&teams,
                            &(struct crowding_window){WINDOW, .run = 2, .wait = wait, .hosts = 1});
         decide(&decision, &situation, NULL);
-        changes += decision.teams.sleep != before;
+        changes += spins(&decision) != before;
     }
     return changes;
 }
@@ -50,19 +68,13 @@ START_TEST(each_default_is_only_ever_lowered) {
     ck_assert_int_eq(start(RUNTIME_ONNX, 1), 1);
     begin("sys/fs/cgroup/cpu.max = 50000 100000", AUTO);
     ck_assert_int_eq(start(RUNTIME_ONNX, 0), 1);
-    struct cpuset cpus = *situation.allowed;
-    struct unsafe_counts unsafe = {.first = 1};
-    ck_assert_int_eq(teams_count_at_start(&situation, RUNTIME_ONNX, 0, unsafe, &cpus).now, 2);
+    ck_assert_int_eq(fit(RUNTIME_ONNX, 0, (struct avoided_counts){.first = 1}).count, 2);
     begin(QUOTA_OF_TWO, "PLACE_THREADS=off");
     ck_assert_int_eq(start(RUNTIME_OPENBLAS, 0), 8);
 
     begin(QUOTA_OF_TWO, AUTO);
     teams = (struct teams){0};
-    cpus = *situation.allowed;
-    unsafe = (struct unsafe_counts){3, 2};
-    teams.of[RUNTIME_PYTORCH] = teams_count_at_start(&situation, RUNTIME_PYTORCH, 0, unsafe, &cpus);
-    decide(&decision, &situation, NULL);
-    ck_assert_int_eq(teams.of[RUNTIME_PYTORCH].now, 4);
+    ck_assert_int_eq(start_avoiding(RUNTIME_PYTORCH, 0, (struct avoided_counts){3, 2}), 4);
     ck_assert_int_eq(decision.teams.exceeded.threads, 4);
 }
 END_TEST
@@ -100,7 +112,7 @@ START_TEST(waits_in_every_other_window_add_up) {
     start(RUNTIME_GNU_OPENMP, 0);
     for (int window = 0; window < 14; window++)
         pass(1, RUNTIME_GNU_OPENMP, window % 2);
-    ck_assert_int_eq(decision.teams.sleep, SLEEPS_CONTENDED);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SLEEPS);
 }
 END_TEST
 
@@ -119,8 +131,8 @@ START_TEST(contention_that_only_spinning_causes_is_seldom_tried) {
     begin("", AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
     for (int window = 0; window < 1000; window++) {
-        spinning += decision.teams.sleep == SPINS;
-        pass(1, RUNTIME_GNU_OPENMP, decision.teams.sleep == SPINS);
+        spinning += spins(&decision);
+        pass(1, RUNTIME_GNU_OPENMP, spins(&decision));
     }
     ck_assert_int_lt(spinning, 100);
 }
@@ -132,8 +144,8 @@ START_TEST(weak_neighbour_does_not_keep_a_team_asleep) {
     ck_assert_int_eq(pass(50, RUNTIME_GNU_OPENMP, 0.22), 0);
     ck_assert_int_eq(pass(4, RUNTIME_GNU_OPENMP, 1), 1);
     for (int window = 0; window < 10; window++)
-        pass(1, RUNTIME_GNU_OPENMP, decision.teams.sleep == SPINS ? 0.22 : 0.8);
-    ck_assert_int_eq(decision.teams.sleep, SPINS);
+        pass(1, RUNTIME_GNU_OPENMP, spins(&decision) ? 0.22 : 0.8);
+    ck_assert(spins(&decision));
 }
 END_TEST
 
@@ -147,9 +159,9 @@ END_TEST
 
 START_TEST(one_neighbour_counts_against_a_large_team) {
     for (int size = 2; size <= 16; size++) {
-        struct waiting waiting = {0};
+        struct contention waiting = {0};
         for (int window = 0; window < 4; window++)
-            waiting_observe(
+            contention_observe(
                 &waiting, &(struct crowding_window){WINDOW, .run = size - 0.5, .wait = 0.5}, false);
         ck_assert(waiting.sleeps);
     }
@@ -172,10 +184,10 @@ START_TEST(sibling_workers_settle) {
     for (int phase = 0; phase < 4; phase++) {
         int busy = phase % 2 ? 1 : 2 + draw(&seed, count - 1);
         for (struct worker *worker = workers; worker < workers + busy; worker++) {
-            if (!phase || !worker->teams.of[RUNTIME_GNU_OPENMP].asked ||
+            if (!phase || !worker->teams.of[RUNTIME_GNU_OPENMP].count ||
                 (worker > workers && draw(&seed, 2)))
                 *worker =
-                    (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {.asked = cpus, .now = cpus}};
+                    (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {.count = cpus}};
             situation.teams = &worker->teams;
             worker->spun = 0;
             for (int window = 0; window < 300; window++) {
@@ -183,7 +195,7 @@ START_TEST(sibling_workers_settle) {
                 teams_observe_load(&worker->teams,
                                    &(struct crowding_window){WINDOW, .run = run, .wait = wait});
                 decide(&worker->decision, &situation, NULL);
-                worker->spun += worker->decision.teams.sleep == SPINS;
+                worker->spun += spins(&worker->decision);
             }
             ck_assert_msg(busy > 1 ? worker->spun <= 20 : worker->spun >= 290,
                           "%d of %d on %d CPUs spun in %d windows", (int)(worker - workers), busy,
@@ -203,7 +215,7 @@ static int share(int windows, int engines, double run, double wait, double other
                                        .hosts = (run + wait) / 2, .has_idle = true,
                                        .idle = 2 - run - others, .engines = engines});
         decide(&decision, &situation, NULL);
-        spun += decision.teams.sleep == SPINS;
+        spun += spins(&decision);
     }
     return spun;
 }
@@ -249,7 +261,7 @@ START_TEST(two_busy_pools_sleep) {
         teams_observe_run(&teams, RUNTIME_OPENBLAS, WINDOW);
         pass(1, RUNTIME_GNU_OPENMP, 0);
     }
-    ck_assert_int_eq(decision.teams.sleep, SLEEPS_BESIDE_POOL);
+    ck_assert(decision.teams.beside_pool && decision.teams.idling == IDLE_SLEEPS);
     ck_assert_int_eq(pass(30, RUNTIME_GNU_OPENMP, 0), 1);
 }
 END_TEST
@@ -257,24 +269,24 @@ END_TEST
 START_TEST(count_that_must_stay_above_the_quota_sleeps) {
     begin(QUOTA_OF_TWO, AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
-    ck_assert_int_eq(decision.teams.sleep, SPINS);
-    teams.of[RUNTIME_LLVM_OPENMP] = (struct team){.asked = 8, .now = 8, .count = COUNT_SET_BY_USER};
+    ck_assert(spins(&decision));
+    teams.of[RUNTIME_LLVM_OPENMP] = (struct team){.count = 8, .count_by_variable = true};
     pass(5, RUNTIME_LLVM_OPENMP, 0);
-    ck_assert_int_eq(decision.teams.sleep, SLEEPS_UNDER_QUOTA);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BARELY);
     situation.enabled = false;
     pass(1, RUNTIME_LLVM_OPENMP, 1);
-    ck_assert_int_eq(decision.teams.sleep, SPINS);
+    ck_assert(spins(&decision));
 }
 END_TEST
 
 START_TEST(light_load_that_fits_the_quota_spins_briefly) {
     begin("sys/fs/cgroup/cpu.max = 150000 100000", AUTO);
     ck_assert_int_eq(start(RUNTIME_GNU_OPENMP, 0), 2);
-    ck_assert_int_eq(decision.teams.sleep, SLEEPS_UNDER_QUOTA);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BARELY);
     share(5, 1, 0.2, 0, 0);
     ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BRIEFLY);
     start(RUNTIME_OPENBLAS, 0);
-    ck_assert_int_eq(teams.of[RUNTIME_OPENBLAS].wait, TEAM_NEVER_SPINS);
+    ck_assert_int_eq(teams.of[RUNTIME_OPENBLAS].idling, IDLE_SPINS_BARELY);
     ck_assert_int_eq(share(1, 1, 1.5, 0.5, 0), 0);
     ck_assert_int_eq(share(50, 1, 1.4, 0, 0), 0);
 }

@@ -45,16 +45,16 @@ static char *busy_threads(const struct engine_symptoms *engine) {
 /* From outside, spinning looks like work. So it is named only for a runtime that is known for it.
  */
 static const char *spinning(const struct engine_symptoms *engine) {
-    bool is_known = remedy_spinning_pools(engine) || engine->runtime == RUNTIME_GGML;
+    bool is_known = remedy_spinning_pools(engine) || runtime_table[engine->runtime].spins_in_calls;
     return is_known && engine->spins && engine->busy_threads > 1
                ? " They hardly sleep: those with no work spin, on CPU time that the others need."
                : "";
 }
 
-/* Pools share the thread that calls them. ONNX Runtime has a pool for each session. */
+/* Pools share the thread that calls them. A runtime may have a pool for each model. */
 static bool pools_explain_threads(const struct engine_symptoms *engine) {
     int cpus = cpuset_count(&engine->cpus), pools = remedy_spinning_pools(engine);
-    return engine->spins && engine->runtime != RUNTIME_GGML && pools > 1 &&
+    return engine->spins && runtime_table[engine->runtime].levers.count != LEVER_LIVE && pools > 1 &&
            !engine->count_variable && engine->busy_threads <= 1 + pools * (cpus - 1);
 }
 

@@ -37,6 +37,7 @@ enum metric {
     FINDING,
     TEAM_ASKED,
     TEAM_NOW,
+    TEAM_WIDTH,
     TEAM_SLEEPS,
     METRIC_COUNT
 };
@@ -54,8 +55,9 @@ static const struct {
     [LOADED] = {"loaded", "Whether the engine has libplace loaded."},
     [ENABLED] = {"enabled", "Whether libplace answers, and is switched on."},
     [FINDING] = {"finding", "The worst finding of placectl doctor, if there is one."},
-    [TEAM_ASKED] = {"team_asked_threads", "Threads that a runtime asked for."},
+    [TEAM_ASKED] = {"team_asked_threads", "The count that a runtime's program reads back."},
     [TEAM_NOW] = {"team_threads", "Threads that a runtime has."},
+    [TEAM_WIDTH] = {"team_width", "Threads that the latest call of a runtime has used."},
     [TEAM_SLEEPS] = {"team_sleeps", "Whether libplace makes a runtime's idle workers sleep."},
 };
 
@@ -104,6 +106,7 @@ static void add_engine(const struct machine_symptoms *system,
         labels = make_labels(process, id);
         add(TEAM_ASKED, labels, team->asked);
         add(TEAM_NOW, labels, team->now);
+        add(TEAM_WIDTH, labels, team->width);
         add(TEAM_SLEEPS, labels, !strcmp(team->wait, "sleep"));
     }
 }

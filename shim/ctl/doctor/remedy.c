@@ -1,21 +1,20 @@
 #include "shim/ctl/doctor/remedy.h"
 
-#include "plan/threads/libraries.h"
 #include "shim/ctl/common/cli.h"
 
 #include <string.h>
 
-/* A ggml that is linked statically shows only its OpenMP, whose variable it overrides. */
+/* A program may be known to have a runtime that is linked into it statically. It then shows only its
+ * OpenMP, whose variable that runtime overrides. */
 static enum runtime_id runtime_of(const struct engine_symptoms *engine) {
-    enum runtime_id id = engine->runtime;
-    bool is_ggml = libraries_is_engine_name(engine->process.stat.name);
-    return is_ggml && id != RUNTIME_GGML ? RUNTIME_NONE : id;
+    enum runtime_id known = runtime_of_program(engine->process.stat.name);
+    return known && known != engine->runtime ? RUNTIME_NONE : engine->runtime;
 }
 
 /* The runtime whose threads it computes on. */
 static enum runtime_id pool_of(const struct engine_symptoms *engine) {
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
-        if (runtime_table[engine->runtime].on_openmp && runtime_is_openmp(id) &&
+        if (runtime_table[engine->runtime].on_openmp && runtime_table[id].is_openmp &&
             engine->process.loaded[id])
             return id;
     return engine->runtime;
@@ -44,29 +43,37 @@ static bool has_tried(const struct engine_symptoms *engine, const char *automati
     return false;
 }
 
+/* The levers that the library holds in the process, or none if it does not answer. */
+static struct levers held_levers(const struct engine_symptoms *engine) {
+    const struct engine_team *team = snapshot_team(&engine->process, runtime_of(engine));
+    return team ? team->levers : (struct levers){0};
+}
+
+/* A library that is there with a lever switched off holds none, so that says nothing of a restart.
+ */
+static bool can_narrow(const struct engine_symptoms *engine) {
+    bool has_width = held_levers(engine).width || engine->process.has_width[runtime_of(engine)];
+    return has_width && !has_tried(engine, "PLACE_THREADS=auto");
+}
+
 static bool can_count(const struct engine_symptoms *engine) {
-    enum runtime_id id = runtime_of(engine);
-    const struct runtime *row = &runtime_table[id];
-    if (has_tried(engine, "PLACE_THREADS=auto"))
-        return false;
-    if (row->count == LEVER_LIVE)
-        return engine->process.library.answer ? snapshot_team(&engine->process, id) != NULL
-                                              : engine->process.is_no_fork;
+    const struct runtime *row = &runtime_table[runtime_of(engine)];
     /* Where a request stays, more threads than CPUs show that there was one. */
     bool stays = engine->count_variable ||
                  (!row->fits_requests && engine->busy_threads > cpuset_count(&engine->cpus));
-    return row->count == LEVER_AT_START && !stays && engine->workers == 1;
+    return row->levers.count == LEVER_AT_START && !stays && engine->workers == 1 &&
+           !has_tried(engine, "PLACE_THREADS=auto");
 }
 
 static bool can_wait(const struct engine_symptoms *engine) {
-    return runtime_table[pool_of(engine)].wait && !engine->wait_variable &&
+    return runtime_table[pool_of(engine)].levers.wait && !engine->wait_variable &&
            !has_tried(engine, "PLACE_WAIT=auto") && !has_tried(engine, "PLACE_WAIT=sleep");
 }
 
 static struct remedy by_library(const struct engine_symptoms *engine, enum lever lever,
                                 const char *variable, const char *effect) {
     pid_t pid = engine->process.pid;
-    if (engine->process.library.answer && lever == LEVER_LIVE && engine->workers == 1)
+    if (lever == LEVER_LIVE && engine->workers == 1)
         return (struct remedy){
             cli_format("Let libplace %s:", effect),
             cli_format("placectl set %d %s=auto && placectl on %d", pid, variable, pid)};
@@ -78,7 +85,8 @@ static struct remedy by_library(const struct engine_symptoms *engine, enum lever
 }
 
 static struct remedy count_by_hand(const struct engine_symptoms *engine, int count) {
-    const struct runtime *row = &runtime_table[runtime_of(engine)];
+    enum runtime_id known = runtime_of_program(engine->process.stat.name);
+    const struct runtime *row = &runtime_table[known ? known : engine->runtime];
     char *advice = cli_format("Restart it with %d thread%s%s (%s)%s:", count, text_plural(count),
                               engine->workers > 1 ? " a worker" : "", row->count_by_hand,
                               engine->process.is_hidden ? "; as root, doctor can tell more" : "");
@@ -91,22 +99,22 @@ static struct remedy count_by_hand(const struct engine_symptoms *engine, int cou
 
 struct remedy remedy_for_limit(const struct engine_symptoms *engine, int count) {
     const struct runtime *row = &runtime_table[runtime_of(engine)];
-    if (!can_count(engine) || (count == 1 && engine->process.needs_worker))
+    bool narrows = can_narrow(engine);
+    if (!narrows && (!can_count(engine) || (count == 1 && engine->process.needs_worker)))
         return count_by_hand(engine, count);
-    /* The threads may be those of several pools that each fit, as with ONNX Runtime's sessions. */
-    bool also_waits = row->count == LEVER_AT_START && engine->spins && can_wait(engine);
+    /* The threads may be those of several pools that each fit, as with a pool for each model. */
+    bool also_waits = !narrows && engine->spins && can_wait(engine);
     char *effect = cli_format("give %s %d thread%s%s", row->name, count, text_plural(count),
                               also_waits ? " and cut the spinning short" : "");
-    if (!row->fits_requests)
+    if (!narrows && !row->fits_requests)
         effect = cli_format("%s. If the program sets a count (%s), that stays and must be lowered",
                             effect, row->count_by_hand);
-    return by_library(engine, row->count, "PLACE_THREADS", effect);
+    return by_library(engine, held_levers(engine).width, "PLACE_THREADS", effect);
 }
 
 static struct remedy stop_spinning(const struct engine_symptoms *engine, const char *by_hand) {
-    const struct runtime *pool = &runtime_table[pool_of(engine)];
     if (can_wait(engine))
-        return by_library(engine, pool->wait, "PLACE_WAIT",
+        return by_library(engine, held_levers(engine).wait, "PLACE_WAIT",
                           cli_format("cut the spinning short (by hand: %s)", by_hand));
     const char *chosen = engine->wait_variable;
     bool is_variable = text_glob("[A-Z]*", by_hand);
@@ -117,11 +125,11 @@ static struct remedy stop_spinning(const struct engine_symptoms *engine, const c
 
 struct remedy remedy_for_neighbours(const struct engine_symptoms *engine, int count) {
     const struct runtime *pool = &runtime_table[pool_of(engine)];
-    if (runtime_table[runtime_of(engine)].count == LEVER_LIVE && can_count(engine))
-        return by_library(engine, LEVER_LIVE, "PLACE_THREADS",
+    const struct runtime *row = &runtime_table[runtime_of(engine)];
+    if (can_narrow(engine))
+        return by_library(engine, held_levers(engine).width, "PLACE_THREADS",
                           cli_format("keep the count right (%d now)", count));
-    /* ggml spins inside each graph, however its OpenMP waits. */
-    if (!pool->wait_by_hand || pool->spins_in_calls || runtime_of(engine) <= RUNTIME_GGML)
+    if (!pool->wait_by_hand || row->spins_in_calls || !runtime_of(engine))
         return count_by_hand(engine, count);
     return engine->spins ? stop_spinning(engine, pool->wait_by_hand) : (struct remedy){0};
 }

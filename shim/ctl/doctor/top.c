@@ -63,8 +63,8 @@ static void print_details(const struct snapshot *process) {
     for (size_t i = 0; process->library.enabled && i < process->library.team_count; i++) {
         const struct engine_team *team = &process->library.teams[i];
         print_line("", cli_format("        libplace: %.20s has %d of %d thread%s; waiting: %.9s",
-                                  cli_safe(team->runtime), team->now, team->asked,
-                                  text_plural(team->asked), cli_safe(team->wait)));
+                                  cli_safe(team->runtime), team->width, team->unfitted,
+                                  text_plural(team->unfitted), cli_safe(team->wait)));
     }
     free(place);
 }

@@ -92,9 +92,8 @@ static void note_changes_in_group(pid_t group) {
 
 static void note_unswitched(const struct engine *engine) {
     const struct engine_team *team = engine->teams;
-    ab.fixed_count |= team->now < team->asked && !team->live;
-    ab.fixed_wait |=
-        team->wait && strcmp(team->wait, "unchanged") != 0 && !engine_waits_live(engine);
+    ab.fixed_count |= team->now < team->unfitted && team->levers.count == LEVER_AT_START;
+    ab.fixed_wait |= team->levers.wait == LEVER_AT_START && strcmp(team->wait, "unchanged") != 0;
 }
 
 static void tell_unswitched(void) {

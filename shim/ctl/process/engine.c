@@ -23,13 +23,25 @@ static void take_place(struct engine_place *place, char **line) {
     place->offset = (uint64_t)take_number(line);
 }
 
+static enum lever take_lever(char **line) {
+    const char *name = take_text(line);
+    enum lever lever = LEVER_LIVE;
+    while (lever && strcmp(runtime_lever_name(lever), name) != 0)
+        lever--;
+    return lever;
+}
+
 static void parse_team(struct engine_team *team, char *line) {
     team->runtime = take_text(&line);
     team->asked = (int)take_number(&line);
     team->now = (int)take_number(&line);
     team->why = take_text(&line);
-    team->live = take_number(&line) > 0;
     team->wait = take_text(&line);
+    team->width = (int)take_number(&line);
+    team->unfitted = (int)take_number(&line);
+    team->levers.count = take_lever(&line);
+    team->levers.wait = take_lever(&line);
+    team->levers.width = take_lever(&line);
 }
 
 static void parse_thread(struct engine_thread *thread, char *line) {
@@ -126,24 +138,11 @@ bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments
 }
 
 const struct engine_team *engine_live_team(const struct engine *engine) {
-    for (size_t i = 0; i < engine->team_count; i++)
-        if (engine->teams[i].live)
-            return &engine->teams[i];
-    return NULL;
-}
-
-static const struct runtime *runtime_of(const struct engine_team *team) {
-    const struct runtime *row = runtime_table + RUNTIME_COUNT - 1;
-    while (row > runtime_table && strcmp(row->name, team->runtime) != 0)
-        row--;
-    return row;
+    return engine->teams->levers.width == LEVER_LIVE ? engine->teams : NULL;
 }
 
 bool engine_waits_live(const struct engine *engine) {
-    for (size_t i = 0; i < engine->team_count; i++)
-        if (runtime_of(&engine->teams[i])->wait == LEVER_LIVE)
-            return !i || runtime_of(engine->teams)->on_openmp;
-    return false;
+    return engine->teams->levers.wait == LEVER_LIVE;
 }
 
 void engine_free(struct engine *engine) {

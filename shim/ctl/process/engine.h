@@ -23,8 +23,9 @@ struct engine {
     struct engine_team {
         const char *runtime, *why;
         const char *wait; /* "spin", "sleep" or "unchanged" */
-        int asked, now;
-        bool live;          /* it can be resized while the engine runs */
+        int asked, now, width;
+        int unfitted;         /* the count that it would have without the library */
+        struct levers levers; /* that the library really holds */
     } teams[RUNTIME_COUNT]; /* busiest first */
     size_t team_count;
     struct engine_thread *threads; /* after a request for the status */
@@ -42,7 +43,7 @@ void engine_tell(pid_t pid, const char *request);
 bool engine_switch(pid_t pid, bool on);
 /* Changes settings, given as NAME=VALUE words up to a NULL. On false, client_fault says why. */
 bool engine_set(struct engine *engine, pid_t pid, const char *const *assignments);
-/* The team that PLACE_THREADS can resize while it runs, or NULL. */
+/* Its busiest team, if PLACE_THREADS can change that team's threads while it runs; else NULL. */
 const struct engine_team *engine_live_team(const struct engine *engine);
 /* Whether PLACE_WAIT can take effect in its busiest team while it runs. */
 bool engine_waits_live(const struct engine *engine);

@@ -24,8 +24,8 @@ static bool note_mapping(const struct mapping *mapping, void *context) {
         snapshot->runtime = id;
     snapshot->loaded[id] = true;
     snapshot->needs_worker |= runtime_needs_worker(id, file);
-    const char *proof = runtime_table[id].rules_out_forks;
-    snapshot->is_no_fork |= proof && text_glob(proof, file);
+    const char *needed = runtime_table[id].width_needs;
+    snapshot->has_width[id] |= runtime_table[id].levers.width && (!needed || text_glob(needed, file));
     snapshot->is_engine |= runtime_table[id].is_engine || libraries_is_gpu(file);
     snapshot->has_library |= text_starts(file, "libplace.so");
     return false;
@@ -80,7 +80,7 @@ static bool take(struct snapshot *snapshot, const struct process_entry *process,
     if ((snapshot->has_library || snapshot->is_hidden) && snapshot->stat.state != 'T')
         snapshot->has_library |= engine_ask(&snapshot->library, snapshot->pid, "state");
     snapshot->is_engine |=
-        snapshot->library.is_engine || libraries_is_engine_name(snapshot->stat.name);
+        snapshot->library.is_engine || runtime_of_program(snapshot->stat.name) != RUNTIME_NONE;
     /* Much links OpenMP or a BLAS and never computes with it. */
     if (snapshot->runtime && !snapshot->is_engine)
         snapshot->is_engine = snapshot->has_library || has_threads(snapshot->pid);

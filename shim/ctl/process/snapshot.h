@@ -19,7 +19,7 @@ struct snapshot {
     bool loaded[RUNTIME_COUNT];
     enum runtime_id runtime; /* the first of those */
     bool needs_worker;       /* see runtime_needs_worker */
-    bool is_no_fork;         /* see rules_out_forks */
+    bool has_width[RUNTIME_COUNT]; /* it has loaded what the runtime's `width_needs` */
     bool has_library;
     struct engine library; /* its `answer` is NULL if it gave none */
 

@@ -41,7 +41,13 @@ static void print_json_team(const char *name, const struct engine_team *team) {
     json_string("runtime", team->runtime);
     json_integer("asked", team->asked);
     json_integer("now", team->now);
+    json_integer("width", team->width);
     json_string("wait", team->wait);
+    json_object("levers");
+    json_string("count", runtime_lever_name(team->levers.count));
+    json_string("wait", runtime_lever_name(team->levers.wait));
+    json_string("width", runtime_lever_name(team->levers.width));
+    json_end();
     json_string("why", team->why);
     json_end();
 }
@@ -70,7 +76,7 @@ static void print_text(const struct engine *engine, bool all) {
     for (size_t i = 0; i < engine->team_count; i++) {
         const struct engine_team *team = &engine->teams[i];
         char *line = cli_format("%d of the %d thread%s that %s asked for (%s); waiting: %s",
-                                team->now, team->asked, text_plural(team->asked),
+                                team->width, team->unfitted, text_plural(team->unfitted),
                                 cli_safe(team->runtime), cli_safe(team->why), cli_safe(team->wait));
         cli_wrap(line, printf("team: "), 6);
         free(line);

@@ -2,8 +2,8 @@
  * the test plugin's launch. */
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
-#include "shim/preload/opened.h"
-#include "shim/teams/runtimes.h"
+#include "shim/hooks/opened.h"
+#include "shim/runtimes/dispatch.h"
 
 #include <string.h>
 

@@ -1,0 +1,35 @@
+#include "shim/runtimes/python.h"
+
+#include "shim/base/real.h"
+
+#define PYTHON(name, type) ((__typeof__(type) *)real_lookup(RTLD_DEFAULT, #name, NULL))
+
+int (*python_parse)(void *arguments, const char *format, ...);
+void *(*python_build)(const char *format, ...);
+
+void python_run(const char *script, const struct python_function functions[2]) {
+    enum { PY_FILE_INPUT = 257 };
+    int (*holds_lock)(void) = PYTHON(PyGILState_Check, int(void));
+    void *(*make_function)(const void *, void *, void *) =
+        PYTHON(PyCFunction_NewEx, void *(const void *, void *, void *));
+    void *(*run)(const char *, int, void *, void *, void *) =
+        PYTHON(PyRun_StringFlags, void *(const char *, int, void *, void *, void *));
+    void *(*find)(void *, const char *) = PYTHON(PyDict_GetItemString, void *(void *, const char *));
+    void *(*call)(void *, const char *, ...) =
+        PYTHON(PyObject_CallFunction, void *(void *, const char *, ...));
+    void (*release)(void *) = PYTHON(Py_DecRef, void(void *));
+    void (*clear_error)(void) = PYTHON(PyErr_Clear, void(void));
+    python_parse = PYTHON(PyArg_ParseTuple, int(void *, const char *, ...));
+    python_build = PYTHON(Py_BuildValue, void *(const char *, ...));
+    if (!holds_lock || !make_function || !run || !find || !call || !release || !clear_error ||
+        !python_parse || !python_build || !holds_lock())
+        return;
+    void *globals = python_build("{ss}", "__name__", "libplace");
+    void *result = globals ? run(script, PY_FILE_INPUT, globals, globals, NULL) : NULL;
+    if (result)
+        release(call(find(globals, "install"), "NN", make_function(&functions[0], NULL, NULL),
+                     make_function(&functions[1], NULL, NULL)));
+    release(result);
+    release(globals);
+    clear_error();
+}

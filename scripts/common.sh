@@ -110,16 +110,35 @@ install_once() {
     touch "$prefix/.complete"
 }
 
+# keep_installed INSTALLER PREFIX PACKAGE...: as install_once, but a list of packages that has changed
+# is installed into the prefix as it stands, since a program may be running from it.
+keep_installed() {
+    local installer=$1 prefix=$2
+    shift 2
+    if [ ! -e "$prefix/.complete" ]; then
+        install_once "$installer" "$prefix" "$@"
+    elif [ "$(<"$prefix/.complete")" != "$*" ]; then
+        echo "Adding what is missing of $* to $prefix" >&2
+        "$installer" "$prefix" "$@" >&2 || die "could not install: $*"
+    fi
+    echo "$*" >"$prefix/.complete"
+}
+
 conda_install() {
-    local tool
+    local tool action=create
+    [ ! -d "$1/conda-meta" ] || action=install
     tool=$(command -v micromamba mamba conda | head -n 1) || true
     [ -n "$tool" ] || die "installing ${*:2} needs micromamba, mamba or conda"
-    locked conda "$tool" create -y -q -p "$1" --override-channels -c conda-forge "${@:2}"
+    locked conda "$tool" "$action" -y -q -p "$1" --override-channels -c conda-forge "${@:2}"
+}
+
+make_venv() {
+    need_packages python3-venv
+    [ -e "$1/bin/pip" ] || python3 -m venv "$1"
 }
 
 pip_install() {
-    need_packages python3-venv
-    python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}"
+    make_venv "$1" && "$1/bin/pip" install -q "${@:2}"
 }
 
 debian_unpack() {
@@ -130,12 +149,12 @@ debian_unpack() {
 
 # conda_prefix NAME PACKAGE...: installs from conda-forge once, and prints the prefix.
 conda_prefix() {
-    locked "prefix-$1" install_once conda_install "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
+    locked "prefix-$1" keep_installed conda_install "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
 }
 
 # python_prefix NAME REQUIREMENT...: the same with pip, into a virtual environment.
 python_prefix() {
-    locked "prefix-$1" install_once pip_install "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
+    locked "prefix-$1" keep_installed pip_install "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
 }
 
 # debian_prefix NAME PACKAGE...: only unpacks, for what would start a server if it were installed.

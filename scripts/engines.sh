@@ -45,7 +45,7 @@ need_engine() {
         ;;
     wheels)
         WHEELS_PREFIX=${WHEELS_PREFIX:-$(python_prefix wheels numpy scipy onnxruntime openvino \
-            ctranslate2 faiss-cpu xgboost-cpu lightgbm scikit-learn threadpoolctl)}
+            ctranslate2 faiss-cpu xgboost-cpu lightgbm scikit-learn threadpoolctl pyarrow)}
         need_onnx_model
         need_whisper_model
         ;;

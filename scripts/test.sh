@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go tmux
+need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go tmux gfortran
 if [ -z "${NO_INSTALL:-}" ] && command -v apt-get >/dev/null; then
     PATH=$PATH:$(debian_prefix prometheus prometheus prometheus-node-exporter)/usr/bin
 fi

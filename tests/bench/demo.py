@@ -3,7 +3,6 @@
 import sys
 import unittest
 
-import tables
 import turns
 from cells import ROWS, SCENES
 from support import PLACECTL, use_two_cores
@@ -18,6 +17,9 @@ for scene in map(SCENES.get, ("idle", "quota-1", "neighbour", "two-copies")):
     except unittest.SkipTest as reason:
         print(f"{scene.title:<18}skipped: {reason}")
         continue
-    plain, placed = (tables.median(arms[name], "rate") for name in ("plain", "libplace"))
-    gain = tables.ratio(arms["libplace"], arms["plain"])
-    print(f"{scene.title:<18}{plain:8.1f}{placed:14.1f}{gain:7.2f}", flush=True)
+    # The row is the round with the median gain, so that the gain is the ratio of its two rates.
+    pairs = [(a["rate"], b["rate"]) for a, b in zip(arms["plain"], arms["libplace"], strict=True)]
+    middle = sorted(pairs, key=lambda pair: pair[1] / pair[0])[len(pairs) // 2]
+    plain, placed = (f"{rate:.{1 if rate >= 10 else 3}f}" for rate in middle)
+    gain = float(placed) / float(plain)
+    print(f"{scene.title:<18}{plain:>8}{placed:>14}{gain:7.2f}", flush=True)

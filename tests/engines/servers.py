@@ -176,6 +176,12 @@ class Workload(Server):
     def requests(self, until, pause=0, load=1):
         return self.request("requests", until, pause, load)
 
+    def concurrent_requests(self, callers, until, pause=0, load=1):
+        return self.request("concurrent_requests", callers, until, pause, load)
+
+    def scheduled_requests(self, arrivals, deadline):
+        return self.request("scheduled_requests", arrivals, deadline)
+
 
 @contextlib.contextmanager
 def workload(engine, name, threads=None, before=(), env=None):

@@ -20,3 +20,17 @@ def timed_requests(request, until, pause, load=1):
         if rest := pause + (spans[-1][1] - start) * (1 / load - 1):
             time.sleep(rest)
     return spans
+
+
+def scheduled_requests(request, arrivals, deadline):
+    """Serves requests in their order, none before its arrival. Returns when each one ended. None
+    begins after the deadline, so the list is shorter if the program falls far behind."""
+    ends = []
+    for arrival in arrivals:
+        if (now := time.monotonic()) > deadline:
+            break
+        if now < arrival:
+            time.sleep(arrival - now)
+        request()
+        ends.append(time.monotonic())
+    return ends

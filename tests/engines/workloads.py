@@ -13,18 +13,26 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import models
 import numpy
-from workload import timed_requests
+from workload import scheduled_requests, timed_requests
 
 Program = tuple[Callable[[], Any], Callable[[], list[int]]]
 normal = partial(numpy.random.default_rng(1).standard_normal, dtype=numpy.float32)
 ONES = numpy.ones((1, 32), numpy.int64)
 TEXT = {"input_ids": ONES.cumsum(1) + 2000, "attention_mask": ONES, "token_type_ids": ONES * 0}
+# OpenMP's count and PyTorch's gradient mode belong to a thread, so each request thread calls these.
+THREAD_SETUP: list[Callable[[], Any]] = []
+
+
+def in_every_thread(setup: Callable[[], Any]) -> None:
+    THREAD_SETUP.append(setup)
+    setup()
 
 
 def pools(threads: int) -> Callable[[], list[int]]:
@@ -32,7 +40,11 @@ def pools(threads: int) -> Callable[[], list[int]]:
     import threadpoolctl
 
     controller = threadpoolctl.ThreadpoolController()
-    controller.limit(limits=threads or None)
+    if threads > len(os.sched_getaffinity(0)):
+        # MKL would cut the count to this machine's cores, which a larger machine's would not be.
+        for mkl in controller.select(internal_api="mkl").lib_controllers:
+            mkl.dynlib.MKL_Set_Dynamic(0)
+    in_every_thread(partial(controller.limit, limits=threads or None))
     libraries = sorted(controller.lib_controllers, key=lambda library: library.filepath)
     return lambda: [library.num_threads for library in libraries]
 
@@ -125,7 +137,7 @@ def import_torch(threads: int) -> Any:
 
     if threads:
         torch.set_num_threads(threads)
-    torch.set_grad_enabled(False)
+    in_every_thread(partial(torch.set_grad_enabled, False))
     torch.manual_seed(1)
     return torch
 
@@ -137,6 +149,20 @@ def pytorch(threads: int, compiled: bool = False) -> Program:
     model, text = torch.nn.Sequential(*layers).eval(), torch.randn(1, 32, 384)
     model = torch.compile(model) if compiled else model
     return lambda: model(text).numpy(), lambda: [torch.get_num_threads()]
+
+
+def tiny_operations(threads: int) -> Program:
+    """A thousand operations on one element, so that any cost of beginning a call shows."""
+    torch = import_torch(threads)
+    one = torch.ones(1)
+
+    def step() -> numpy.ndarray:
+        total = one
+        for _ in range(1000):
+            total = total + one
+        return total.numpy()
+
+    return step, lambda: [torch.get_num_threads()]
 
 
 def traced(threads: int, how: str) -> Program:
@@ -234,6 +260,7 @@ WORKLOADS = {
     "sklearn": sklearn,
     "pytorch": pytorch,
     "pytorch-compiled": partial(pytorch, compiled=True),
+    "pytorch-tiny": tiny_operations,
     "late-compile": partial(traced, how="compile"),
     "late-export": partial(traced, how="export"),
     "data-loader": data_loader,
@@ -255,6 +282,21 @@ def environments() -> list[dict[str, str]]:
     return [dict(os.environ), dict(line.split("=", 1) for line in lines)]
 
 
+@cache
+def request_threads(count: int) -> list[ThreadPoolExecutor]:
+    """They last as a server's do, since OpenMP keeps a team for each thread that has called it."""
+    threads = [ThreadPoolExecutor(1) for _ in range(count)]
+    for thread in threads:
+        for setup in THREAD_SETUP:
+            thread.submit(setup).result()
+    return threads
+
+
+def concurrent_requests(step: Callable[[], Any], callers: int, *pace: float) -> list[Any]:
+    running = [thread.submit(timed_requests, step, *pace) for thread in request_threads(callers)]
+    return [span for caller in running for span in caller.result()]
+
+
 def serve(step: Callable[[], Any], counts: Callable[[], list[int]]) -> None:
     def observe() -> dict[str, Any]:
         cpus = [os.cpu_count(), len(os.sched_getaffinity(0))]
@@ -264,6 +306,8 @@ def serve(step: Callable[[], Any], counts: Callable[[], list[int]]) -> None:
         "observe": observe,
         "environments": environments,
         "requests": partial(timed_requests, step),
+        "concurrent_requests": partial(concurrent_requests, step),
+        "scheduled_requests": partial(scheduled_requests, step),
     }
     step()
     print("ready", flush=True)

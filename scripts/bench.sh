@@ -21,6 +21,11 @@ for need in $needs; do
         need_engine torch
         need_packages wrk
         ;;
+    retrieval)
+        need_engine retrieval
+        need_packages wrk
+        ;;
+    stencil) need_packages gcc clang libomp-dev ;;
     soak)
         need_engine pytorch
         need_engine llama

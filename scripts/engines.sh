@@ -20,6 +20,22 @@ need_whisper_model() {
     export WHISPER_MODEL_DIR
 }
 
+need_retrieval_models() {
+    local files=(config.json tokenizer.json tokenizer_config.json model.safetensors)
+    EMBEDDER_DIR=${EMBEDDER_DIR:-$(hub_model sentence-transformers/all-MiniLM-L6-v2 "${files[@]}")}
+    RERANKER_DIR=${RERANKER_DIR:-$(hub_model cross-encoder/ms-marco-MiniLM-L6-v2 "${files[@]}")}
+    export EMBEDDER_DIR RERANKER_DIR
+}
+
+# Makes a virtual environment that also sees the packages of TORCH_PREFIX, so that pip does not
+# install PyTorch's gigabytes again.
+pip_install_on_torch() {
+    local where='import sysconfig; print(sysconfig.get_path("purelib"))'
+    make_venv "$1" &&
+        "$TORCH_PREFIX/bin/python" -c "$where" >"$("$1/bin/python" -c "$where")/torch.pth" &&
+        pip_install "$@"
+}
+
 need_engine() {
     case $1 in
     llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
@@ -32,11 +48,20 @@ need_engine() {
     pytorch)
         PYTORCH_PREFIX=${PYTORCH_PREFIX:-$(conda_prefix pytorch pytorch-cpu numpy threadpoolctl)}
         ;;
-    # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages, so CI does without it.
+    # The wheel, on GNU OpenMP. It brings gigabytes of CUDA packages.
     torch)
         TORCH_PREFIX=${TORCH_PREFIX:-$(python_prefix torch torch numpy onnxruntime threadpoolctl \
             fastapi gunicorn uvicorn-worker)}
         need_onnx_model
+        ;;
+    retrieval)
+        need_engine torch
+        if [ -z "${RETRIEVAL_PREFIX:-}" ]; then
+            RETRIEVAL_PREFIX=$CACHE/retrieval
+            locked prefix-retrieval keep_installed pip_install_on_torch "$RETRIEVAL_PREFIX" \
+                sentence-transformers faiss-cpu
+        fi
+        need_retrieval_models
         ;;
     xla) XLA_PREFIX=${XLA_PREFIX:-$(python_prefix xla tensorflow-cpu jax)} ;;
     whisper)
@@ -53,8 +78,8 @@ need_engine() {
         ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
         need_onnx_model
         ;;
-    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, whisper, wheels, onnx-old or xla" ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, onnx-old or xla" ;;
     esac
     export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX
-    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX
+    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX
 }

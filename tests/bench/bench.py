@@ -5,8 +5,10 @@ import itertools
 import json
 import os
 import platform
+import re
 import signal
 import sys
+import time
 import unittest
 from pathlib import Path
 
@@ -17,8 +19,9 @@ import rounds
 import soak
 import stub
 import tables
+import targets
 import turns
-from cells import ARMS, CROWDED, ROWS, SCENES, SLICES, USUAL_ARMS
+from cells import ARMS, CROWDED, ROWS, SCENES, SLICES, arm_names
 from support import use_two_cores
 
 SECTIONS = {
@@ -45,7 +48,9 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/bench.sh",
         description="Measures libplace. Rows run in every scene that is named, on two cores.\n"
-        f"Arms run beside plain and libplace, and are {' '.join(USUAL_ARMS)} if none is named.",
+        "Arms run beside plain and libplace; if none is named, those run that can win the scene.\n"
+        "The exit status is 1 if a target is missed or a cell fails, and else 3 if a cell is too\n"
+        "noisy to tell.",
         epilog="\n".join([*lists, "slices:", *slices, "sections:", *sections]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -77,10 +82,22 @@ def chosen_cells(names: list[str]) -> list[tuple[str, str]]:
     return [cell for rows, own in slices for cell in itertools.product(rows, named or own)]
 
 
-def print_tables(cells: list[dict], *kinds: object) -> None:
-    for kind in kinds:
-        print("", *kind(cells), sep="\n")
-    print(f"\nA/A is within 3% in {sum(map(tables.resolved, cells))} of {len(cells)} cells.")
+def processor() -> str:
+    """The CPU's maker and model. MKL, for one, chooses its code by the maker."""
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
+    maker = facts.get("vendor_id") or f"implementer {facts.get('CPU implementer', 'unknown')}"
+    return f"{facts.get('model name', platform.machine())} ({maker})"
+
+
+def print_tables(cells: list[dict], of_rates: list, of_latencies: list) -> None:
+    for kinds, open_loop in (of_rates, False), (of_latencies, True):
+        if alike := [cell for cell in cells if bool(SCENES[cell["scene"]].offered) == open_loop]:
+            for kind in kinds:
+                print("", *kind(alike), sep="\n")
+    processors = sorted({cell.get("processor", "a CPU that was not recorded") for cell in cells})
+    if cells:
+        print(f"\nMeasured on {' and '.join(processors)}.", end=" ")
+        print(f"{sum(map(targets.resolved, cells))} of {len(cells)} cells are resolved.")
 
 
 def saved_cells(path: Path) -> list[dict]:
@@ -92,14 +109,23 @@ def saved_cells(path: Path) -> list[dict]:
         sys.exit(f"{path} holds no saved cells: {error}")
 
 
-def measure_cells(chosen: list[tuple[str, str]], arguments: argparse.Namespace) -> None:
+def measure_cell(row: str, scene: str, arguments: argparse.Namespace) -> dict:
+    arms = arm_names(ROWS[row], SCENES[scene], among(ARMS, arguments.names))
+    start = time.monotonic()
+    cell = turns.measure(ROWS[row], SCENES[scene], arms, arguments.rounds, arguments.turn)
+    seconds = round(time.monotonic() - start, 1)
+    return {"row": row, "scene": scene, "processor": processor(), "seconds": seconds} | cell
+
+
+def measure_cells(
+    chosen: list[tuple[str, str]], arguments: argparse.Namespace
+) -> tuple[list[dict], list[str]]:
+    """Returns the cells that were measured, and the names of those that failed."""
     use_two_cores()
-    arms = among(ARMS, ["plain", "libplace", *(among(ARMS, arguments.names) or USUAL_ARMS)])
-    cells, failed = [], []
-    print(f"\n{tables.heading(tables.COLUMNS)}", flush=True)
+    cells, failed, shown = [], [], None
     for row, scene in chosen:
         try:
-            cell = turns.measure(ROWS[row], SCENES[scene], arms, arguments.rounds, arguments.turn)
+            cells.append(measure_cell(row, scene, arguments))
         except unittest.SkipTest as reason:
             print(f"{row}, {scene}: skipped: {reason}", file=sys.stderr)
             continue
@@ -107,16 +133,27 @@ def measure_cells(chosen: list[tuple[str, str]], arguments: argparse.Namespace) 
             print(f"{row}, {scene}: failed: {error}", file=sys.stderr)
             failed.append(f"{row}, {scene}")
             continue
-        cells.append({"row": row, "scene": scene} | cell)
-        print(tables.summary_line(cells[-1]), flush=True)
+        table = tables.latency_summary if SCENES[scene].offered else tables.summary
+        heading, line = table(cells[-1:])
+        print(line if heading == shown else f"\n{heading}\n{line}", flush=True)
+        shown = heading
         if arguments.save:
             print(json.dumps(cells[-1]), file=arguments.save, flush=True)
-    print_tables(cells, tables.by_arm)
-    if failed:
-        sys.exit(f"These cells failed: {'; '.join(failed)}")
+    print_tables(cells, [tables.by_arm], [tables.latency_by_arm])
+    return cells, failed
 
 
-def main() -> None:
+def conclude(cells: list[dict], failed: list[str]) -> int:
+    """Prints what was not met, and returns the exit status."""
+    missed = rounds.missed + targets.with_verdict(cells, targets.MISSED)
+    unresolved = targets.with_verdict(cells, targets.UNRESOLVED)
+    lists = {"Targets missed": missed, "Unresolved": unresolved, "Cells that failed": failed}
+    for title, names in lists.items():
+        print(f"\n{title}:", *(names or ["none"]), sep="\n  " if names else " ")
+    return 1 if missed or failed else 3 if unresolved else 0
+
+
+def main() -> int:
     arguments = parse()
     sections = among(SECTIONS, arguments.names)
     names = arguments.names
@@ -125,22 +162,21 @@ def main() -> None:
     chosen = chosen_cells(names)
     if arguments.needs:
         print("needs:", *{ROWS[row].engine for row, _ in chosen}, *sections)
-        return
+        return 0
     if arguments.tables:
-        print_tables(saved_cells(arguments.tables), tables.grid, tables.summary, tables.by_arm)
-        return
+        cells = saved_cells(arguments.tables)
+        of_rates = [tables.grid, tables.summary, tables.by_arm]
+        print_tables(cells, of_rates, [tables.latency_summary, tables.latency_by_arm])
+        return conclude(cells, [])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that engines are ended
     rounds.ROUNDS, soak.MINUTES = arguments.rounds, arguments.minutes
-    print(
-        f"{len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, {rounds.ROUNDS} rounds"
-    )
+    cpus = f"{len(os.sched_getaffinity(0))} CPUs of {processor()}"
+    print(f"{cpus}, Linux {platform.release()}, {rounds.ROUNDS} rounds")
     for name in sections:
         print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
         SECTIONS[name]()
-    if sections:
-        print(f"\nTargets missed: {'; '.join(rounds.missed) or 'none'}")
-    if chosen:
-        measure_cells(chosen, arguments)
+    cells, failed = measure_cells(chosen, arguments) if chosen else ([], [])
+    return conclude(cells, failed)
 
 
-main()
+sys.exit(main())

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import loads
 import servers
 import service
+import stencil
 
 
 @dataclass
@@ -17,10 +18,13 @@ class Row:
     serve: Callable  # from servers.py
     request: Callable | None = None  # for a server that is asked from outside
     can_wait_passively: bool = True
+    takes_callers: bool = False  # whether it serves several requests at a time
+    takes_arrivals: bool = False  # whether it serves requests at given times
 
 
 def python(title: str, engine: str, workload: str, **options: bool) -> Row:
-    return Row(title, engine, partial(servers.workload, engine, workload), **options)
+    serve = partial(servers.workload, engine, workload)
+    return Row(title, engine, serve, takes_callers=True, takes_arrivals=True, **options)
 
 
 def decode(server: servers.Server) -> None:
@@ -41,6 +45,7 @@ ROWS = {
     "pytorch": python("PyTorch", "torch", "pytorch"),
     "pytorch-compiled": python("PyTorch, compiled", "torch", "pytorch-compiled"),
     "pytorch-conda": python("PyTorch on LLVM OpenMP", "pytorch", "pytorch"),
+    "pytorch-tiny": python("PyTorch, one-element operations", "torch", "pytorch-tiny"),
     "onnx": python("ONNX Runtime", "wheels", "onnx"),
     "onnx-old": python("ONNX Runtime 1.22", "onnx-old", "onnx"),
     "openvino": python("OpenVINO", "wheels", "openvino", can_wait_passively=False),
@@ -50,21 +55,39 @@ ROWS = {
     "lightgbm": python("LightGBM", "wheels", "lightgbm"),
     "sklearn": python("scikit-learn", "wheels", "sklearn"),
     "numpy": python("numpy", "wheels", "numpy"),
+    "numpy-mkl": python("numpy on MKL", "pytorch", "numpy"),
     "scipy": python("numpy, then scipy", "wheels", "scipy"),
     "three-onnx": python("Three ONNX Runtime sessions", "wheels", "three-onnx"),
     "numpy-pytorch": python("numpy, then PyTorch", "torch", "numpy-pytorch"),
     "pytorch-onnx": python("PyTorch, then ONNX Runtime", "torch", "pytorch-onnx"),
     "tensorflow": python("TensorFlow", "xla", "tensorflow", can_wait_passively=False),
     "jax": python("JAX", "xla", "jax", can_wait_passively=False),
+    "stencil": Row("Short regions on GNU OpenMP", "stencil", partial(stencil.serve, "gcc")),
+    "stencil-llvm": Row("Short regions on LLVM OpenMP", "stencil", partial(stencil.serve, "clang")),
 }
 SERVICES = {
     f"http-{name}-{workers}": Row(
-        f"FastAPI, {ROWS[name].title}, -w {workers}", "http", partial(service.serve, name, workers)
+        f"FastAPI, {ROWS[name].title}, -w {workers}",
+        "http",
+        partial(service.embedding, name, workers),
+        takes_callers=True,
     )
     for name in ("onnx", "pytorch")
     for workers in (1, 2, 4)
 }
-ROWS |= SERVICES
+RETRIEVAL = {
+    f"retrieval-{workers}": Row(
+        f"Retrieval service, -w {workers}",
+        "retrieval",
+        partial(service.retrieval, workers),
+        takes_callers=True,
+    )
+    for workers in (1, 2, 4)
+}
+ROWS |= SERVICES | RETRIEVAL
+USUAL_ARMS = ("1-thread", "2-threads", "passive")
+# Where callers share the CPUs, two threads that spin lose to two that sleep.
+SHARING_ARMS = ("1-thread", "passive")
 
 
 @dataclass
@@ -73,22 +96,39 @@ class Scene:
     limit: Callable = partial(contextlib.nullcontext, ())  # each arm gets one of its own
     neighbour: Callable = contextlib.nullcontext
     copies: int = 1
-    asked: int | None = None
+    asked: int | None = None  # the count that the program sets, except in an arm tuned by hand
+    callers: int | None = None  # request threads, or a service's clients
+    offered: float = 0  # requests come at random times, at this share of what 1-thread can serve
     pause: float = 0
     load: float = 1  # a client's share of time in requests, so its rate still goes by their latency
     period: float = 0.1  # a turn is a whole number of these, so that its phase does not matter
+    arms: tuple[str, ...] = USUAL_ARMS  # the settings by hand that can win here
+    idle: bool = False  # this and the next choose among the targets
+    crowded: bool = False
+
+    @property
+    def one_client(self) -> bool:
+        return self.callers == 1 or self.load < 1
 
 
 SCENES = {
-    "idle": Scene("Idle"),
+    "idle": Scene("Idle", idle=True),
     "mask-1": Scene("Mask of 1 CPU", limit=loads.one_cpu),
-    "quota-1": Scene("Quota of 1 CPU", limit=partial(loads.quota, 1)),
+    "quota-0.25": Scene("Quota of 0.25", limit=partial(loads.quota, 0.25)),
+    "quota-0.5": Scene("Quota of 0.5", limit=partial(loads.quota, 0.5)),
+    "quota-1": Scene("Quota of 1 CPU", limit=partial(loads.quota, 1), crowded=True),
     "quota-1.5": Scene("Quota of 1.5", limit=partial(loads.quota, 1.5)),
-    "neighbour": Scene("Busy neighbour", neighbour=loads.neighbour),
-    "two-copies": Scene("Two copies", copies=2),
-    "asks-8": Scene("Asks for 8, quota of 1", limit=partial(loads.quota, 1), asked=8),
+    "quota-2.5": Scene("Quota of 2.5", limit=partial(loads.quota, 2.5)),
+    "neighbour": Scene("Busy neighbour", neighbour=loads.neighbour, crowded=True),
+    "two-copies": Scene("Two copies", copies=2, crowded=True),
+    "four-threads": Scene("Four request threads", callers=4, crowded=True),
+    "one-client": Scene("One client", callers=1, period=0.5, arms=(), idle=True),
+    "full-load": Scene("Full load", callers=4, period=1, arms=SHARING_ARMS, crowded=True),
     "pauses": Scene("Pauses of 20 ms", pause=0.02),
     "tenth": Scene("A tenth of the load", load=0.1, period=1),
+    "tenth-0.5": Scene(
+        "A tenth, quota of 0.5", limit=partial(loads.quota, 0.5), load=0.1, period=1
+    ),
     "tenth-1.5": Scene(
         "A tenth, quota of 1.5", limit=partial(loads.quota, 1.5), load=0.1, period=1
     ),
@@ -98,6 +138,34 @@ SCENES = {
     "bursts": Scene("Neighbour in bursts", neighbour=partial(loads.bursts, 0.02, 0.1)),
     "visitor": Scene("Neighbour comes and goes", neighbour=partial(loads.bursts, 2, 4), period=4),
 }
+
+
+def asking(count: int, name: str, arms: tuple[str, ...]) -> Scene:
+    scene = SCENES[name]
+    title = f"Asks for {count}, {scene.title[0].lower()}{scene.title[1:]}"
+    return replace(scene, title=title, asked=count, arms=arms)
+
+
+WIDE = {
+    f"asks-{count}{suffix}": asking(count, name, arms)
+    for count in (8, 32)
+    for suffix, name, arms in (
+        ("", "quota-1", ("1-thread", "2-threads")),
+        ("-copies", "two-copies", SHARING_ARMS),
+        ("-neighbour", "neighbour", SHARING_ARMS),
+        ("-threads", "four-threads", SHARING_ARMS),
+        ("-idle", "idle", ("2-threads",)),
+    )
+}
+CLIENTS = {
+    "asks-32-one-client": asking(32, "one-client", ()),
+    "asks-32-full-load": asking(32, "full-load", SHARING_ARMS),
+}
+OPEN_LOOP = {
+    f"load-{percent}": Scene(f"{percent}% load", copies=2, offered=percent / 100, period=1)
+    for percent in (10, 40, 70)
+}
+SCENES |= WIDE | CLIENTS | OPEN_LOOP
 
 
 @dataclass
@@ -117,7 +185,19 @@ ARMS = {
     "passive": Arm(env={"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": 4}),
     "omp-1": Arm(env={"OMP_NUM_THREADS": 1}),
 }
-USUAL_ARMS = ["1-thread", "2-threads", "passive"]
+
+
+def arm_names(row: Row, scene: Scene, named: list[str]) -> list[str]:
+    """Named arms replace the scene's own. An open loop takes its rate from 1-thread."""
+    names = ["plain", "libplace", *(named or scene.arms), *["1-thread"] * bool(scene.offered)]
+    if not row.can_wait_passively:
+        names = ["2-threads" if name == "passive" else name for name in names]
+    return list(dict.fromkeys(names))
+
+
+def count_for(arm: Arm, scene: Scene) -> int | None:
+    """Whoever tunes a program by hand also takes out a count that is too high."""
+    return arm.threads or (None if arm.env and not arm.preloaded else scene.asked)
 
 
 def by_hand(names: Iterable[str]) -> list[str]:
@@ -137,4 +217,11 @@ SLICES = {
     "limits": (["onnx", "pytorch", "numpy"], ["mask-1", "quota-1.5", "asks-8", "pauses"]),
     "neighbours": (["llama", "onnx", "pytorch"], ["many-threads", "low-weight", "bursts"]),
     "services": ([*SERVICES], ["idle", "quota-1", "quota-1.5", "tenth"]),
+    "quotas": (
+        ["stencil", "stencil-llvm", "onnx"],
+        ["quota-0.25", "quota-0.5", "quota-1.5", "quota-2.5", "tenth-0.5"],
+    ),
+    "width": (["pytorch", "numpy"], ["four-threads", *WIDE]),
+    "latency": (["onnx", "pytorch"], [*OPEN_LOOP]),
+    "retrieval": ([*RETRIEVAL], ["one-client", "full-load", *CLIENTS]),
 }

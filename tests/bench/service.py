@@ -1,4 +1,4 @@
-"""An embedding service as people deploy it: FastAPI under gunicorn, with wrk as its clients."""
+"""Services as people deploy them: FastAPI under gunicorn, with wrk as their clients."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from engines import HERE, program
 from support import read_until, started
 
 CLIENTS = 4
+OFFLINE = {"HF_HUB_OFFLINE": 1, "HF_HUB_DISABLE_TELEMETRY": 1, "HF_HUB_DISABLE_PROGRESS_BARS": 1}
 
 
 def app(name: str, threads: int) -> object:
@@ -35,7 +36,11 @@ class Service(servers.Server):
         return self.children()
 
     def requests(self, until: float, pause: float, load: float) -> list[tuple[float, ...]]:
-        clients = CLIENTS if load == 1 else 1
+        return self.concurrent_requests(CLIENTS if load == 1 else 1, until, pause, load)
+
+    def concurrent_requests(
+        self, clients: int, until: float, pause: float, load: float
+    ) -> list[tuple[float, ...]]:
         command = ["wrk", "-t", clients, "-c", clients, "-d", "2m", "--timeout", "2m"]
         command += ["-s", Path(__file__).with_suffix(".lua"), f"http://127.0.0.1:{self.port}/"]
         with started([*command, "--", until, pause, load]) as wrk:
@@ -47,16 +52,31 @@ class Service(servers.Server):
 
 
 @contextlib.contextmanager
-def serve(
-    name: str, workers: int, threads: int | None, before: tuple, env: dict
+def gunicorn(
+    engine: str, words: list[str], workers: int, before: tuple, env: dict
 ) -> Iterator[Service]:
     port = servers.free_port()
-    command = [program("torch", "gunicorn"), "-k", "uvicorn_worker.UvicornWorker", "-w", workers]
+    command = [program(engine, "python"), "-m", "gunicorn", "-w", workers]
+    command += ["-k", "uvicorn_worker.UvicornWorker"]
     command += ["-b", f"127.0.0.1:{port}", "--no-control-socket"]
     command += ["--timeout", 0]  # or a worker that is stopped between its turns would be replaced
     command += ["--pythonpath", f"{HERE},{Path(__file__).parent}"]
-    command += [f"service:app({name!r}, {threads or 0})"]
-    with started([*before, *command, "--log-level", "error"], env) as master:
+    with started([*before, *command, "--log-level", "error", *words], env) as master:
         for _ in range(workers):
             read_until(master, "ready")
         yield Service(master.pid, port)
+
+
+def embedding(
+    name: str, workers: int, threads: int | None, before: tuple, env: dict
+) -> contextlib.AbstractContextManager[Service]:
+    return gunicorn("torch", [f"service:app({name!r}, {threads or 0})"], workers, before, env)
+
+
+def retrieval(
+    workers: int, threads: int | None, before: tuple, env: dict
+) -> contextlib.AbstractContextManager[Service]:
+    """Whoever tunes this to one thread sets OMP_NUM_THREADS, which reaches faiss too."""
+    own = OFFLINE | ({"OMP_NUM_THREADS": 1} if threads == 1 else {})
+    words = ["--preload", f"retrieval:app({threads or 0})"]
+    return gunicorn("retrieval", words, workers, before, own | env)

@@ -2,23 +2,26 @@
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from cells import ARMS, ROWS, SCENES, by_hand
+import targets
+from cells import ARMS, ROWS, SCENES
+from figures import (
+    Turns,
+    best_by_hand,
+    best_fixed,
+    median,
+    percentile_99,
+    ratio,
+    ratios,
+    tail_ratio,
+)
+from targets import resolved
 
-Turns = list[dict]
-NOISE = 0.03
 COLUMNS = ["Runtime", "Scene", "Plain, requests/s", "libplace / plain", "Best by hand"]
-COLUMNS += ["libplace / best", "A/A"]
-
-
-def ratios(ours: Turns, theirs: Turns) -> list[float]:
-    """Round by round, for as long as both took part."""
-    return sorted(a["rate"] / b["rate"] for a, b in zip(ours, theirs, strict=False))
-
-
-def ratio(ours: Turns, theirs: Turns) -> float:
-    return statistics.median(ratios(ours, theirs))
+COLUMNS += ["libplace / best", "A/A", "Target"]
+LATENCY_COLUMNS = ["Runtime", "Scene", "Requests/s", "libplace, mean / 99th in ms"]
+LATENCY_COLUMNS += ["Mean / best fixed", "A/A", "99th / best fixed", "A/A", "Target"]
 
 
 def with_interval(ours: Turns, theirs: Turns) -> str:
@@ -30,28 +33,6 @@ def with_interval(ours: Turns, theirs: Turns) -> str:
     return f"{ratio(ours, theirs):.2f} ({values[cut]:.2f} to {values[-1 - cut]:.2f})"
 
 
-def median(turns: Turns, key: str) -> float:
-    return statistics.median(turn[key] for turn in turns)
-
-
-def percentile_99(turns: Turns) -> float:
-    latencies = sorted(latency for turn in turns for latency in turn["latencies"])
-    return latencies[math.ceil(0.99 * len(latencies)) - 1]
-
-
-def control(cell: dict) -> float:
-    return ratio(cell["arms"]["again"], cell["arms"][cell["repeated"]])
-
-
-def resolved(cell: dict) -> bool:
-    return abs(control(cell) - 1) <= NOISE
-
-
-def best_by_hand(cell: dict) -> str:
-    arms = cell["arms"]
-    return min(by_hand(arms), key=lambda name: ratio(arms["libplace"], arms[name]))
-
-
 def line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
@@ -61,14 +42,23 @@ def heading(columns: list[str]) -> str:
 
 
 def titles(cell: dict) -> list[str]:
-    return [ROWS[cell["row"]].title, SCENES[cell["scene"]].title]
+    """A runtime may not start as many threads as it is asked for, and then the title says so."""
+    scene, ran = SCENES[cell["scene"]], cell.get("threads_that_ran", math.inf)
+    note = f" (only {ran} ran)" if ran < (scene.asked or 0) else ""
+    return [ROWS[cell["row"]].title, scene.title + note]
+
+
+def verdicts(cell: dict) -> str:
+    return "; ".join(f"{target.words}: {target.verdict()}" for target in targets.of_cell(cell))
 
 
 def summary_line(cell: dict) -> str:
     arms, best = cell["arms"], best_by_hand(cell)
     gain, share = (with_interval(arms["libplace"], arms[name]) for name in ("plain", best))
-    noise = f"{control(cell):.2f}{'' if resolved(cell) else ', unresolved'}"
-    return line([*titles(cell), f"{median(arms['plain'], 'rate'):.1f}", gain, best, share, noise])
+    plain, control = median(arms["plain"], "rate"), ratio(arms["again"], arms[cell["repeated"]])
+    return line(
+        [*titles(cell), f"{plain:.1f}", gain, best, share, f"{control:.2f}", verdicts(cell)]
+    )
 
 
 def summary(cells: list[dict]) -> list[str]:
@@ -82,9 +72,13 @@ def by_arm(cells: list[dict]) -> list[str]:
         tail, cpu = 1000 * percentile_99(turns), 1000 * median(turns, "cpu")
         return f"{median(turns, 'rate'):.1f} / {tail:.1f} / {cpu:.1f}"
 
+    caption = "Requests a second / 99th percentile in ms / CPU ms a request"
+    return arm_table(cells, caption, figures)
+
+
+def arm_table(cells: list[dict], caption: str, figures: Callable[[Turns], str]) -> list[str]:
     names = [name for name in ARMS if any(name in cell["arms"] for cell in cells)]
-    lines = ["Requests a second / 99th percentile in ms / CPU ms a request\n"]
-    lines.append(heading([*COLUMNS[:2], *names]))
+    lines = [f"{caption}\n", heading([*COLUMNS[:2], *names])]
     for cell in cells:
         arms = cell["arms"]
         lines.append(line(titles(cell) + [figures(arms[n]) if n in arms else "-" for n in names]))
@@ -106,3 +100,29 @@ def grid(cells: list[dict]) -> list[str]:
         heading([COLUMNS[0], *(SCENES[scene].title for scene in scenes)]),
         *(line([ROWS[r].title, *(texts.get((r, s), "-") for s in scenes)]) for r in rows),
     ]
+
+
+def latency_line(cell: dict) -> str:
+    arms, texts = cell["arms"], []
+    for target, speed in zip(targets.of_cell(cell), (ratio, tail_ratio), strict=True):
+        texts.append(f"{1 / target.value:.2f} of {best_fixed(cell, speed)}")
+        texts.append(f"{1 / target.control:.2f}")
+    ours = latencies(arms["libplace"])
+    return line([*titles(cell), f"{cell['offered']:.0f}", ours, *texts, verdicts(cell)])
+
+
+def latencies(turns: Turns) -> str:
+    mean = statistics.fmean(latency for turn in turns for latency in turn["latencies"])
+    sign = "> " * any(turn["unserved"] for turn in turns)
+    return f"{sign}{1000 * mean:.1f} / {1000 * percentile_99(turns):.1f}"
+
+
+def latency_summary(cells: list[dict]) -> list[str]:
+    return [heading(LATENCY_COLUMNS), *map(latency_line, cells)]
+
+
+def latency_by_arm(cells: list[dict]) -> list[str]:
+    caption = (
+        "Mean / 99th percentile in ms from a request's arrival; > marks an arm that fell behind"
+    )
+    return arm_table(cells, caption, latencies)

@@ -11,6 +11,8 @@ for name; do
     [ -e "tests/engines/test_$name.py" ] || die "no test '$name': expected one of ${all[*]}"
     case $name in
     llama | ollama | pytorch) need_engine "$name" ;;
+    generated) need_engine torch ;;
+    differential) for engine in torch xla; do need_engine $engine; done ;&
     *) for engine in pytorch wheels onnx-old; do need_engine $engine; done ;;
     esac
 done

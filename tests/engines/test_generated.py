@@ -4,7 +4,6 @@ PyTorch 2.12.0 is the release to try: at one thread, its package for two skips h
 """
 
 import json
-import os
 import tempfile
 import unittest
 
@@ -15,7 +14,6 @@ from support import RUN, run, use_two_cores
 use_two_cores()
 
 
-@unittest.skipUnless("TORCH_PREFIX" in os.environ, "needs PyTorch's wheel: need_engine torch")
 class GeneratedTest(unittest.TestCase):
     def compile_then_reuse(self, *counts):
         with tempfile.TemporaryDirectory() as folder, loads.quota(1) as quota:

@@ -4,6 +4,10 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go tmux gfortran
+# These are large, and often come from outside Debian.
+command -v node >/dev/null || need_packages nodejs
+command -v javac >/dev/null || need_packages default-jdk-headless
+command -v rustc >/dev/null || need_packages rustc
 if [ -z "${NO_INSTALL:-}" ] && command -v apt-get >/dev/null; then
     PATH=$PATH:$(debian_prefix prometheus prometheus prometheus-node-exporter)/usr/bin
 fi
@@ -12,7 +16,5 @@ prepared
 cd "$BUILD_DIR"
 status=0
 ctest -j "$(test_jobs)" --output-on-failure "$@" || status=$?
-# The C runner gives its reason on the next line, and unittest on the same one.
-skipped=$(sed -n '/: skipped (/{N;p}; /\.\.\. skipped/p' Testing/Temporary/LastTest.log)
-[ -z "$skipped" ] || printf '\nSkipped on this machine:\n%s\n' "$skipped"
+python3 -m skips Testing/Temporary/LastTest.log
 exit "$status"

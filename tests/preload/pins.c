@@ -91,13 +91,25 @@ CASE(launching_prefill_thread_is_no_host, "PLACE_HOST_CPUS={B},{A}") {
     EXPECT_KEEPS(host->tid, B, 0);
 }
 
-/* Where the main thread is taken to compute, the library says that no CPU is spare. */
-CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}", .any_stderr = true) {
+/* If stderr holds this one message and no more, empties it. The runner refuses anything else. */
+static void allow_message(const char *message) {
+    char said[200] = "", line[200];
+    snprintf(line, sizeof line, "libplace[%d]: %s\n", getpid(), message);
+    EXPECT(pread(STDERR_FILENO, said, sizeof said - 1, 0) >= 0);
+    if (!strcmp(said, line))
+        EXPECT(!ftruncate(STDERR_FILENO, 0) && !lseek(STDERR_FILENO, 0, SEEK_SET));
+}
+
+/* Both threads are hosts until main has been seen to stop launching. On a busy machine main can
+ * spend a whole sweep in a run queue, which looks like a host that spins while its GPU works. The
+ * two hosts then last long enough for the library to say that they leave no CPU spare. */
+CASE(warm_up_on_main_gives_way, AUX " PLACE_HOST_CPUS={B}") {
     launch();
     struct actor *host = actor_start(BUSY);
     host->each_turn = launch;
     EXPECT_MASK(host->tid, B);
     EXPECT_MASK(getpid(), A);
+    allow_message("no spare CPU, so helpers run beside the threads that compute");
 }
 
 CASE(worker_count_sizes_the_pool, "PLACE_WORKER_COUNT=0") {

@@ -153,23 +153,27 @@ class Diagnosis:
     """For the same: placectl doctor on the engine without the library."""
 
     def check_doctor(self, server, expected):
-        """doctor samples for a moment, in which Go's own threads can happen to look busy."""
+        """doctor samples for a moment, in which Go's own threads can happen to look busy. So it
+        may be wrong once, and has to be right three times."""
 
         def look():
             report, others = with_others_load(
                 server.engine_pid(), lambda: ctl_json("doctor", server.pid)
             )
-            found[:] = [finding for finding in report["findings"] if finding["pid"]]
+            found = [finding for finding in report["findings"] if finding["pid"]]
+            for finding in found:
+                if finding["id"] in expected:
+                    self.assertRegex(finding["fix"], "^placectl run -- ")
             # A neighbour that the kernel saw is rightly found, and may keep it under its quota.
             optional = {"busy-neighbour"} - set(expected) if others > 0.2 else set()
             optional |= {"throttled"} & set(expected) if others > 0.7 else set()
-            return {finding["id"] for finding in found} - optional == set(expected) - optional
+            right = {finding["id"] for finding in found} - optional == set(expected) - optional
+            return [] if right else [found]
 
-        found = []
-        self.assertTrue(any(look() for _ in range(8)), found)
-        for finding in found:
-            if finding["id"] in expected:
-                self.assertRegex(finding["fix"], "^placectl run -- ")
+        wrong = [*look(), *look(), *look()]
+        if len(wrong) == 1:
+            wrong += look()
+        self.assertLessEqual(len(wrong), 1, f"expected {expected}, and found {wrong}")
 
     def alone_doctor_names_the_cause(self):
         with loads.quota(None) as quota, self.serve(2, quota) as server, decoding(server, 20):

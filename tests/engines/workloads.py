@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -78,7 +79,12 @@ def openvino(threads: int) -> Program:
     from openvino import Core
 
     model = Core().compile_model(models.minilm(), "CPU", {"INFERENCE_NUM_THREADS": threads})
-    return lambda: model(TEXT)[0], lambda: [model.get_property("INFERENCE_NUM_THREADS")]
+    own = threading.local()  # an infer request serves one caller at a time
+    in_every_thread(lambda: setattr(own, "request", model.create_infer_request()))
+    return (
+        lambda: own.request.infer(TEXT, share_inputs=True)[0],
+        lambda: [model.get_property("INFERENCE_NUM_THREADS")],
+    )
 
 
 def ctranslate2(threads: int) -> Program:
@@ -127,6 +133,8 @@ def lightgbm(threads: int) -> Program:
 def sklearn(threads: int) -> Program:
     from sklearn.neighbors import NearestNeighbors
 
+    if threads > len(os.sched_getaffinity(0)):
+        os.environ["OMP_NUM_THREADS"] = str(threads)  # or it cuts the count to this machine's cores
     rows, _ = table()
     model = NearestNeighbors(algorithm="brute").fit(rows)
     return lambda: model.kneighbors(rows[:1024])[1], pools(threads)

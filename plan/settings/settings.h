@@ -34,8 +34,9 @@ struct settings {
     int worker_count, threads, sweep_ms;
     bool steady; /* PLACE_THREADS=steady, which is `auto` with the limits found at the start */
     enum wait_mode wait;
-    bool has_defaults;       /* unset variables count as `auto`, as under placectl run */
-    bool places_any_program; /* the user asks for placement, even of a program that we do not know */
+    bool has_defaults; /* unset variables count as `auto`, as under placectl run */
+    bool
+        places_any_program; /* the user asks for placement, even of a program that we do not know */
     enum log_level log;
     struct replica replica, launcher_replica; /* count 0: this process is no replica */
     enum nodes_mode { NODES_AUTO, NODES_ALL, NODES_GIVEN } nodes_mode;

@@ -44,7 +44,7 @@ static double next_rest(double rest, const struct crowding_window *window) {
 }
 
 void contention_observe(struct contention *contention, const struct crowding_window *window,
-                     bool spins_briefly) {
+                        bool spins_briefly) {
     bool beside_engine = window->engines > 1;
     /* With an engine for each CPU, a worker can only take time from a host. Beside any other
      * neighbour, to defer would give up the worker's share. */

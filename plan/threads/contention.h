@@ -1,6 +1,6 @@
-/* Whether others want the CPUs that idle workers would spin on. A worker that spins is quicker to start, but only
- * while nobody else wants its CPU. Whoever does, be it a neighbour, another pool or the quota,
- * shows in the same way: the team's threads wait in a run queue. */
+/* Whether others want the CPUs that idle workers would spin on. A worker that spins is quicker to
+ * start, but only while nobody else wants its CPU. Whoever does, be it a neighbour, another pool or
+ * the quota, shows in the same way: the team's threads wait in a run queue. */
 #pragma once
 
 #include "plan/threads/crowding.h"
@@ -22,4 +22,4 @@ struct contention {
 
 /* With `spins_briefly`, the workers would spin for less time than a neighbour's turn on the CPU. */
 void contention_observe(struct contention *contention, const struct crowding_window *window,
-                     bool spins_briefly);
+                        bool spins_briefly);

@@ -17,7 +17,8 @@ struct fitted_count {
     struct team_limit limit;
 };
 
-/* The limit that lasts, for threads that may use `cpus`. It narrows those to the ones that count. */
+/* The limit that lasts, for threads that may use `cpus`. It narrows those to the ones that count.
+ */
 struct team_limit count_find_limit(const struct situation *situation, struct cpuset *cpus);
 /* What the runtime would count for its default, on a thread that may use `cpus`. */
 int count_default(const struct situation *situation, enum runtime_id id, const struct cpuset *cpus);

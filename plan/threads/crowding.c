@@ -39,8 +39,7 @@ bool crowding_is_full(const struct crowding_window *window) {
 /* Either the team cannot have a CPU for each thread, or it shares full CPUs with others and so the
  * waiting is spread among them. */
 static bool lacks_cpus(const struct crowding_window *window) {
-    return free_cpus(window) < window->threads - crowding_shortfall ||
-           crowding_is_full(window);
+    return free_cpus(window) < window->threads - crowding_shortfall || crowding_is_full(window);
 }
 
 bool crowding_has_room(const struct crowding_window *window) {
@@ -127,8 +126,7 @@ static void grow(struct crowding *crowding, const struct crowding_window *window
     crowding->room_for += window->span;
     /* A niced program yields only to its own cgroup and session, so a trial at its cost may keep
      * failing, and is then made seldom. */
-    bool doubtful =
-        crowding->failed_trials && threads_on(free_cpus(window)) <= crowding->budget;
+    bool doubtful = crowding->failed_trials && threads_on(free_cpus(window)) <= crowding->budget;
     if (crowding->room_for < crowding->delay * (doubtful ? 16 : 1))
         return;
 

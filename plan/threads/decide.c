@@ -39,8 +39,8 @@ static bool is_recognised(const struct situation *situation, struct thread *thre
         has_pool_library |= situation->teams->of[id].loaded;
     }
     threads_each (thread, threads)
-        has_pool_library &= !thread_pinned_by_engine(thread) &&
-                            cpuset_single(&thread->affinity.original_mask) < 0;
+        has_pool_library &=
+            !thread_pinned_by_engine(thread) && cpuset_single(&thread->affinity.original_mask) < 0;
     return has_pool_library;
 }
 

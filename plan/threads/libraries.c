@@ -23,8 +23,8 @@ static const char *const driver_thread_names[] = {
 enum origin libraries_origin(const char *file_name) {
     if (text_any_glob(gpu_libraries, file_name) || text_any_glob(allocators, file_name))
         return ORIGIN_SERVICE;
-    bool pool =
-        runtime_table[runtime_of_file(file_name)].starts_pool || text_any_glob(other_pools, file_name);
+    bool pool = runtime_table[runtime_of_file(file_name)].starts_pool ||
+                text_any_glob(other_pools, file_name);
     return pool ? ORIGIN_POOL : ORIGIN_ENGINE;
 }
 
@@ -44,5 +44,6 @@ bool libraries_sizes_pool(const char *file_name) {
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         if (text_any_glob(runtime_table[id].count_readers, file_name))
             return true;
-    return text_any_glob(other_pool_sizers, file_name) || libraries_origin(file_name) == ORIGIN_POOL;
+    return text_any_glob(other_pool_sizers, file_name) ||
+           libraries_origin(file_name) == ORIGIN_POOL;
 }

@@ -51,8 +51,9 @@ const char *reasons_wait(const struct teams *teams, const struct team_decision *
     const struct team *pool = team_pool_of(teams, id);
     if (idling_is_sleep(waiting_of(decision, pool)))
         return "sleep";
-    bool is_ours = pool->levers.wait == LEVER_AT_START ? pool->idling != IDLE_SPINS
-                                                       : pool->levers.wait && decision->sets_waiting;
+    bool is_ours = pool->levers.wait == LEVER_AT_START
+                       ? pool->idling != IDLE_SPINS
+                       : pool->levers.wait && decision->sets_waiting;
     return is_ours ? "spin" : "unchanged";
 }
 

@@ -3,7 +3,8 @@
 #include "plan/base/text.h"
 
 const struct runtime runtime_table[RUNTIME_COUNT] = {
-    [RUNTIME_NONE] = {"an unknown runtime", .count_by_hand = "the program's own option for threads"},
+    [RUNTIME_NONE] = {"an unknown runtime",
+                      .count_by_hand = "the program's own option for threads"},
 #define RUNTIME(id, adapter, ...) [RUNTIME_##id] = {__VA_ARGS__},
 #include "plan/threads/runtime_list.h"
 #undef RUNTIME

@@ -42,12 +42,13 @@ struct runtime {
     const char *keeps_openmp_default;
 
     enum default_size default_size;
-    bool fits_requests; /* a count that the program asks for is lowered too, and not only a default */
+    bool fits_requests; /* a count that the program asks for is lowered too, and not only a default
+                         */
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */
     bool is_openmp, is_blas;
     bool on_openmp; /* it may compute on an OpenMP runtime's threads, and then waits as they do */
-    bool spins_in_calls;   /* its threads spin for each other inside a call, however idle ones wait */
+    bool spins_in_calls; /* its threads spin for each other inside a call, however idle ones wait */
     bool never_spins_long; /* under PLACE_WAIT, its idle workers spin only briefly */
 
     /* The variables by which a user sets its count and its waiting. These win over the library. */

@@ -27,8 +27,8 @@ static const struct cpuset *find_team_mask(struct team_decision *decision, struc
 }
 
 /* A runtime whose count is live binds its own threads when it is told to, its host among them. So
- * there a host's mask counts only if the pool shares it. Elsewhere each call goes by the mask of the
- * thread that makes it, unless workers have been given CPUs of their own. */
+ * there a host's mask counts only if the pool shares it. Elsewhere each call goes by the mask of
+ * the thread that makes it, unless workers have been given CPUs of their own. */
 static struct team_limit find_lasting_limit(struct team_decision *decision,
                                             const struct situation *situation,
                                             struct thread *threads) {

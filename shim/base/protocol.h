@@ -26,8 +26,9 @@
  *   end
  *
  * The busiest team is first. ASKED is the count that the program reads back, and UNFITTED the one
- * that it would have without the library. CHANGES counts the changes of masks, counts and waiting so far. Tids
- * are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last sweep. */
+ * that it would have without the library. CHANGES counts the changes of masks, counts and waiting
+ * so far. Tids are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last
+ * sweep. */
 #pragma once
 
 #include "plan/base/text.h"

@@ -2,9 +2,9 @@
 
 #include "shim/base/kernel.h"
 #include "shim/base/log.h"
-#include "shim/placer/sweep.h"
 #include "shim/core/control.h"
 #include "shim/core/state.h"
+#include "shim/placer/sweep.h"
 
 #include <errno.h>
 #include <fcntl.h>

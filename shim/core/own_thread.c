@@ -8,8 +8,8 @@
 #include <errno.h>
 #include <signal.h>
 
-/* After a few starts in quick succession, the thread waits this long for new work before it ends. Otherwise a
- * process that starts threads one at a time would start ours each time too. */
+/* After a few starts in quick succession, the thread waits this long for new work before it ends.
+ * Otherwise a process that starts threads one at a time would start ours each time too. */
 #define LINGER (1000 * NS_PER_MS)
 enum { STARTS_BEFORE_LINGERING = 2, STACK_SIZE = 1 << 20 };
 
@@ -29,8 +29,8 @@ void own_thread_forget(void) {
 }
 
 /* A team that we have cut to one thread has no workers, but still has to hear of a higher limit and
- * to answer placectl. That does not hold for a pool which a BLAS keeps however narrow its calls are.
- * Such a pool ends for a fork, and then our thread has to be gone too. */
+ * to answer placectl. That does not hold for a pool which a BLAS keeps however narrow its calls
+ * are. Such a pool ends for a fork, and then our thread has to be gone too. */
 static bool has_cut_team(void) {
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
         const struct runtime *runtime = &runtime_table[id];

@@ -1,9 +1,9 @@
 /* Starts and stops our one thread, which sweeps and answers placectl.
  *
  * A program can notice that thread: it counts against a limit on processes, makes unshare fail, and
- * makes Python warn at a fork. So it runs only in a process that uses a GPU, has a known runtime, or
- * that the user has asked us to place, and there only while it has work. It never outlives the last
- * thread that can stop it. */
+ * makes Python warn at a fork. So it runs only in a process that uses a GPU, has a known runtime,
+ * or that the user has asked us to place, and there only while it has work. It never outlives the
+ * last thread that can stop it. */
 #pragma once
 
 #include <stdbool.h>

@@ -71,10 +71,9 @@ static void add_team(struct text *answer, const struct situation *situation, enu
              runtime_table[id].fits_requests ? team->unfitted : team->count,
              levers.count == LEVER_LIVE ? team_size(team) : team->count);
     reasons_team(answer, situation, decision, id);
-    text_add(answer, "\t%s\t%d\t%d\t%s\t%s\t%s\n",
-             reasons_wait(&placer.teams, decision, id), team_size(team), team->unfitted,
-             runtime_lever_name(levers.count), runtime_lever_name(levers.wait),
-             runtime_lever_name(levers.width));
+    text_add(answer, "\t%s\t%d\t%d\t%s\t%s\t%s\n", reasons_wait(&placer.teams, decision, id),
+             team_size(team), team->unfitted, runtime_lever_name(levers.count),
+             runtime_lever_name(levers.wait), runtime_lever_name(levers.width));
 }
 
 static void add_teams(struct text *answer) {

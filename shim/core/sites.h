@@ -2,8 +2,8 @@
  * the lock held. */
 #pragma once
 
-#include "shim/placer/record.h"
 #include "shim/core/stack.h"
+#include "shim/placer/record.h"
 
 /* Releases the lock while it names a site that it has not seen before. */
 struct site *sites_find(const struct stack_identity *identity);

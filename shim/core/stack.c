@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unwind.h>
 
-/* Sites in Rust and in OpenMP runtimes differ only at the third frame. A deeper look would split one site by who
- * called it; only an unoptimised std::async needs it. */
+/* Sites in Rust and in OpenMP runtimes differ only at the third frame. A deeper look would split
+ * one site by who called it; only an unoptimised std::async needs it. */
 enum { USUAL_DEPTH = 5, DEPTH_LIMIT = 14, OWN_FRAME_LIMIT = 8 };
 
 struct stack {

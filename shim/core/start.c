@@ -21,7 +21,8 @@
 static bool init_placer(void) {
     state.pid = kernel_pid();
     return placer_init(&placer, &(struct placer_options){state.pid, &settings, NULL,
-                                                         sizeof(struct preload_record), &state_mutex, team_records});
+                                                         sizeof(struct preload_record),
+                                                         &state_mutex, team_records});
 }
 
 /* The lock is not held across a fork: an allocator's own handlers would take their locks in the

@@ -41,8 +41,8 @@ struct local {
     uint64_t saved_signals;
 };
 extern _Thread_local struct local local;
-/* The GPU thunks count the thread's launches here. While it is NULL they take their slow path, which
- * calls thread_first_launch. */
+/* The GPU thunks count the thread's launches here. While it is NULL they take their slow path,
+ * which calls thread_first_launch. */
 extern _Thread_local _Atomic uint64_t *launch_counter;
 
 /* A forked child of an active process starts again at its first hook, as most never call one. */

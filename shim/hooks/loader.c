@@ -4,11 +4,11 @@
 #include "plan/threads/libraries.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
-#include "shim/gpu/pointers.h"
-#include "shim/runtimes/dispatch.h"
-#include "shim/hooks/opened.h"
 #include "shim/core/start.h"
 #include "shim/core/state.h"
+#include "shim/gpu/pointers.h"
+#include "shim/hooks/opened.h"
+#include "shim/runtimes/dispatch.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* Places the threads of one process, which may be the caller's own or another. It has no globals.
  *
  * There is one path: an event or a sweep updates the records, decide() turns them into
- * wanted masks, limits and waiting, affinity.c applies the masks, and team_events.c publishes the rest. Call with the lock
- * held. Functions that may release it, to read files, say so. */
+ * wanted masks, limits and waiting, affinity.c applies the masks, and team_events.c publishes the
+ * rest. Call with the lock held. Functions that may release it, to read files, say so. */
 #pragma once
 
 #include "plan/threads/decide.h"
@@ -30,7 +30,7 @@ struct placer {
     bool failed;  /* no thread is moved any more; the teams keep their limits */
     bool machine_unreadable;
     bool said_shortage;
-    bool uses_gpu; /* a thread has launched GPU work */
+    bool uses_gpu;  /* a thread has launched GPU work */
     unsigned moves; /* masks that have been set, and teams that have been changed */
     /* As in struct situation. Set by the placer's user. */
     bool assume_engine, openmp_binds, runtime_reads_masks, pins_are_inherited;

@@ -8,14 +8,13 @@ void sample_prepare(struct reading *reading, struct record *record, bool needs_n
     const struct thread *thread = &record->thread;
     bool wants_name = (needs_names || thread->site->unrelated) && !record->dormant &&
                       (thorough || thread->history.age < NAMED_WITHIN);
-    *reading = (struct reading){
-        .record = record,
-        .id = thread->id,
-        .tid = record->tid,
-        .reports_exit = record->reports_exit,
-        .wants_stat = wants_name || thread->history.starvation.dropped,
-        .pinned_by_us = thread->decided.pin,
-        .totals = record->last};
+    *reading = (struct reading){.record = record,
+                                .id = thread->id,
+                                .tid = record->tid,
+                                .reports_exit = record->reports_exit,
+                                .wants_stat = wants_name || thread->history.starvation.dropped,
+                                .pinned_by_us = thread->decided.pin,
+                                .totals = record->last};
 }
 
 void sample_read(struct reading *reading, const struct process *process, bool thorough) {

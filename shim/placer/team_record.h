@@ -9,7 +9,7 @@
 /* The latest call of a team, or the latest count that its program has set. */
 struct team_usage {
     _Alignas(8) uint16_t count;
-    uint16_t width;    /* 0 if no call has been made with this count */
+    uint16_t width;     /* 0 if no call has been made with this count */
     uint32_t narrowing; /* an enum narrowing */
 };
 

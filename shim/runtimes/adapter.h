@@ -6,10 +6,10 @@
  * never decides a number itself, and the core never calls an adapter.
  *
  * Every adapter keeps these rules:
- * - It acts only on a runtime that it recognises beyond doubt. If a symbol that it needs is missing,
- *   it leaves the runtime alone.
- * - It attaches wholly or not at all. imports_intercept_all changes either all of its slots or none,
- *   and whatever changes the runtime's behaviour is switched on only after that has succeeded.
+ * - It acts only on a runtime that it recognises beyond doubt. If a symbol that it needs is
+ * missing, it leaves the runtime alone.
+ * - It attaches wholly or not at all. imports_intercept_all changes either all of its slots or
+ * none, and whatever changes the runtime's behaviour is switched on only after that has succeeded.
  * - It tells the core of a lever only when it really holds it, since placectl goes by that.
  * - Its functions run on the engine's threads without our lock, and several may run at once. */
 #pragma once
@@ -53,10 +53,12 @@ struct adapter {
      * loses its width. */
     import_handler *(*intercept)(const char *name, enum runtime_id caller);
 
-    /* A runtime may size its pool in its constructor, before `attach`. These two answer what it asks
-     * there. The first returns the value for a variable that the row lists, or NULL for the value in
-     * the environment. The second may narrow the mask that pthread_getaffinity_np returns. */
-    const char *(*answer_variable)(enum runtime_id id, const struct object *asker, const char *name);
+    /* A runtime may size its pool in its constructor, before `attach`. These two answer what it
+     * asks there. The first returns the value for a variable that the row lists, or NULL for the
+     * value in the environment. The second may narrow the mask that pthread_getaffinity_np returns.
+     */
+    const char *(*answer_variable)(enum runtime_id id, const struct object *asker,
+                                   const char *name);
     void (*answer_mask)(const struct object *asker, cpu_set_t *mask, size_t size);
 
     /* Called after a dlclose that has unloaded something, to forget pointers into it. */

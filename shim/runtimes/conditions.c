@@ -51,7 +51,8 @@ static void before_notify(struct import_call *call) {
  * address. */
 static void spin(void *condition, pthread_mutex_t *const *lock) {
     const struct slot *slot = slot_of((uintptr_t)condition);
-    int64_t seen = slot->notified_at, end = clock_now() + (team_idling(runtime) == IDLE_SPINS_BARELY ? BARE_SPIN : SPIN);
+    int64_t seen = slot->notified_at,
+            end = clock_now() + (team_idling(runtime) == IDLE_SPINS_BARELY ? BARE_SPIN : SPIN);
     pthread_mutex_unlock(*lock);
     while (slot->notified_at == seen && clock_now() < end)
         adapter_pause();
@@ -85,7 +86,8 @@ static void sleep_listed(pthread_cond_t *condition, void *lock) {
 }
 
 /* A forked child does not have the sleepers, but its copies of their variables still count them, so
- * destroying the pool would wait for ever. Without us, those workers might still have been spinning.
+ * destroying the pool would wait for ever. Without us, those workers might still have been
+ * spinning.
  */
 static void forget_sleepers(void) {
     for (size_t i = 0; i < SLOT_COUNT; i++) {

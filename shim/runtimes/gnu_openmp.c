@@ -2,7 +2,8 @@
  *
  * The count. Its constructor takes the default count from the mask that it is given. Since GCC 13
  * it reads OMP_NUM_THREADS without getenv, so a narrower mask is the one way in for every version.
- * omp_get_num_procs counts the same mask, and so agrees with the default, as it would under taskset.
+ * omp_get_num_procs counts the same mask, and so agrees with the default, as it would under
+ * taskset.
  *
  * Waiting. An idle worker spins as many turns as one word in the library's data says, and reads it
  * anew for each wait. With more threads than its first mask had CPUs, it goes by a second word, and
@@ -129,5 +130,7 @@ static import_handler *intercept(const char *name, enum runtime_id caller) {
     return strcmp(name, "omp_set_num_threads") ? NULL : before_set_count;
 }
 
-const struct adapter gnu_openmp_adapter = {
-    .watches_while_off = true, .attach = attach, .intercept = intercept, .answer_mask = answer_mask};
+const struct adapter gnu_openmp_adapter = {.watches_while_off = true,
+                                           .attach = attach,
+                                           .intercept = intercept,
+                                           .answer_mask = answer_mask};

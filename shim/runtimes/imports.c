@@ -63,7 +63,8 @@ void *imports_wrap(void *target, import_handler *handler) {
             return (void *)(import_thunks + i * IMPORT_THUNK_SIZE);
     for (size_t i = 0; i < IMPORT_THUNKS; i++) {
         import_handler *none = NULL;
-        if (!thunks[i].handler && atomic_compare_exchange_strong(&thunks[i].handler, &none, handler)) {
+        if (!thunks[i].handler &&
+            atomic_compare_exchange_strong(&thunks[i].handler, &none, handler)) {
             thunks[i].earlier = earlier;
             thunks[i].target = target;
             return (void *)(import_thunks + i * IMPORT_THUNK_SIZE);
@@ -91,7 +92,8 @@ void *imports_find(struct importer importer, const char *name) {
 }
 
 /* Another thread may be adding a handler of its own to the same slot, and neither must be lost. */
-static bool rewrite(const struct got_entry *slot, const struct interception *wanted, bool for_real) {
+static bool rewrite(const struct got_entry *slot, const struct interception *wanted,
+                    bool for_real) {
     enum got_swap result = GOT_CHANGED_MEANWHILE;
     while (result == GOT_CHANGED_MEANWHILE) {
         void *found = __atomic_load_n(slot->address, __ATOMIC_ACQUIRE), *target = got_target(slot);
@@ -136,7 +138,8 @@ static bool run_batch(struct importer importer, struct batch batch, bool if_none
     return !batch.failed;
 }
 
-bool imports_intercept_all(struct importer importer, const struct interception *list, size_t count) {
+bool imports_intercept_all(struct importer importer, const struct interception *list,
+                           size_t count) {
     return run_batch(importer, (struct batch){.list = list, .count = count}, true);
 }
 

@@ -1,8 +1,9 @@
-/* Code from Inductor, PyTorch's compiler, must never run with fewer threads than it was compiled for.
+/* Code from Inductor, PyTorch's compiler, must never run with fewer threads than it was compiled
+ * for.
  *
- * Usually nothing has to be done about that, since PyTorch keeps its count and gets a width instead.
- * But OpenMP's default may have been lowered before PyTorch was loaded, and a C++ program has no
- * width. This file is for those two cases.
+ * Usually nothing has to be done about that, since PyTorch keeps its count and gets a width
+ * instead. But OpenMP's default may have been lowered before PyTorch was loaded, and a C++ program
+ * has no width. This file is for those two cases.
  *
  * Some releases leave the count out of a parallel region whose work is divided for as many threads
  * as the compiling machine had CPUs, and fewer threads then skip some of that work. Such code comes

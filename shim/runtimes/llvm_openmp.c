@@ -1,11 +1,12 @@
 /* LLVM's OpenMP, and Intel's, which it comes from.
  *
  * The count. As it starts, and again in a forked child, it counts the CPUs and then copies
- * `environ`, without getenv. So between those two steps it is given an environment of its own, which
- * has OMP_NUM_THREADS. A narrower mask would not do, since it would bind its workers to that mask.
+ * `environ`, without getenv. So between those two steps it is given an environment of its own,
+ * which has OMP_NUM_THREADS. A narrower mask would not do, since it would bind its workers to that
+ * mask.
  *
- * Waiting. kmp_set_blocktime says how long the calling thread's workers spin, in whole milliseconds.
- * So it is called on that thread, just before a parallel region. */
+ * Waiting. kmp_set_blocktime says how long the calling thread's workers spin, in whole
+ * milliseconds. So it is called on that thread, just before a parallel region. */
 #include "plan/base/mem.h"
 #include "shim/base/kernel.h"
 #include "shim/runtimes/inductor.h"
@@ -87,8 +88,8 @@ static char **add_count(const char *count, size_t *size) {
     return copy;
 }
 
-/* The runtime holds a lock of its own while it starts, so only one thread comes here. A forked child
- * starts it again, and must get the count that its parent had. */
+/* The runtime holds a lock of its own while it starts, so only one thread comes here. A forked
+ * child starts it again, and must get the count that its parent had. */
 static void before_sysconf(struct import_call *call) {
     static char **own;
     static size_t size;

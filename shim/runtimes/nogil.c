@@ -32,7 +32,7 @@ static _Thread_local struct call {
      * Nothing is narrowed inside those. */
     const struct nogil_runtime *runtime;
     bool is_callback; /* it is the second of those, and so ends when the GIL is released */
-    int width; /* 0 if the call is not to be narrowed */
+    int width;        /* 0 if the call is not to be narrowed */
     /* While the thread is narrowed, what to give it back. Otherwise `count` is 0. */
     int count, blas_setting;
     bool has_blas_setting;

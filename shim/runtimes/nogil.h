@@ -26,8 +26,8 @@ struct nogil_runtime {
 };
 
 /* Gives the runtime its width, wholly or not at all. `binding` is the extension module. It is given
- * `release` in place of PyEval_SaveThread, which has to return nogil_release(runtime). `computing` is
- * the object that has the parallel code; its OpenMP runtime is the one that is narrowed. */
+ * `release` in place of PyEval_SaveThread, which has to return nogil_release(runtime). `computing`
+ * is the object that has the parallel code; its OpenMP runtime is the one that is narrowed. */
 bool nogil_attach(struct nogil_runtime *runtime, struct importer binding, struct importer computing,
                   void *(*release)(void));
 void *nogil_release(const struct nogil_runtime *runtime);

@@ -31,7 +31,7 @@ static struct entrance {
 
 struct choice {
     int threads;
-    bool is_lowered; /* `threads` may also just spell the default out */
+    bool is_lowered;         /* `threads` may also just spell the default out */
     const char *key, *value; /* of an entry to add, if any */
 };
 
@@ -288,7 +288,8 @@ static void release_session(void *session) {
 }
 
 /* `path` is NULL for a model that is in memory. No second session could be made of that, so a count
- * that the program has spelled out stays. So does any count that the model's own settings replace. */
+ * that the program has spelled out stays. So does any count that the model's own settings replace.
+ */
 static void *create_session(int function, void **arguments, int options_at, const char *path,
                             void **session) {
     void *own = NULL;
@@ -311,12 +312,13 @@ static void *create_session(int function, void **arguments, int options_at, cons
 }
 
 static void *create_from_file(void *env, char *path, void *options, void **session) {
-    return create_session(CREATE_SESSION, (void *[6]){env, path, options, session}, 2, path, session);
+    return create_session(CREATE_SESSION, (void *[6]){env, path, options, session}, 2, path,
+                          session);
 }
 
 static void *create_from_array(void *env, void *data, void *size, void *options, void **session) {
-    return create_session(CREATE_FROM_ARRAY, (void *[6]){env, data, size, options, session}, 3, NULL,
-                          session);
+    return create_session(CREATE_FROM_ARRAY, (void *[6]){env, data, size, options, session}, 3,
+                          NULL, session);
 }
 
 static void *create_with_weights(void *env, char *path, void *options, void *weights,
@@ -328,11 +330,13 @@ static void *create_with_weights(void *env, char *path, void *options, void *wei
 static void *create_from_array_with_weights(void *env, void *data, void *size, void *options,
                                             void *weights, void **session) {
     return create_session(CREATE_FROM_ARRAY_WITH_WEIGHTS,
-                          (void *[6]){env, data, size, options, weights, session}, 3, NULL, session);
+                          (void *[6]){env, data, size, options, weights, session}, 3, NULL,
+                          session);
 }
 
-/* The table is changed in place, so it does not matter how a program comes by it. Only the last four
- * entries change what the runtime does, and they are written only once all the others have been. */
+/* The table is changed in place, so it does not matter how a program comes by it. Only the last
+ * four entries change what the runtime does, and they are written only once all the others have
+ * been. */
 static void wrap_api(void **table) {
     static const struct {
         int place;

@@ -21,8 +21,8 @@ enum { ON_OWN_POOL = 1, ON_OPENMP = 2 }; /* what openblas_get_parallel answers *
 static struct copy {
     int (*get)(void);
     void (*set)(int);
-    atomic_int count;    /* the program's */
-    atomic_int applied;  /* what we last left in the library */
+    atomic_int count;   /* the program's */
+    atomic_int applied; /* what we last left in the library */
     atomic_int in_flight;
     atomic_bool lock;
 } copies[COPY_LIMIT];
@@ -241,8 +241,8 @@ static const char *answer_count(const struct object *asker) {
     return NULL;
 }
 
-/* An idle worker spins for 2 to the power of the timeout, in cycles, and 4 is the least that is taken.
- * The right waiting depends on the count, which OpenBLAS asks for later. */
+/* An idle worker spins for 2 to the power of the timeout, in cycles, and 4 is the least that is
+ * taken. The right waiting depends on the count, which OpenBLAS asks for later. */
 static const char *answer_variable(enum runtime_id id, const struct object *asker,
                                    const char *name) {
     static const char *const timeouts[IDLING_COUNT] = {

@@ -7,8 +7,8 @@ static bool has_width_on_openmp(const struct object *object, void *found) {
 }
 
 /* A runtime that narrows each of its calls needs no lower default, and does better without one: it
- * can follow a quota upwards, and code that it has compiled gets the count that it was compiled for.
- * Its libraries are in the loader's list before OpenMP's constructor runs. */
+ * can follow a quota upwards, and code that it has compiled gets the count that it was compiled
+ * for. Its libraries are in the loader's list before OpenMP's constructor runs. */
 bool openmp_keeps_default(enum runtime_id id) {
     bool found = false;
     if (team_keeps_count(id))

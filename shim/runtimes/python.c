@@ -14,7 +14,8 @@ void python_run(const char *script, const struct python_function functions[2]) {
         PYTHON(PyCFunction_NewEx, void *(const void *, void *, void *));
     void *(*run)(const char *, int, void *, void *, void *) =
         PYTHON(PyRun_StringFlags, void *(const char *, int, void *, void *, void *));
-    void *(*find)(void *, const char *) = PYTHON(PyDict_GetItemString, void *(void *, const char *));
+    void *(*find)(void *, const char *) =
+        PYTHON(PyDict_GetItemString, void *(void *, const char *));
     void *(*call)(void *, const char *, ...) =
         PYTHON(PyObject_CallFunction, void *(void *, const char *, ...));
     void (*release)(void *) = PYTHON(Py_DecRef, void(void *));

@@ -22,6 +22,6 @@ enum { PYTHON_TAKES_TUPLE = 1 };
 extern int (*python_parse)(void *arguments, const char *format, ...);
 extern void *(*python_build)(const char *format, ...);
 
-/* Runs `script`, and then calls its function `install` with the two functions. It does nothing unless
- * the calling thread holds the interpreter's lock, as it does while it imports a module. */
+/* Runs `script`, and then calls its function `install` with the two functions. It does nothing
+ * unless the calling thread holds the interpreter's lock, as it does while it imports a module. */
 void python_run(const char *script, const struct python_function functions[2]);

@@ -1,8 +1,8 @@
 /* PyTorch, which computes on OpenMP and waits as that does.
  *
- * From Python it keeps its count, and each operator gets a width (nogil.h). libtorch_python releases
- * the GIL around every operator. A C++ program has no such moment, so there the default count is
- * lowered at the start instead, and inductor.c protects compiled code from that. */
+ * From Python it keeps its count, and each operator gets a width (nogil.h). libtorch_python
+ * releases the GIL around every operator. A C++ program has no such moment, so there the default
+ * count is lowered at the start instead, and inductor.c protects compiled code from that. */
 #include "shim/runtimes/extensions.h"
 #include "shim/runtimes/inductor.h"
 #include "shim/runtimes/mkl.h"
@@ -62,7 +62,8 @@ static void attach_python(const struct loaded *binding) {
     is_deterministic = (bool (*)(const void *))objects_symbol(&extensions.core, IS_DETERMINISTIC);
     blas_is_repeatable = mkl_is_repeatable();
     mkl_find_counts(core, &operators.get_blas_count, &operators.set_blas_count);
-    /* A build with a thread pool of its own has OpenMP only for its libraries, and does not set it. */
+    /* A build with a thread pool of its own has OpenMP only for its libraries, and does not set it.
+     */
     if (get_context && is_deterministic && got_slot(core, "omp_set_num_threads"))
         nogil_attach(&operators, binding->importer, core, release_gil);
 }

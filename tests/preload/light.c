@@ -1,10 +1,6 @@
 /* A move must earn its place: engines that are lightly loaded, idle, or not alone. */
 #include "tests/preload/harness.h"
-#include "tests/stub/gpu.h"
-
-static void launch(void) {
-    EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
-}
+#include "tests/preload/launch.h"
 
 static struct actor *start_host(enum activity activity) {
     struct actor *host = actor_start(activity);

@@ -1,12 +1,8 @@
 /* Our own pins: the host's, the workers', and what the engine is told of them. */
 #include "tests/preload/harness.h"
-#include "tests/stub/gpu.h"
+#include "tests/preload/launch.h"
 
 #include <sys/sysinfo.h>
-
-static void launch(void) {
-    EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
-}
 
 CASE(host_is_pinned_at_its_first_launch, "PLACE_HOST_CPUS={B}") {
     launch();

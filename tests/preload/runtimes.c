@@ -82,7 +82,8 @@ CASE(team_is_shown_when_it_is_not_resized, AUX) {
     EXPECT(strstr(control("status"), "team\tggml\t2\t2\tPLACE_THREADS is off\t"));
 }
 
-CASE(wrong_count, "PLACE_THREADS=0", .says = "PLACE_THREADS=0: expected off, auto, steady or a number") {
+CASE(wrong_count, "PLACE_THREADS=0",
+     .says = "PLACE_THREADS=0: expected off, auto, steady or a number") {
     EXPECT(threads_for(open_ggml("libggml-cpu.so", RTLD_NOW), 3) == 3);
 }
 

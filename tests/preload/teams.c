@@ -1,7 +1,7 @@
 /* Threads that compute, beside real neighbours and under changing limits. */
 #include "tests/preload/harness.h"
+#include "tests/preload/launch.h"
 #include "tests/stub/ggml.h"
-#include "tests/stub/gpu.h"
 
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -74,10 +74,6 @@ CASE(cpu_engine_gets_host_and_worker, ALL_AUTO, .any_stderr = true) {
     actor_end(other);
     if (!apart) /* Fails where a CPU is idle, and skips where none is. */
         EVENTUALLY_IF_IDLE(false);
-}
-
-static void launch(void) {
-    EXPECT(!cuGraphLaunch(&(struct gpu_job){0}, NULL));
 }
 
 CASE(starving_pin_is_dropped_and_comes_back, "PLACE_HOST_CPUS={A}") {

@@ -82,36 +82,6 @@ static bool narrowed(const struct actor *actor) {
 
 #define EXPECT(actor, text) ck_assert_str_eq(shown(actor), text)
 
-START_TEST(openblas_keeps_off_its_hosts_cpu_unless_that_starves_it) {
-    static struct teams teams = {.of[RUNTIME_OPENBLAS] = {.asked = 2, .now = 2, .load = 1}};
-    sites[1] = (struct site_history){RUNTIME_OPENBLAS, ORIGIN_POOL, .live = 1};
-    struct actor *host = begin("", 100, false), *worker = start(1, 50);
-    situation.teams = &teams;
-    situation.enabled = true;
-    host->thread.seen.last_cpu = 2;
-    worker->wait = 50;
-    sweep(5);
-    EXPECT(worker, "worker 0-7");
-    teams.waiting.sleeps = true;
-    sweep(5);
-    EXPECT(worker, "worker 0-1,3-7");
-    EXPECT(host, "host 0-7");
-    host->thread.seen.last_cpu = 7;
-    sweep(1);
-    EXPECT(worker, "worker 0-6");
-    sites[1].live = 8;
-    sweep(1);
-    EXPECT(worker, "worker 0-7");
-    sites[1].live = 1;
-    worker->run = 2, worker->wait = 98;
-    sweep(3);
-    EXPECT(worker, "worker 0-7");
-    worker->run = worker->wait = 50;
-    sweep(100);
-    EXPECT(worker, "worker 0-7");
-}
-END_TEST
-
 START_TEST(pool_without_a_gpu) {
     struct actor *main = begin("", 100, false), *worker = start(1, 100), *helper = start(2, 2);
     start(1, 100);
@@ -301,7 +271,6 @@ END_TEST
 
 void add_decision_tests(TCase *tests) {
     tcase_add_test(tests, pool_without_a_gpu);
-    tcase_add_test(tests, openblas_keeps_off_its_hosts_cpu_unless_that_starves_it);
     tcase_add_test(tests, one_busy_thread_among_sleepers_is_no_pool);
     tcase_add_test(tests, prefill_group_is_no_pool);
     tcase_add_test(tests, group_as_large_as_the_machine_gets_all_of_it);

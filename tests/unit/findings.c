@@ -159,12 +159,12 @@ static void add_neighbours(void) {
 static void add_library(const char *setting) {
     struct levers levers = runtime_table[engine.runtime].levers;
     engine.process.has_library = true;
-    engine.process.library =
-        (struct engine){.answer = "",
-                        .enabled = true,
-                        .settings = {setting},
-                        .teams = {{.runtime = runtime_table[engine.runtime].name, .levers = levers}},
-                        .team_count = 1};
+    engine.process.library = (struct engine){
+        .answer = "",
+        .enabled = true,
+        .settings = {setting},
+        .teams = {{.runtime = runtime_table[engine.runtime].name, .levers = levers}},
+        .team_count = 1};
 }
 
 START_TEST(libplace_is_offered_only_where_it_has_the_lever) {

@@ -28,8 +28,11 @@ static struct fitted_count fit(enum runtime_id id, int asked, struct avoided_cou
 static int start_avoiding(enum runtime_id id, int asked, struct avoided_counts avoided) {
     struct fitted_count fitted = fit(id, asked, avoided);
     struct team *team = &teams.of[id];
-    *team = (struct team){true, {LEVER_AT_START, runtime_table[id].levers.wait, LEVER_NONE},
-                          fitted.unfitted, fitted.count, .limit = fitted.limit};
+    *team = (struct team){true,
+                          {LEVER_AT_START, runtime_table[id].levers.wait, LEVER_NONE},
+                          fitted.unfitted,
+                          fitted.count,
+                          .limit = fitted.limit};
     decide(&decision, &situation, NULL);
     team->idling = decision.teams.lasting_idling;
     return team->count;
@@ -186,8 +189,7 @@ START_TEST(sibling_workers_settle) {
         for (struct worker *worker = workers; worker < workers + busy; worker++) {
             if (!phase || !worker->teams.of[RUNTIME_GNU_OPENMP].count ||
                 (worker > workers && draw(&seed, 2)))
-                *worker =
-                    (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {.count = cpus}};
+                *worker = (struct worker){.teams.of[RUNTIME_GNU_OPENMP] = {.count = cpus}};
             situation.teams = &worker->teams;
             worker->spun = 0;
             for (int window = 0; window < 300; window++) {

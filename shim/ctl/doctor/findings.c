@@ -54,8 +54,8 @@ static const char *spinning(const struct engine_symptoms *engine) {
 /* Pools share the thread that calls them. A runtime may have a pool for each model. */
 static bool pools_explain_threads(const struct engine_symptoms *engine) {
     int cpus = cpuset_count(&engine->cpus), pools = remedy_spinning_pools(engine);
-    return engine->spins && runtime_table[engine->runtime].levers.count != LEVER_LIVE && pools > 1 &&
-           !engine->count_variable && engine->busy_threads <= 1 + pools * (cpus - 1);
+    return engine->spins && runtime_table[engine->runtime].levers.count != LEVER_LIVE &&
+           pools > 1 && !engine->count_variable && engine->busy_threads <= 1 + pools * (cpus - 1);
 }
 
 /* The CPU time that it would have used with its CPUs to itself. */

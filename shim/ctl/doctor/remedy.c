@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* A program may be known to have a runtime that is linked into it statically. It then shows only its
- * OpenMP, whose variable that runtime overrides. */
+/* A program may be known to have a runtime that is linked into it statically. It then shows only
+ * its OpenMP, whose variable that runtime overrides. */
 static enum runtime_id runtime_of(const struct engine_symptoms *engine) {
     enum runtime_id known = runtime_of_program(engine->process.stat.name);
     return known && known != engine->runtime ? RUNTIME_NONE : engine->runtime;

@@ -1,6 +1,7 @@
 /* What to do about a team that does not fit its CPUs. A change without a restart is offered only
- * for a lever that the library in the process says it holds, and a restart under libplace only where
- * the table of runtimes says that it would have one. Otherwise the setting to make by hand is given. */
+ * for a lever that the library in the process says it holds, and a restart under libplace only
+ * where the table of runtimes says that it would have one. Otherwise the setting to make by hand is
+ * given. */
 #pragma once
 
 #include "shim/ctl/doctor/symptoms.h"

@@ -56,8 +56,8 @@ static int count_awake(const struct sampled_thread *threads, size_t count, int s
 }
 
 /* A light thread that queues behind a busy one is often runnable too, but it hardly runs, and it
- * sleeps. A worker that waits in sched_yield, as some OpenMP runtimes' do, hardly runs either, but is
- * awake whenever its process is. */
+ * sleeps. A worker that waits in sched_yield, as some OpenMP runtimes' do, hardly runs either, but
+ * is awake whenever its process is. */
 static bool is_light(const struct sampled_thread *thread, const struct sampled_thread *busiest,
                      int samples, int process_awake) {
     bool lasted = thread->last_sample - thread->first_sample >= samples / 2;

@@ -26,7 +26,7 @@ struct engine {
         int asked, now, width;
         int unfitted;         /* the count that it would have without the library */
         struct levers levers; /* that the library really holds */
-    } teams[RUNTIME_COUNT]; /* busiest first */
+    } teams[RUNTIME_COUNT];   /* busiest first */
     size_t team_count;
     struct engine_thread *threads; /* after a request for the status */
     size_t count;

@@ -25,7 +25,8 @@ static bool note_mapping(const struct mapping *mapping, void *context) {
     snapshot->loaded[id] = true;
     snapshot->needs_worker |= runtime_needs_worker(id, file);
     const char *needed = runtime_table[id].width_needs;
-    snapshot->has_width[id] |= runtime_table[id].levers.width && (!needed || text_glob(needed, file));
+    snapshot->has_width[id] |=
+        runtime_table[id].levers.width && (!needed || text_glob(needed, file));
     snapshot->is_engine |= runtime_table[id].is_engine || libraries_is_gpu(file);
     snapshot->has_library |= text_starts(file, "libplace.so");
     return false;

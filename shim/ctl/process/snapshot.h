@@ -17,8 +17,8 @@ struct snapshot {
     bool is_engine;
     bool is_hidden; /* what it has loaded may not be read */
     bool loaded[RUNTIME_COUNT];
-    enum runtime_id runtime; /* the first of those */
-    bool needs_worker;       /* see runtime_needs_worker */
+    enum runtime_id runtime;       /* the first of those */
+    bool needs_worker;             /* see runtime_needs_worker */
     bool has_width[RUNTIME_COUNT]; /* it has loaded what the runtime's `width_needs` */
     bool has_library;
     struct engine library; /* its `answer` is NULL if it gave none */

@@ -19,7 +19,7 @@ from support import (
 )
 
 A, B = use_two_cores()
-ENGINE = '[ "$PLACE_AUX_CPUS" ] && grep -q libplace.so /proc/$$/maps && echo "$0" || echo "$1"'
+ENGINE = '[ "$PLACE_DEFAULT" ] && grep -q libplace.so /proc/$$/maps && echo "$0" || echo "$1"'
 
 
 def ab(*options, on, off, **more):
@@ -78,7 +78,7 @@ class AbTest(unittest.TestCase):
                 "--",
                 "sh",
                 "-c",
-                'printf "${PLACE_AUX_CPUS:+X}." >>"$0"',
+                'printf "${PLACE_DEFAULT:+X}." >>"$0"',
                 log.name,
             ).stdout
             self.assertEqual(log.read().replace("X.", "X"), ".X" + "X.." + "..X" + ".X.")

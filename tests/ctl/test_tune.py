@@ -235,7 +235,7 @@ class ProfileTest(InFolder):
             found = variables("--profile", self.profile)
             self.assertEqual((found["PLACE_THREADS"], found["PLACE_HOST_CPUS"]), ("3", "off"))
         found = variables("--profile", self.profile, env={"PLACE_THREADS": 2})
-        self.assertEqual((found["PLACE_THREADS"], found["PLACE_AUX_CPUS"]), ("2", "auto"))
+        self.assertEqual((found["PLACE_THREADS"], found["PLACE_DEFAULT"]), ("2", "auto"))
 
     def test_wrong_line_is_named(self):
         for content, cause in (

@@ -32,6 +32,7 @@ set(PRODUCT_WARNINGS -Wconversion -Wmissing-prototypes -Wstrict-prototypes)
 add_subdirectory(plan)
 add_subdirectory(shim)
 add_subdirectory(shim/ctl)
+add_subdirectory(shim/gate)
 
 if(PLACE_IMAGE)
   add_subdirectory(scripts/container)
@@ -39,11 +40,19 @@ if(PLACE_IMAGE)
 elseif(SKBUILD)
   # pip puts these into bin and lib of its prefix, where placectl looks for the library.
   install(TARGETS placectl RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(TARGETS place LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib)
+  install(TARGETS place gate LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib)
+  # The ELF header gets the ABI "ABSOLUTE", which glibc 2.28 added. An older loader then passes over
+  # the library, where a missing symbol version would end the program.
+  set(abi 3)
+  if(CMAKE_C_COMPILER MATCHES aarch64 OR CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    set(abi 2)
+  endif()
+  install(CODE "execute_process(COMMAND printf [[\\3\\${abi}]] COMMAND dd bs=1 seek=7 conv=notrunc
+                [[of=${SKBUILD_DATA_DIR}/lib/libplace.so]] ERROR_QUIET)")
   return()
 endif()
 
-install(TARGETS place LIBRARY DESTINATION lib)
+install(TARGETS place gate LIBRARY DESTINATION lib)
 install(TARGETS placectl RUNTIME DESTINATION bin)
 install(FILES docs/placectl.1 DESTINATION share/man/man1)
 install(FILES docs/libplace.7 DESTINATION share/man/man7)

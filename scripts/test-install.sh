@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages git file dpkg-dev man-db
+need_packages git file dpkg-dev man-db musl-tools
 build_all stub-engine
 work=$CACHE/install-$(pwd | cksum | cut -d' ' -f1)
 
@@ -27,6 +27,7 @@ trap '[ -z "$installed" ] || as_root dpkg --purge libplace >/dev/null; rm -rf "$
 # On a busy machine libplace may have taken a move back by the time that the stub lists its threads.
 check() {
     local prefix=$1
+    python3 tests/programs/foreign.py "$prefix/bin/placectl"
     for _ in {1..30}; do
         (cd / && PLACE_HOST_CPUS=off timeout 60 "$prefix/bin/placectl" run -- "$BUILD_DIR/stub-engine") |
             awk '$3 == "host" { host = $5 } $3 == "helper" || $3 == "driver" { n++; moved += $5 != host }

@@ -33,6 +33,7 @@ from support import (
 
 A, B = use_two_cores()
 NOBODY = 65534
+GATE = LIBRARY.with_name("libplace-gate.so")
 COMMANDS = "doctor run attach tune ab status top metrics set on off trace plan capture"
 needs_root = unittest.skipIf(os.geteuid(), "needs root")
 
@@ -60,10 +61,10 @@ class RunTest(unittest.TestCase):
     def test_environment(self):
         env = {"LD_PRELOAD": "libm.so.6", "PLACE_HOST_CPUS": "off"}
         lines = ctl("run", "--", "env", env=env).stdout.splitlines()
-        self.assertIn(f"LD_PRELOAD=libm.so.6:{LIBRARY}", lines)
+        self.assertIn(f"LD_PRELOAD=libm.so.6:{GATE}", lines)
         ours = {line for line in lines if line.startswith("PLACE_")}
         self.assertEqual(ours, {"PLACE_HOST_CPUS=off", "PLACE_DEFAULT=auto"})
-        self.assertIn(f"LD_PRELOAD={LIBRARY}\n", ctl("run", PLACECTL, "run", "env").stdout)
+        self.assertIn(f"LD_PRELOAD={GATE}\n", ctl("run", PLACECTL, "run", "env").stdout)
 
     def test_default_that_the_user_set_stays(self):
         output = ctl("run", "--", "env", env={"PLACE_DEFAULT": "off"}).stdout

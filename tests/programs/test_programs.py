@@ -2,12 +2,14 @@
 
 import ctypes.util
 import os
+import re
 import shutil
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
+import foreign
 from support import ALL_AUTO, HELD, LIBRARY, PLACECTL, STUB, run, stub_report, use_two_cores
 
 A, B = use_two_cores()
@@ -106,6 +108,29 @@ class ProgramsTest(unittest.TestCase):
         self.build_c("gcc", "-fsanitize=address")
         runtime = run(["gcc", "-print-file-name=libasan.so"]).stdout.strip()
         self.check_same(self.program, env={"LD_PRELOAD": f"{runtime}:{LIBRARY}"})
+
+    def test_address_sanitizer_under_placectl_run(self):
+        self.build_c("gcc", "-fsanitize=address")
+        foreign.check_address_sanitizer(PLACECTL, self.program.parent)
+
+    def test_musl_under_placectl_run(self):
+        self.need("musl-gcc")
+        foreign.check_musl(PLACECTL, self.program.parent)
+
+    def test_32_bit_program_gets_only_a_line_from_its_loader(self):
+        # The C library is a program too, and prints its version.
+        libc = Path("/lib32/libc.so.6")
+        if not libc.exists():
+            self.skipTest("libc6-i386 is not installed")
+        placed = run([PLACECTL, "run", libc])
+        self.assertEqual(placed.stdout, run([libc]).stdout)
+        self.assertRegex(placed.stderr, r"\AERROR: ld.so: .*wrong ELF class.*ignored.\n\Z")
+
+    def test_gate_loads_the_library_beside_it_and_only_once(self):
+        shutil.copy(LIBRARY, self.program.parent)
+        for env in ({"LD_LIBRARY_PATH": self.program.parent}, {"LD_PRELOAD": LIBRARY}):
+            maps = run([PLACECTL, "run", "cat", "/proc/self/maps"], env).stdout
+            self.assertEqual(re.findall(r"r-xp .* (/.*/libplace\.so)\n", maps), [str(LIBRARY)])
 
     def test_openmp_sizes_its_pool_past_our_pin(self):
         for compiler in ("gcc", "clang"):

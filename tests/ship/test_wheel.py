@@ -8,6 +8,7 @@ import unittest
 import zipfile
 from pathlib import Path
 
+from programs import foreign
 from shipped import DIST, INSTALLERS, VERSION, check_main_job
 from support import ROOT, STUB, run
 
@@ -37,6 +38,8 @@ class Wheel(unittest.TestCase):
         run([sys.executable, "-m", "venv", folder], timeout=600)
         run([folder / "bin/pip", "install", source], cwd=folder, timeout=1800)
         self.check(folder)
+        foreign.check_all(folder / "bin/placectl")
+        foreign.check_old_glibc(folder / "bin/placectl")
         run([folder / "bin/pip", "uninstall", "-y", "libplace"])
         self.assertEqual([*folder.glob("bin/placectl"), *folder.glob("lib/libplace*")], [])
 

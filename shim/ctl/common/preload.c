@@ -2,6 +2,7 @@
 
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/survey.h"
+#include "shim/gate/gate.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -104,9 +105,6 @@ static char *find_library(void) {
     if (!self)
         cli_fail(EXIT_FAILURE, "cannot tell where placectl is installed: /proc/self/exe: %m");
     *strrchr(self, '/') = '\0';
-    /* scripts/container/CMakeLists.txt says what the image's gate is for. */
-    if (!strcmp(self, "/libplace"))
-        library = realpath("/libplace/gate.so", NULL);
     for (size_t i = COUNT_OF(places); !library && i-- > 0;) {
         char *path = cli_format("%s/%s", self, places[i]);
         library = realpath(path, NULL);
@@ -119,28 +117,44 @@ static char *find_library(void) {
     return library;
 }
 
-/* Ours goes last: a sanitizer's runtime has to be first. */
-static void append(const char *variable, const char *item) {
+/* The gate beside the library, or the library itself where that was copied alone. */
+static char *find_preload(void) {
+    char *library = find_library();
+    char *gate = cli_format("%.*s" GATE_FILE, (int)(text_basename(library) - library), library);
+    bool has_gate = !access(gate, R_OK);
+    free(has_gate ? library : gate);
+    return has_gate ? gate : library;
+}
+
+enum end { FIRST, LAST };
+
+/* Adds an item to a variable that is a list, unless it is there. */
+static void add_item(const char *variable, const char *item, enum end end) {
     const char *before = getenv(variable), *found = before ? strstr(before, item) : NULL;
     if (found && (found == before || strchr(": ", found[-1])) && strchr(": ", found[strlen(item)]))
         return;
-    char *value = before && *before ? cli_format("%s:%s", before, item) : cli_format("%s", item);
+    char *value = !before || !*before ? cli_format("%s", item)
+                  : end == FIRST      ? cli_format("%s:%s", item, before)
+                                      : cli_format("%s:%s", before, item);
     setenv(variable, value, 1);
     free(value);
 }
 
+/* Our library goes last, since a sanitizer's runtime has to be first. Our option goes first, since
+ * a later one wins. */
 void preload_add_library(void) {
-    char *library = find_library();
+    char *library = find_preload();
     if (strchr(library, ':'))
         cli_fail(EXIT_FAILURE, "the loader cannot take a path with a colon: %s", cli_safe(library));
     /* LD_PRELOAD is split at spaces too, and LD_LIBRARY_PATH is not. */
     if (strchr(library, ' ')) {
-        append("LD_PRELOAD", text_basename(library));
+        add_item("LD_PRELOAD", text_basename(library), LAST);
         *strrchr(library, '/') = '\0';
-        append("LD_LIBRARY_PATH", library);
+        add_item("LD_LIBRARY_PATH", library, LAST);
     } else {
-        append("LD_PRELOAD", library);
+        add_item("LD_PRELOAD", library, LAST);
     }
+    add_item("ASAN_OPTIONS", GATE_ASAN_OPTION, FIRST);
     free(library);
 }
 

@@ -5,7 +5,8 @@
 
 /* Exits if a PLACE_ variable is wrong, and warns if `command` will not take a preload. */
 void preload_check(const char *command);
-/* Adds the library that is installed beside placectl to LD_PRELOAD. */
+/* Adds the gate of the library that is installed beside placectl to LD_PRELOAD, and the option
+ * that lets AddressSanitizer start behind it to ASAN_OPTIONS. */
 void preload_add_library(void);
 bool preload_has_cpus_variable(void);
 /* Sets PLACE_DEFAULT to auto, if it is unset or blank. The variables that it stands for are left

@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 # shellcheck source=scripts/release.sh
 source scripts/release.sh
 
-need_packages openssl python3-venv musl-tools util-linux
+need_packages openssl python3-venv musl-tools util-linux busybox-static
 architectures=(x86_64) shield=("$SHIELD")
 if [ "${1:-}" = --all ]; then
     architectures=(x86_64 aarch64) shield=() # the installers download

@@ -46,7 +46,8 @@ def eventually(question, unit):
 def setUpModule():
     sh("hostname localhost; echo 127.0.0.1 localhost >/etc/hosts")
     shutil.copy(HERE / "libplace/placectl", "/usr/bin")
-    shutil.copy(HERE / "libplace/libplace.so", "/usr/lib")
+    for name in ("libplace.so", "libplace-gate.so"):
+        shutil.copy(HERE / "libplace" / name, "/usr/lib")
     shutil.copy(HERE / "probe", "/usr/local/bin/engine")
     write(
         "/etc/containerd/config.toml",
@@ -78,9 +79,9 @@ class Docker(unittest.TestCase):
         self.assertEqual(sh("docker run --cpus 2 localhost/model"), "4")
         self.assertEqual(self.docker_run("model"), "2")
 
-    def test_run_keeps_the_images_preload_and_starts_musl(self):
-        self.assertEqual(sh("docker run --cpus 2 localhost/openmp"), "4 zlib")
-        self.assertEqual(self.docker_run("openmp"), "2 zlib")
+    def test_run_keeps_the_images_preloads_and_starts_musl(self):
+        self.assertEqual(sh("docker run --cpus 2 localhost/openmp"), "4 zlib bzip2")
+        self.assertEqual(self.docker_run("openmp"), "2 zlib bzip2")
         self.assertEqual(self.docker_run("musl"), "1")
 
     def test_run_with_every_restriction(self):
@@ -89,12 +90,12 @@ class Docker(unittest.TestCase):
         self.assertEqual(self.docker_run("model", options), "2")
 
     def test_dockerfile(self):
-        for image, expected in (("openmp", "3 zlib"), ("musl", "1")):
+        for image, expected in (("openmp", "3 zlib bzip2"), ("musl", "1")):
             sh("docker build -t built -", input=recipe("Dockerfile", image))
             self.assertEqual(sh("docker run --cpus 3 built"), expected)
 
     def test_compose(self):
-        for image, expected in (("openmp", "2 zlib"), ("musl", "1")):
+        for image, expected in (("openmp", "2 zlib bzip2"), ("musl", "1")):
             with tempfile.TemporaryDirectory() as folder:
                 write(f"{folder}/compose.yaml", recipe("Compose", image))
                 said = sh("docker-compose -p test up --no-color", cwd=folder)
@@ -130,6 +131,7 @@ class Kubelet(unittest.TestCase):
             return [line for log in logs for line in re.findall("stdout F (.*)", log.read_text())]
 
         self.assertEqual(eventually(lambda: printed("model"), "kubelet"), ["2"])
+        self.assertEqual(eventually(lambda: printed("openmp"), "kubelet"), ["2 zlib bzip2"])
         self.assertEqual(eventually(lambda: printed("musl"), "kubelet"), ["1"])
 
 

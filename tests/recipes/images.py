@@ -14,6 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 folder, venv = map(Path, sys.argv[1:])
 ZLIB = "/lib/x86_64-linux-gnu/libz.so.1"
+BZIP2 = "/lib/x86_64-linux-gnu/libbz2.so.1"
 UNUSED = re.compile(r"/(tests?|config-[^/]*|transformers|tools|libonnxruntime\.so[^/]*)$")
 
 
@@ -59,6 +60,8 @@ def add_image(tar, name, files, **config):
 probe, musl = folder / "probe", folder / "musl-probe"
 output("gcc", "-D_GNU_SOURCE", "-fopenmp", HERE / "probe.c", "-o", probe)
 output("musl-gcc", HERE / "probe.c", "-o", musl)
+preload = folder / "ld.so.preload"
+preload.write_text(f"{BZIP2}\n")
 site = next(venv.glob("lib/*/site-packages"))
 stdlib = Path(output("/usr/bin/python3", "-c", "import os; print(os.__file__)").strip()).parent
 packages = {f"/site/{name}": site / name for name in ("numpy", "numpy.libs", "onnxruntime")}
@@ -70,7 +73,9 @@ with tarfile.open(folder / "images.tar", "w") as tar:
         add_image(
             tar,
             "openmp",
-            {"/probe": probe} | at_own_paths(ZLIB) | libraries_of(probe),
+            {"/probe": probe, "/etc/ld.so.preload": preload}
+            | at_own_paths(ZLIB, BZIP2)
+            | libraries_of(probe),
             Cmd=["/probe"],
             Env=[f"LD_PRELOAD={ZLIB}"],
         ),

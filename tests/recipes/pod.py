@@ -1,4 +1,4 @@
-"""Prints a pod of the images `model` and `musl`, as a real API server makes it under the policy."""
+"""Prints a pod of three of the test images, as a real API server makes it under the policy."""
 
 import json
 
@@ -20,7 +20,7 @@ POD = {
                 "imagePullPolicy": "Never",
                 "resources": LIMITS,
             }
-            for name in ("model", "musl")
+            for name in ("model", "openmp", "musl")
         ],
     },
 }

@@ -1,5 +1,5 @@
-/* Prints the size of an OpenMP team as its threads count it, and whether zlib is loaded, which only
- * an image's own LD_PRELOAD does. */
+/* Prints the size of an OpenMP team as its threads count it, and whether zlib and bzip2 are loaded.
+ * Only an image's own LD_PRELOAD loads the first, and its /etc/ld.so.preload the second. */
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -7,5 +7,6 @@ int main(void) {
     int threads = 0;
 #pragma omp parallel reduction(+ : threads)
     threads++;
-    printf("%d%s\n", threads, dlsym(RTLD_DEFAULT, "zlibVersion") ? " zlib" : "");
+    printf("%d%s%s\n", threads, dlsym(RTLD_DEFAULT, "zlibVersion") ? " zlib" : "",
+           dlsym(RTLD_DEFAULT, "BZ2_bzlibVersion") ? " bzip2" : "");
 }

@@ -10,6 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from programs import foreign
 from shipped import DIST, INSTALLERS, VERSION, check_main_job
 from support import STUB, run
 
@@ -35,6 +36,51 @@ int main(void) {
 }"""
 # The library names a variable that it does not know, and so shows that it has started.
 PROBE = {"PLACE_PROBE": "1"}
+# What the recipes and the manifests add to a container's environment.
+DELIVERY = {"LD_AUDIT": "/libplace/start.so"}
+REPORT = r"""#include <elf.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+extern __thread char large[];
+int main(int argc, char **argv, char **env) {
+    prctl(PR_GET_NAME, large);
+    puts(large);
+    while (*argv)
+        printf("[%s]", *argv++);
+    while (*env)
+        printf("\n%s", *env++);
+    /* As Go's runtime does. */
+    while (*++argv)
+        continue;
+    for (Elf64_auxv_t *entry = (void *)(argv + 1); entry->a_type; entry++)
+        if (entry->a_type == AT_PAGESZ)
+            printf("\npages of %lu", entry->a_un.a_val);
+    return 0;
+}"""
+# It has more thread-local bytes than a loader in auditing mode has room for.
+LARGE = """#include <stdlib.h>
+__thread char large[1 << 16] __attribute__((tls_model("initial-exec")));
+__attribute__((constructor)) static void start(void) {
+    if (getenv("EMPTY"))
+        setenv("EARLY", "1", large[0]);
+}"""
+# It takes over a launch function through dlsym, as libraries that limit a GPU do.
+LIMITER = r"""#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+static int refuse(void) { return puts("limited"), 2; }
+void *dlsym(void *handle, const char *name) {
+    void *(*next)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    return strcmp(name, "cuLaunchKernel") ? next(handle, name) : refuse;
+}
+int cuGraphLaunch(void) { return refuse(); }"""
+LAUNCHING = """#include <dlfcn.h>
+int cuGraphLaunch(void *, void *);
+int main(void) {
+    int (*launch)(void) = dlsym(dlopen("/libcuda.so.1", RTLD_NOW), "cuLaunchKernel");
+    return launch() != 2 || cuGraphLaunch(0, 0) != 2;
+}"""
 
 
 def read_blob(archive, blob):
@@ -56,11 +102,15 @@ def unpack(architecture, root):
     return layer["size"]
 
 
-def inside(root, *command):
+def inside(root, *command, env=None):
+    """`env` is for the command alone, as a container's is."""
     enter = """set -e
         for each in proc sys; do mkdir -p "$0/$each"; mount --rbind /$each "$0/$each"; done
         exec unshare --root "$0" "$@"
     """
+    if env:
+        shutil.copy(shutil.which("busybox"), root / "env")
+        command = ("/env", *(f"{name}={value}" for name, value in env.items()), *command)
     return ["unshare", "--map-root-user", "--mount", "sh", "-c", enter, root, *command]
 
 
@@ -84,7 +134,7 @@ class Image(unittest.TestCase):
         (self.image / "mnt").mkdir()
         run(inside(self.image, "/deliver", "/libplace", "/mnt"))
         shutil.copytree(self.image / "mnt", self.root / "libplace")
-        add(self.root, self.image / "mnt/ld.so.preload", "etc/ld.so.preload")
+        (self.root / "etc").mkdir()
 
     def folder(self):
         return Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -95,12 +145,19 @@ class Image(unittest.TestCase):
         for name in ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"):
             add(self.root, f"{sysroot}/lib64/{name}", f"lib64/{name}")
 
-    def add_hello(self, *compiler, source=HELLO):
+    def add_hello(self, *compiler, source=HELLO, name="hello"):
         (self.root / "hello.c").write_text(source)
-        run([*compiler, "hello.c", "-o", "hello"], cwd=self.root)
+        run([compiler[0], "hello.c", *compiler[1:], "-o", name], cwd=self.root)
+
+    def add_libraries(self, program):
+        for path in re.findall(r"(/\S+) \(0x", run(["ldd", program]).stdout):
+            add(self.root, path, path)
+
+    def start(self, *command, env=None):
+        return run(inside(self.root, *command, env=DELIVERY | PROBE | (env or {})))
 
     def assert_as_before(self, output, *command):
-        done = run(inside(self.root, *command), PROBE)
+        done = self.start(*command)
         self.assertEqual((done.stdout, done.stderr), (output, ""))
 
     def test_small_and_needs_nothing_else(self):
@@ -117,27 +174,105 @@ class Image(unittest.TestCase):
         failed = run(inside(self.image, "/deliver", "/libplace", "/missing"), status=1)
         self.assertIn("cannot open /missing", failed.stderr)
 
-    def test_main_job_with_its_own_preload_and_only_the_libraries_that_it_needs(self):
+    def test_main_job_with_its_own_preloads_and_only_the_libraries_that_it_needs(self):
         add(self.root, STUB, "stub-engine")
-        for path in re.findall(r"(/\S+) \(0x", run(["ldd", STUB]).stdout):
-            add(self.root, path, path)
-        self.add_hello("cc", "-shared", "-fPIC")
+        self.add_libraries(STUB)
+        for name in ("by-variable", "by-file"):
+            self.add_hello("cc", "-shared", "-fPIC", name=name)
+        (self.root / "etc/ld.so.preload").write_text("/by-file\n")
 
         def check(stub):
-            self.assertIn("/hello\n", Path(f"/proc/{stub.pid}/maps").read_text())
+            for name in ("by-variable", "by-file"):
+                self.assertIn(f"/{name}\n", Path(f"/proc/{stub.pid}/maps").read_text())
             settings = run([self.image / "libplace/placectl", "set", stub.pid]).stdout.split()
             for setting in ("THREADS=auto", "WAIT=auto", "AUX_CPUS=auto", "HOST_CPUS=off"):
                 self.assertIn(f"PLACE_{setting}", settings)
 
-        env = {"LD_PRELOAD": "/hello", "PLACE_DEFAULT": "auto", "PLACE_HOST_CPUS": "off"}
-        check_main_job(inside(self.root, "/stub-engine"), env, check)
+        env = {"LD_PRELOAD": "/by-variable", "PLACE_DEFAULT": "auto", "PLACE_HOST_CPUS": "off"}
+        check_main_job(inside(self.root, "/stub-engine", env=DELIVERY | env), {}, check)
+
+    def test_gpu_limiter_in_the_preload_file_still_gets_each_launch(self):
+        driver = "int cuLaunchKernel(void) { return 0; } int cuGraphLaunch(void) { return 0; }"
+        self.add_hello("cc", "-shared", "-fPIC", source=driver, name="libcuda.so.1")
+        self.add_hello("cc", "-shared", "-fPIC", source=LIMITER, name="limiter.so")
+        self.add_hello("cc", "./libcuda.so.1", source=LAUNCHING)
+        self.add_libraries("/bin/true")
+        (self.root / "etc/ld.so.preload").write_text("/limiter.so\n")
+        done = self.start("/hello", env={"PLACE_DEFAULT": "auto"})
+        self.assertEqual(done.stdout, "limited\n" * 2)
+        self.assertIn("PLACE_PROBE", done.stderr)
+
+    def test_command_keeps_its_name_arguments_and_variables(self):
+        self.add_hello("cc", "-shared", "-fPIC", source=LARGE, name="large.so")
+        self.add_hello("cc", "./large.so", source=REPORT)
+        self.add_libraries("/bin/true")
+        (self.root / "alias").symlink_to("hello")
+        for name, line in (("script", "/hello one option"), ("nested", "/script")):
+            (self.root / name).write_text(f"#!{line}\n")
+            (self.root / name).chmod(0o755)
+        loader = ("/lib64/ld-linux-x86-64.so.2", "--argv0", "other", "/hello")
+        own = {"PATH": "/", "LD_PRELOAD": "/large.so", "ASAN_OPTIONS": "help=0", "EMPTY": ""}
+        for command in (["alias"], ["./script"], ["/nested", "/nested"], loader):
+            for env in (own, {"PATH": "/"}):
+                with self.subTest(command=command, env=env):
+                    words = (*command, "", "two words", "x" * 100000)
+                    placed = self.start(*words, env=env)
+                    plain = run(inside(self.root, *words, env=PROBE | env)).stdout
+                    self.assertCountEqual(
+                        placed.stdout.splitlines(),
+                        [*plain.splitlines(), "LD_AUDIT=/libplace/start.so"],
+                    )
+                    self.assertEqual(placed.stderr.count("PLACE_PROBE"), 1)
+
+    def test_entry_point_that_preloads_unless_something_is_preloaded(self):
+        self.add_hello("cc", "-shared", "-fPIC", name="allocator.so")
+        for program in ("/bin/bash", "/bin/cat"):
+            add(self.root, program, program)
+            self.add_libraries(program)
+        script = 'export LD_PRELOAD="${LD_PRELOAD-/allocator.so}"; /bin/cat /proc/self/maps'
+        maps = self.start("/bin/bash", "-c", script).stdout
+        self.assertIn("/allocator.so\n", maps)
+        self.assertIn("/libplace/libplace.so\n", maps)
+
+    def test_other_auditors_stay(self):
+        auditor = """#include <unistd.h>
+            unsigned la_version(unsigned version) { return write(1, "audited\\n", 8), version; }"""
+        self.add_hello("cc", "-shared", "-fPIC", source=auditor, name="own.so")
+        add(self.root, "/usr/bin/printenv", "printenv")
+        self.add_libraries("/usr/bin/printenv")
+        # An auditor's own C library looks for the loader by its name.
+        add(self.root, "/lib64/ld-linux-x86-64.so.2", "lib/ld-linux-x86-64.so.2")
+        both = "/libplace/start.so:/own.so"
+        done = self.start("/printenv", "LD_AUDIT", env={"LD_AUDIT": both})
+        self.assertEqual(done.stdout, f"audited\n{both}\n")
+        self.assertIn("PLACE_PROBE", done.stderr)
+
+    def test_starter_that_cannot_act_lets_the_program_run(self):
+        self.add_hello("cc")
+        self.add_libraries(self.root / "hello")
+        done = self.start("/hello", env={"LD_AUDIT": "/libplace//start.so"})
+        self.assertEqual((done.stdout, done.stderr), ("hello\n", ""))
+
+    def test_address_sanitizer_runs(self):
+        self.add_hello("gcc", "-fsanitize=address", source=HELLO + "\n" + foreign.OWN_OPTIONS)
+        self.add_libraries(self.root / "hello")
+        self.assertEqual(self.start("/hello").stdout, "hello\n")
+
+    def test_its_placectl_runs_foreign_programs_from_any_folder(self):
+        foreign.check_all(self.image / "libplace/placectl")
+        foreign.check_old_glibc(self.image / "libplace/placectl")
+
+    def test_recipe_of_0_3_still_gets_the_library(self):
+        self.add_glibc(os.environ["GLIBC_2_28"])
+        add(self.root, self.root / "libplace/ld.so.preload", "etc/ld.so.preload")
+        self.assertIn("PLACE_PROBE", run(inside(self.root, "/getconf", "PAGESIZE"), PROBE).stderr)
 
     def test_glibc_2_28_gets_the_library(self):
         self.add_glibc(os.environ["GLIBC_2_28"])
-        done = run(inside(self.root, "/getconf", "GNU_LIBC_VERSION"), PROBE)
+        done = self.start("/getconf", "GNU_LIBC_VERSION")
         self.assertEqual(done.stdout, "glibc 2.28\n")
         self.assertIn("PLACE_PROBE", done.stderr)
-        log = run(inside(self.root, "/getconf", "PAGESIZE"), {"LD_DEBUG": "bindings"}).stderr
+        log = self.start("/getconf", "PAGESIZE", env={"LD_DEBUG": "bindings"}).stderr
         self.assertRegex(log, r"libplace.so \S+ to /lib64/libpthread.so.0 ")
         self.assertRegex(log, r"libplace.so \S+ to /lib64/libdl.so.2 .*`dlvsym'")
         self.assertRegex(log, r"to /libplace/libplace.so .*`sysconf'")
@@ -167,8 +302,7 @@ class Image(unittest.TestCase):
 
     def test_its_placectl_starts_a_program_that_has_only_libc(self):
         self.add_hello("cc")
-        for path in re.findall(r"(/\S+) \(0x", run(["ldd", self.root / "hello"]).stdout):
-            add(self.root, path, path)
+        self.add_libraries(self.root / "hello")
         done = run(inside(self.root, "/libplace/placectl", "run", "--", "/hello"))
         self.assertEqual((done.stdout, done.stderr), ("hello\n", ""))
 
@@ -193,6 +327,9 @@ class Image(unittest.TestCase):
         self.assertIn(
             VERSION, run(inside(self.root, "/qemu", "/libplace/placectl", "--version")).stdout
         )
-        self.assertIn(
-            "PLACE_PROBE", run(inside(self.root, "/qemu", "/getconf", "PAGESIZE"), PROBE).stderr
-        )
+        # Without binfmt_misc an emulated program cannot execute another, so the trace has to tell.
+        traced = self.start("/qemu", "-strace", "/getconf", "PAGESIZE").stderr
+        self.assertIn('execve("/getconf",{"/getconf","PAGESIZE",NULL})', traced)
+        gate = {"LD_PRELOAD": "/libplace/libplace-gate.so"} | PROBE
+        done = run(inside(self.root, "/qemu", "/getconf", "PAGESIZE", env=gate))
+        self.assertIn("PLACE_PROBE", done.stderr)

@@ -1,10 +1,14 @@
 """A real kube-apiserver and etcd on loopback, from the PATH. It has no nodes and no controllers."""
 
+import base64
 import contextlib
+import http.server
 import json
 import socket
+import ssl
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 from support import eventually, run, started
@@ -59,3 +63,62 @@ def cluster():
         ]
         eventually(is_ready, 300)
         yield kubectl
+
+
+def patcher(patch):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            review["response"] = {
+                "uid": review.pop("request")["uid"],
+                "allowed": True,
+                "patchType": "JSONPatch",
+                "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
+            }
+            answer = json.dumps(review).encode()
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(answer)))
+            self.end_headers()
+            self.wfile.write(answer)
+
+        def log_message(self, *_):
+            pass
+
+    return Handler
+
+
+@contextlib.contextmanager
+def webhook(kubectl, labels, patch):
+    """A mutating webhook on loopback, which applies a JSON patch to each new pod with the labels."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
+        run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=folder)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(folder / "cert", folder / "key")
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), patcher(patch))
+        server.socket = stack.enter_context(context.wrap_socket(server.socket, server_side=True))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        stack.callback(server.shutdown)
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+        hook = {
+            "name": "agent.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "objectSelector": {"matchLabels": labels},
+            "rules": [rule | {"operations": ["CREATE"]}],
+            "clientConfig": {
+                "url": f"https://127.0.0.1:{server.server_port}",
+                "caBundle": base64.b64encode((folder / "cert").read_bytes()).decode(),
+            },
+        }
+        configuration = {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": "agent"},
+            "webhooks": [hook],
+        }
+        kubectl("create", "-f-", given=configuration)
+        stack.callback(kubectl, "delete", "-f-", given=configuration)
+        yield

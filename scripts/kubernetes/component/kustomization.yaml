@@ -4,40 +4,26 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 components:
   - ../delivery
+  - inspect
+  - add
 # A container's own env wins over envFrom.
 configMapGenerator:
   - name: libplace
-    literals: [PLACE_DEFAULT=auto]
-# Replacements reach every container, which patches cannot. No item has a field "new", so
-# each one appends.
-replacements:
-  - source: {name: libplace-delivery, fieldPath: "spec.volumes.0"}
-    targets:
-      - select: &workloads {group: apps}
-        reject: &opted-out [{labelSelector: libplace=disabled}]
-        fieldPaths: ["spec.template.spec.volumes.[new=item]"]
-        options: {create: true}
-  - source: {name: libplace-delivery, fieldPath: "spec.initContainers.0"}
-    targets:
-      - select: *workloads
-        reject: *opted-out
-        fieldPaths: ["spec.template.spec.initContainers.[new=item]"]
-        options: {create: true}
-  - source: {name: libplace-delivery, fieldPath: "spec.containers.0.envFrom.0"}
-    targets:
-      - select: *workloads
-        reject: *opted-out
-        fieldPaths: ["spec.template.spec.containers.*.envFrom.[new=item]"]
-        options: {create: true}
-  - source: {name: libplace-delivery, fieldPath: "spec.containers.0.volumeMounts.0"}
-    targets:
-      - select: *workloads
-        reject: *opted-out
-        fieldPaths: ["spec.template.spec.containers.*.volumeMounts.[new=item]"]
-        options: {create: true}
-  - source: {name: libplace-delivery, fieldPath: "spec.containers.0.volumeMounts.1"}
-    targets:
-      - select: *workloads
-        reject: *opted-out
-        fieldPaths: ["spec.template.spec.containers.*.volumeMounts.[new=item]"]
-        options: {create: true}
+    literals: [LD_AUDIT=/libplace/start.so, PLACE_DEFAULT=auto]
+# The annotations that inspect made for add are taken away again.
+patches:
+  - target: {annotationSelector: libplace.os}
+    patch: |-
+      - {op: remove, path: /metadata/annotations/libplace.os}
+      - {op: remove, path: /metadata/annotations/libplace.node-os}
+      - {op: remove, path: /metadata/annotations/libplace.beta-os}
+      - {op: remove, path: /metadata/annotations/libplace.build}
+      - {op: remove, path: /metadata/annotations/libplace.arch}
+      - {op: remove, path: /metadata/annotations/libplace.class}
+      - {op: remove, path: /metadata/annotations/libplace.affinity}
+      - {op: remove, path: /metadata/annotations/libplace.user}
+      - {op: remove, path: /metadata/annotations/libplace.seccomp}
+      - {op: remove, path: /metadata/annotations/libplace.cpu-request}
+      - {op: remove, path: /metadata/annotations/libplace.memory-request}
+      - {op: remove, path: /metadata/annotations/libplace.cpu-limit}
+      - {op: remove, path: /metadata/annotations/libplace.memory-limit}

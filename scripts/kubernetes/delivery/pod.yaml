@@ -16,15 +16,18 @@ spec:
       command: [/deliver, /libplace, /mnt]
       volumeMounts:
         - {name: libplace, mountPath: /mnt}
+      securityContext:
+        runAsNonRoot: true
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+    # What that init container gets in some pods only. policy.yaml says why.
+    - name: some
       resources:
         requests: {cpu: 100m, memory: 32Mi}
         limits: {cpu: 100m, memory: 32Mi}
       securityContext:
-        runAsNonRoot: true
         runAsUser: 65532
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}
   containers:
     - name: each
@@ -32,4 +35,3 @@ spec:
         - configMapRef: {name: libplace, optional: true}
       volumeMounts:
         - {name: libplace, mountPath: /libplace, readOnly: true}
-        - {name: libplace, mountPath: /etc/ld.so.preload, subPath: ld.so.preload, readOnly: true}

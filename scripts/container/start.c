@@ -243,9 +243,9 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         restart(argv, environment, others + (*others == ':'));
 }
 
-/* The answer 0 makes the loader unload us in silence. */
+/* The loader asks this only if the restart failed. We stay, as an auditor that watches nothing: the
+ * answer 0 would unload us, and glibc 2.17 crashes after that. */
 __attribute__((visibility("default"))) unsigned la_version(unsigned version);
 unsigned la_version(unsigned version) {
-    (void)version;
-    return 0;
+    return version;
 }

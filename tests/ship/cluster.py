@@ -90,7 +90,7 @@ def patcher(patch):
 
 @contextlib.contextmanager
 def webhook(kubectl, labels, patch):
-    """A mutating webhook on loopback, which applies a JSON patch to each new pod with the labels."""
+    """A mutating webhook on loopback, which applies a JSON patch to new pods with the labels."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"

@@ -248,10 +248,11 @@ class Image(unittest.TestCase):
         self.assertIn("PLACE_PROBE", done.stderr)
 
     def test_starter_that_cannot_act_lets_the_program_run(self):
-        self.add_hello("cc")
-        self.add_libraries(self.root / "hello")
-        done = self.start("/hello", env={"LD_AUDIT": "/libplace//start.so"})
-        self.assertEqual((done.stdout, done.stderr), ("hello\n", ""))
+        unknown_path = {"LD_AUDIT": "/libplace//start.so"}
+        for version in ("2.17", "2.28"):
+            self.add_glibc(os.environ[f"GLIBC_{version.replace('.', '_')}"])
+            done = self.start("/getconf", "GNU_LIBC_VERSION", env=unknown_path)
+            self.assertEqual((done.stdout, done.stderr), (f"glibc {version}\n", ""))
 
     def test_address_sanitizer_runs(self):
         self.add_hello("gcc", "-fsanitize=address", source=HELLO + "\n" + foreign.OWN_OPTIONS)

@@ -12,11 +12,12 @@ for name; do
     case $name in
     llama | ollama | pytorch) need_engine "$name" ;;
     generated) need_engine torch ;;
+    width) for engine in torch pytorch wheels; do need_engine $engine; done ;;
     differential) for engine in torch xla; do need_engine $engine; done ;&
     *) for engine in pytorch wheels onnx-old; do need_engine $engine; done ;;
     esac
 done
-build_all "place placectl"
+build_all "place place-random placectl"
 prepared
 cd tests/engines
 run_file() {

@@ -78,5 +78,9 @@ void classes_read(struct machine *machine, struct source *source);
 void quota_read_into(struct machine *machine, struct source *source);
 void gpu_interrupts_read(struct machine *machine, struct source *source);
 
-/* The quota as it is now. Adds to `throttlings` how often the quotas have been enforced. */
-int64_t quota_read(struct source *source, int64_t *throttlings);
+struct quota_counters {
+    int64_t throttlings; /* how often the quotas have been enforced */
+    int64_t used;        /* the CPU time of the group with the smallest, in nanoseconds; or -1 */
+};
+/* The quota as it is now. */
+int64_t quota_read(struct source *source, struct quota_counters *counters);

@@ -6,31 +6,44 @@
 
 struct findings {
     int64_t smallest;
-    int64_t *throttlings;
+    struct quota_counters *counters;
     bool odd;
 };
 
-static void note_quota(struct findings *found, int64_t quota, int64_t period) {
+/* Returns whether it is the smallest so far. */
+static bool note_quota(struct findings *found, int64_t quota, int64_t period) {
     if (quota <= 0 || period <= 0 || quota > INT64_MAX / 1000) {
         found->odd = true;
-        return;
+        return false;
     }
     int64_t share = quota * 1000 / period;
     share = share ? share : 1;
-    if (!found->smallest || share < found->smallest)
+    bool is_smallest = !found->smallest || share <= found->smallest;
+    if (is_smallest)
         found->smallest = share;
+    return is_smallest;
 }
 
-static void note_throttlings(struct findings *found, struct source *source, const char *mount,
-                             const char *group) {
-    static const char key[] = "nr_throttled ";
-    const char *stat =
-        found->throttlings ? source_read(source, "sys/fs/cgroup%s%s/cpu.stat", mount, group) : NULL;
+static int64_t find_counter(const char *stat, const char *key) {
     const char *at = stat ? strstr(stat, key) : NULL;
-    if (at) {
-        at += strlen(key);
-        *found->throttlings += text_take_number(&at) % INT32_MAX;
-    }
+    at = at ? at + strlen(key) : "";
+    return text_take_number(&at);
+}
+
+/* Under cgroup v1, the CPU time is there only if the controller cpuacct shares the mount. */
+static void note_counters(struct findings *found, struct source *source, const char *mount,
+                          const char *group, bool is_smallest) {
+    if (!found->counters)
+        return;
+    const char *stat = source_read(source, "sys/fs/cgroup%s%s/cpu.stat", mount, group);
+    int64_t throttlings = find_counter(stat, "nr_throttled ");
+    int64_t microseconds = find_counter(stat, "usage_usec ");
+    found->counters->throttlings += throttlings > 0 ? throttlings % INT32_MAX : 0;
+    if (is_smallest)
+        found->counters->used =
+            microseconds >= 0 && microseconds < INT64_MAX / 1000
+                ? microseconds * 1000
+                : source_number(source, "sys/fs/cgroup%s%s/cpuacct.usage", mount, group);
 }
 
 static void read_v2(struct findings *found, struct source *source, const char *group) {
@@ -41,8 +54,8 @@ static void read_v2(struct findings *found, struct source *source, const char *g
         if (!at || text_starts(at, "max"))
             continue;
         int64_t quota = text_take_number(&at);
-        note_quota(found, quota, text_number(text_skip_space(at)));
-        note_throttlings(found, source, mounts[i], group);
+        bool is_smallest = note_quota(found, quota, text_number(text_skip_space(at)));
+        note_counters(found, source, mounts[i], group, is_smallest);
     }
 }
 
@@ -55,9 +68,8 @@ static void read_v1(struct findings *found, struct source *source, const char *g
         if (!at || !strcmp(at, "-1"))
             continue;
         int64_t quota = text_number(at);
-        note_quota(found, quota,
-                   source_number(source, "sys/fs/cgroup%s%s/cpu.cfs_period_us", mount, group));
-        note_throttlings(found, source, mount, group);
+        int64_t period = source_number(source, "sys/fs/cgroup%s%s/cpu.cfs_period_us", mount, group);
+        note_counters(found, source, mount, group, note_quota(found, quota, period));
     }
 }
 
@@ -87,8 +99,8 @@ static bool find_group(struct source *source, bool v2, struct text *group) {
 
 /* A container may see its own group at the mount point while proc/self/cgroup gives the host's path
  * for it. Walking up to the mount point finds the quota either way. */
-static struct findings find_quota(struct source *source, int64_t *throttlings) {
-    struct findings found = {.throttlings = throttlings};
+static struct findings find_quota(struct source *source, struct quota_counters *counters) {
+    struct findings found = {.counters = counters};
     for (int v2 = 0; v2 <= 1; v2++) {
         char group[PATH_LIMIT];
         struct text text = TEXT(group);
@@ -108,6 +120,7 @@ void quota_read_into(struct machine *machine, struct source *source) {
     machine->odd_quota = found.odd;
 }
 
-int64_t quota_read(struct source *source, int64_t *throttlings) {
-    return find_quota(source, throttlings).smallest;
+int64_t quota_read(struct source *source, struct quota_counters *counters) {
+    *counters = (struct quota_counters){.used = -1};
+    return find_quota(source, counters).smallest;
 }

@@ -25,6 +25,15 @@ static double free_cpus(const struct crowding_window *window) {
     return window->idle + window->run;
 }
 
+bool crowding_narrow_to_quota(struct crowding_window *window, int threads) {
+    if (!window->has_idle || window->group_load <= 0 || threads >= window->cpus)
+        return false;
+    window->cpus = threads;
+    window->idle = MIN(window->idle, MAX(0, threads - MAX(window->group_load, window->run)));
+    window->niced = 0;
+    return true;
+}
+
 bool crowding_is_parallel(const struct crowding_window *window) {
     double workers = window->run + window->wait - window->hosts;
     return workers > 0.1 && workers > window->hosts / 4;

@@ -19,8 +19,10 @@ struct crowding_window {
     bool has_idle;    /* the next two are known */
     double idle;
     double niced; /* the load of programs with a lower priority than ours */
-    int engines;  /* under libplace and computing on the same CPUs, this one included */
-    int rank;     /* of this one among them, from 0 */
+    double
+        group_load; /* of the cgroup whose quota limits the team; 0 if unknown or there is none */
+    int engines;    /* under libplace and computing on the same CPUs, this one included */
+    int rank;       /* of this one among them, from 0 */
 };
 
 /* Starts zeroed, but for a seed that differs between processes. */
@@ -38,6 +40,11 @@ struct crowding {
     int budget_before_trial, failed_trials;
 };
 
+/* Under a quota that is less than the CPUs, the neighbours that matter are those in the same
+ * cgroup, such as sibling workers in a pod. They use up the quota while most CPUs stand idle. So
+ * the window is rewritten to be of a machine with only the `threads` CPUs that the quota is worth.
+ * It returns whether that was done. */
+bool crowding_narrow_to_quota(struct crowding_window *window, int threads);
 void crowding_observe(struct crowding *crowding, const struct crowding_window *window);
 /* Whether a decision is near, so that the next window should be a short one. */
 bool crowding_is_urgent(const struct crowding *crowding);

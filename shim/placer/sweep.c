@@ -144,6 +144,8 @@ static void observe_teams(struct sweep *sweep) {
     window.threads = teams_threads_in_calls(&placer->teams, decision, window.hosts);
     if (!window.threads)
         window.threads = advice_working_threads(decision, placer->table.awake.first);
+    sweep->in_quota = decision->lasting.cause == TEAM_QUOTA &&
+                      crowding_narrow_to_quota(&window, decision->lasting.threads);
     teams_observe_load(&placer->teams, &window);
     if (window.has_idle)
         teams_observe_neighbours(&placer->teams, decision, &window, (uint64_t)placer->process.pid);
@@ -198,8 +200,9 @@ bool sweep_run(struct sweep *sweep) {
     placer->ended_run = 0;
     hurry |= observe_and_place(sweep, count, thorough);
     const struct usage *usage = &placer->usage;
-    sweep->wants_window =
-        (usage->window.has_idle || !usage->is_new) && crowding_is_urgent(&placer->teams.crowding);
+    /* A window that is shorter than a quota's period shows only the burst or only the stall. */
+    sweep->wants_window = !sweep->in_quota && (usage->window.has_idle || !usage->is_new) &&
+                          crowding_is_urgent(&placer->teams.crowding);
     long known = table_count(table) + table->main_ended + (placer->allowed.probe != 0);
     placer_unlock(placer);
 

@@ -20,6 +20,7 @@ struct sweep {
     unsigned still; /* sweeps in a row that found no thread to have run */
 
     bool wants_window; /* a team is about to be resized, so the next window should be short */
+    bool in_quota;     /* the last window was of the quota's CPUs, and not of the machine's */
     bool works;        /* the engine did, before the last sweep */
     struct peers peers;
 };

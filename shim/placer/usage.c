@@ -21,6 +21,7 @@ void usage_prepare(const struct usage *usage, struct usage_reading *reading,
     reading->closes_window = reading->at - usage->start >= CROWDING_SHORTEST_WINDOW;
     reading->has_idle = reading->throttled = false;
     reading->quota = -1;
+    reading->group_load = 0;
     cpuset_copy(&reading->cpus, cpus);
 }
 
@@ -44,6 +45,15 @@ static void read_idle(struct usage *usage, struct usage_reading *reading) {
     usage->times_cpus_hash = cpuset_hash(&reading->cpus);
 }
 
+/* The last reading must be from the start of this window. */
+static void note_group_time(struct usage *usage, struct usage_reading *reading, int64_t used) {
+    if (usage->group_time > 0 && used >= usage->group_time && usage->group_time_at == usage->start)
+        reading->group_load =
+            (double)(used - usage->group_time) / (double)(reading->at - usage->start);
+    usage->group_time = used;
+    usage->group_time_at = reading->at;
+}
+
 /* Under a quota, every sweep has to know whether it was enforced. */
 static void read_quota(struct usage *usage, struct usage_reading *reading, const char *sysroot) {
     char cause[200];
@@ -57,12 +67,15 @@ static void read_quota(struct usage *usage, struct usage_reading *reading, const
     usage->source_is_open = true;
     usage->source.shortage = 0;
     usage->source.process = usage->process;
-    int64_t throttlings = 0, quota = quota_read(&usage->source, &throttlings);
+    struct quota_counters counters;
+    int64_t quota = quota_read(&usage->source, &counters);
     if (!usage->source.shortage) {
         reading->quota = quota;
-        reading->throttled = throttlings != usage->throttlings;
+        reading->throttled = counters.throttlings != usage->throttlings;
         usage->has_quota = quota;
-        usage->throttlings = throttlings;
+        usage->throttlings = counters.throttlings;
+        if (reading->closes_window)
+            note_group_time(usage, reading, quota ? counters.used : -1);
     }
     usage->quota_at = reading->at;
 }
@@ -79,6 +92,7 @@ void usage_take_in_load(struct usage *usage, const struct usage_reading *reading
         usage->window = (struct crowding_window){.span = reading->at - usage->start,
                                                  .cpus = cpuset_count(&reading->cpus),
                                                  .has_idle = reading->has_idle,
+                                                 .group_load = reading->group_load,
                                                  .idle = reading->has_idle ? reading->idle : 0,
                                                  .niced = reading->has_idle ? reading->niced : 0};
     /* A wait ends, and is counted, up to a period after the throttling that caused it. */

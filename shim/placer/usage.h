@@ -20,7 +20,7 @@ struct usage {
     pid_t process; /* 0 for the caller */
     char *stat_text;
     struct cpu_times times;
-    int64_t times_at, quota_at, throttlings;
+    int64_t times_at, quota_at, throttlings, group_time, group_time_at;
     bool has_quota, source_is_open;
     uint64_t times_cpus_hash;
     struct source source;
@@ -30,7 +30,7 @@ struct usage {
 struct usage_reading {
     bool closes_window, has_idle, throttled;
     int64_t at;
-    double idle, niced;
+    double idle, niced, group_load;
     int64_t quota; /* -1 if it was not read */
     struct cpuset cpus;
 };

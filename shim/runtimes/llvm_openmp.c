@@ -58,8 +58,14 @@ static void before_count_processors(struct import_call *call) {
         call->wrapper = (void *)count_processors;
 }
 
+/* Here too the runtime may start inside the call, and then reports its default. */
+static void set_count(int count) {
+    ((void (*)(int))imports_wrapped())(count);
+    team_report_count(RUNTIME_LLVM_OPENMP, count);
+}
+
 static void before_set_count(struct import_call *call) {
-    team_report_count(RUNTIME_LLVM_OPENMP, (int)call->arguments[0]);
+    call->wrapper = (void *)set_count;
 }
 
 static import_handler *intercept(const char *name, enum runtime_id caller) {

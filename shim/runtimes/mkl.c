@@ -1,12 +1,9 @@
 /* MKL as a BLAS, as numpy and scipy call it. It takes its count from its OpenMP and waits as that
  * does. Each of its routines gets a width through MKL_Set_Num_Threads_Local, which acts on the
  * calling thread alone and is undone before the routine returns. */
-#include "shim/runtimes/mkl.h"
-
 #include "shim/core/calls.h"
+#include "shim/runtimes/adapter.h"
 #include "shim/runtimes/blas.h"
-
-#include <unistd.h>
 
 #define GET_COUNT "MKL_Get_Max_Threads"
 #define SET_COUNT "MKL_Set_Num_Threads_Local"
@@ -18,25 +15,6 @@ static struct library {
     int (*get_count)(void), (*set_count)(int), (*get_branch)(int);
     _Atomic uintptr_t low, high; /* of its code */
 } libraries[4];
-
-static void *find(struct importer user, const char *name) {
-    struct object object;
-    void *imported = imports_find(user, name);
-    return imported || !objects_find(&object, (uintptr_t)user.map->l_ld)
-               ? imported
-               : objects_symbol(&object, name);
-}
-
-void mkl_find_counts(struct importer user, int (**get)(void), int (**set)(int)) {
-    *get = (int (*)(void))find(user, GET_COUNT);
-    *set = *get ? (int (*)(int))find(user, SET_COUNT) : NULL;
-    *get = *set ? *get : NULL;
-}
-
-bool mkl_is_repeatable(void) {
-    const char *branch = text_variable(environ, "MKL_CBWR");
-    return branch && *branch && !text_same(branch, "off");
-}
 
 static const struct library *library_of(const void *routine) {
     for (const struct library *it = libraries; it < libraries + COUNT_OF(libraries); it++)

@@ -77,9 +77,9 @@ class ModelFile:
     def find(self) -> str:
         """A path under which the same model can be read. Its own is best, for external weights."""
         for path in self.path, f"/proc/self/fd/{self.fd}":
-            if self.is_same(path, self.status):
-                if os.stat(path).st_mtime_ns == self.status.st_mtime_ns:
-                    return path
+            is_same = self.is_same(path, self.status)
+            if is_same and os.stat(path).st_mtime_ns == self.status.st_mtime_ns:
+                return path
         raise FileNotFoundError(self.path)
 
 

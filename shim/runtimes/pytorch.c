@@ -5,11 +5,11 @@
  * count is lowered at the start instead, and inductor.c protects compiled code from that. */
 #include "shim/runtimes/extensions.h"
 #include "shim/runtimes/inductor.h"
-#include "shim/runtimes/mkl.h"
 #include "shim/runtimes/nogil.h"
 #include "shim/runtimes/openmp.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* at::get_num_threads, at::set_num_threads and at::init_num_threads. */
 #define GET_COUNT "_ZN2at15get_num_threadsEv"
@@ -51,6 +51,21 @@ static void *release_gil(void) {
     return nogil_release(&operators);
 }
 
+/* pip's wheel has MKL inside it, and conda's build imports it. */
+static void *find_in_core(struct importer core, const char *name) {
+    void *imported = imports_find(core, name);
+    return imported ? imported : objects_symbol(&extensions.core, name);
+}
+
+/* torch.set_num_threads gives MKL a count of its own, which OpenMP's then does not change. */
+static void find_blas(struct importer core) {
+    const char *branch = text_variable(environ, "MKL_CBWR");
+    blas_is_repeatable = branch && *branch && !text_same(branch, "off");
+    operators.get_blas_count = (int (*)(void))find_in_core(core, "MKL_Get_Max_Threads");
+    if (operators.get_blas_count)
+        operators.set_blas_count = (int (*)(int))find_in_core(core, "MKL_Set_Num_Threads_Local");
+}
+
 /* The count is read through PyTorch, since a thread's first such read sets its OpenMP count. */
 static void attach_python(const struct loaded *binding) {
     struct importer core = got_definer(binding->importer.scope, GET_COUNT);
@@ -60,8 +75,7 @@ static void attach_python(const struct loaded *binding) {
     operators.get_count = (int (*)(void))objects_symbol(&extensions.core, GET_COUNT);
     get_context = (void *(*)(void))objects_symbol(&extensions.core, GET_CONTEXT);
     is_deterministic = (bool (*)(const void *))objects_symbol(&extensions.core, IS_DETERMINISTIC);
-    blas_is_repeatable = mkl_is_repeatable();
-    mkl_find_counts(core, &operators.get_blas_count, &operators.set_blas_count);
+    find_blas(core);
     /* A build with a thread pool of its own has OpenMP only for its libraries, and does not set it.
      */
     if (get_context && is_deterministic && got_slot(core, "omp_set_num_threads"))

@@ -16,9 +16,12 @@ static int run_region(void) {
     return threads;
 }
 
-static void keep_busy(double seconds) {
-    for (double end = omp_get_wtime() + seconds; omp_get_wtime() < end;)
+/* Returns the number of regions. */
+static long keep_busy(double seconds) {
+    long regions = 0;
+    for (double end = omp_get_wtime() + seconds; omp_get_wtime() < end; regions++)
         run_region();
+    return regions;
 }
 
 /* For a second, with the pauses in which a worker spins or sleeps. */
@@ -65,6 +68,10 @@ __attribute__((weak)) void aten_get_num_threads(void) __asm__("_ZN2at15get_num_t
 void aten_get_num_threads(void) {
 }
 
+#ifdef FROM_INDUCTOR
+const char variable[] = "_TORCHINDUCTOR_PYOBJECT_TENSOR_DATA_PTR";
+#endif
+
 /* What marks Inductor's code, where this file is built as a library. */
 void ENTRY(int *promised, int *got, int *third) {
 #ifdef PARALLEL_FOR
@@ -92,6 +99,8 @@ int main(int count, char **words) {
             confine();
         if (*line == 't')
             omp_set_num_threads((int)strtol(line + 1, NULL, 10));
+        if (*line == 'm')
+            printf("%ld\n", keep_busy(0.5));
         if (*line == 'w')
             serve_in_child();
         int promised = omp_get_max_threads(), got = run_region(), third = omp_get_num_procs();

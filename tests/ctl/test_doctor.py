@@ -96,11 +96,11 @@ class DoctorTest(unittest.TestCase):
 
     def test_count_that_the_user_set_is_changed_by_hand(self):
         with tempfile.TemporaryDirectory(dir=BUILD) as folder, loads.quota(0.1) as quota:
-            blas = shutil.copy(GGML, f"{folder}/libopenblas.so.0")
-            with team(*quota, library=blas, env={"GOTO_NUM_THREADS": 2}) as engine:
+            openmp = shutil.copy(GGML, f"{folder}/libgomp.so.1")
+            with team(*quota, library=openmp, env={"OMP_NUM_THREADS_ALL": 2}) as engine:
                 finding = find("throttled", engine.pid)
         self.assertIn("quota of 0.1 CPUs", finding["evidence"])
-        self.assertEqual(finding["fix"], "GOTO_NUM_THREADS=1 COMMAND")
+        self.assertEqual(finding["fix"], "OMP_NUM_THREADS_ALL=1 COMMAND")
 
     def test_nothing_is_promised_for_a_ggml_that_may_be_a_fork(self):
         with tempfile.TemporaryDirectory(dir=BUILD) as folder:

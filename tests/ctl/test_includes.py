@@ -1,5 +1,6 @@
-"""The lint check on includes refuses what it is there to refuse."""
+"""The check on includes refuses what it is there to refuse, and runtimes stay in their files."""
 
+import re
 import tempfile
 import unittest
 from pathlib import Path
@@ -18,6 +19,15 @@ class IncludesTest(unittest.TestCase):
 
     def test_wrong_direction(self):
         self.assertIn("may not include", self.complaint({"plan/base/a.c": "shim/placer/b.h"}))
+
+    def test_no_runtime_is_named_in_more_than_three_files(self):
+        files = [path for top in ("plan", "shim") for path in (ROOT / top).rglob("*.*")]
+        texts = {path.name: path.read_text().lower() for path in files if path.suffix != ".pyc"}
+        rows = re.findall(r"^runtime\((\w+),", texts["runtime_list.h"], re.M)
+        self.assertIn("pytorch", rows)
+        for row in rows:
+            named = [name for name, text in texts.items() if re.search(row.replace("_", "."), text)]
+            self.assertLessEqual(len(named), 3, (row, named))
 
     def test_circle(self):
         circle = {"shim/placer/a.c": "shim/placer/b.h", "shim/placer/b.c": "shim/placer/a.h"}

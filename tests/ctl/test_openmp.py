@@ -1,5 +1,6 @@
 """Count and waiting of both OpenMP runtimes. Waiting is judged by the kernel's CPU times."""
 
+import re
 import sys
 import tempfile
 import time
@@ -85,13 +86,13 @@ class OpenmpTest(unittest.TestCase):
         return started([f"{self.folder}/{compiler}"], env)
 
     def test_default_count_is_lowered_unseen(self):
-        self.assertEqual(self.output(ONE), ["1", "1", "2", "unset"])
+        self.assertEqual(self.output(ONE), ["1", "1", "1", "unset"])
         self.assertEqual(self.output(AUTO), ["2", "2", "2", "unset"])
 
     def test_quota_lowers_the_count_with_or_without_our_thread(self):
         with loads.quota(1) as quota:
             for env in (AUTO, AUTO | {"PLACE_SWEEP_MS": 0}):
-                self.assertEqual(self.output(env, before=quota), ["1", "1", "2", "unset"])
+                self.assertEqual(self.output(env, before=quota), ["1", "1", "1", "unset"])
 
     def test_users_count_stays(self):
         self.assertEqual(self.output(ONE | {"OMP_NUM_THREADS": 3}), ["3", "3", "2", "set"])
@@ -101,9 +102,9 @@ class OpenmpTest(unittest.TestCase):
             self.output(ONE | {"OMP_PROC_BIND": "true"}, compilers=["gcc"])[:2], ["2", "2"]
         )
 
-    def library_with(self, entry, compiler):
+    def library_with(self, entry, compiler, *more):
         library = f"{self.folder}/{entry}-{compiler}.so"
-        flags = ("-fopenmp", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-DENTRY={entry}")
+        flags = ("-fopenmp", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-DENTRY={entry}", *more)
         run([compiler, *flags, SOURCE, "-o", library])
         return library
 
@@ -115,15 +116,74 @@ class OpenmpTest(unittest.TestCase):
             self.assertEqual(run([program, library, entry], ONE).stdout, "2 2 2 2\n")
 
     def test_generated_code_gets_the_team_that_it_was_compiled_for(self):
-        for entry, expected in (
-            ("AOTInductorModelContainerRun", ["2", "2", "3"]),
-            ("PyInit_kernel", ["2", "2", "3"]),
-            ("any_other_code", ["1", "1", "3"]),
+        for entry, flags, expected in (
+            ("AOTInductorModelContainerRun", (), ["2", "2", "3"]),
+            ("PyInit_kernel", ("-DFROM_INDUCTOR",), ["2", "2", "3"]),
+            ("PyInit_kernel", (), ["1", "1", "3"]),
+            ("any_other_code", ("-DFROM_INDUCTOR",), ["1", "1", "3"]),
         ):
             for compiler in COMPILERS:
-                library = self.library_with(entry, compiler)
+                library = self.library_with(entry, compiler, *flags)
                 found = self.output(ONE, library, entry, compilers=[compiler])
                 self.assertEqual(found[:3], expected, (entry, compiler))
+
+    def test_generated_code_that_cannot_be_guarded_gets_its_count_back(self):
+        """Where two libraries define a function, only the loader knows which it would bind."""
+        entry, other = "AOTInductorModelContainerRun", f"{self.folder}/libother.so"
+        stand_in = "void GOMP_parallel(void) {}"
+        run(["sh", "-c", f"echo '{stand_in}' | gcc -shared -xc - -o {other}"])
+        library = self.library_with(entry, "gcc", "-Wl,-z,lazy,--no-as-needed", other)
+        with started([f"{self.folder}/gcc", library, entry], ONE) as process:
+            output, errors = process.communicate("\n", timeout=60)
+        self.assertEqual(output.split()[:3], ["2", "2", "3"])
+        self.assertIn("cannot guard compiled code", errors)
+
+    def test_status_has_the_count_that_the_program_reads_back(self):
+        for compiler in COMPILERS:
+            with self.subTest(compiler), self.serving(compiler, ONE) as process:
+                self.assertEqual(ask(process, "t8").split()[0], "8")
+                team = ctl_json("status", process.pid)["team"]
+                self.assertEqual((team["asked"], team["now"], team["width"]), (8, 8, 8))
+                self.assertEqual(
+                    team["levers"], {"count": "at-start", "wait": "live", "width": "none"}
+                )
+
+    def test_spin_count_of_a_hybrid_cpu_is_not_blamed_on_the_user(self):
+        """There libgomp starts with a spin count of 1. A variable gives this one the same."""
+        code = """import ctypes, os, sys
+os.environ["GOMP_SPINCOUNT"] = "1"
+library = ctypes.CDLL("libgomp.so.1")
+del os.environ["GOMP_SPINCOUNT"]
+library.GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
+print("ready", flush=True)
+sys.stdin.read()"""
+        with started([sys.executable, "-c", code], AUTO) as process:
+            read_until(process, "ready")
+            team = ctl_json("status", process.pid)["team"]
+        self.assertEqual(team["levers"]["wait"], "none")
+        self.assertIn("hybrid", team["why"])
+        self.assertNotIn("by hand", team["why"])
+
+    def alone_workers_under_a_fractional_quota_do_not_sleep_between_short_regions(self):
+        def sleeps(process):
+            workers = [t for t in cpu_times(process.pid) if t != process.pid and not is_ours(t)]
+            status = Path(f"/proc/{workers[0]}/status").read_text()
+            return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+
+        def seldom_sleeps(process):
+            before = sleeps(process)
+            regions = int(ask(process, "many").split()[0])
+            return sleeps(process) - before < regions / 50
+
+        for compiler in COMPILERS:
+            with (
+                self.subTest(compiler),
+                loads.quota(1.5) as quota,
+                started([*quota, f"{self.folder}/{compiler}"], AUTO) as process,
+            ):
+                ask(process, "busy")
+                eventually_if_idle(lambda p=process: seldom_sleeps(p), 10)
+                self.assertIn("spare the quota", ctl_json("status", process.pid)["team"]["why"])
 
     def test_waiting_is_switched_in_both_directions(self):
         for compiler in COMPILERS:

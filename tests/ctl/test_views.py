@@ -88,7 +88,9 @@ class MetricsTest(unittest.TestCase):
             self.assertEqual((seen["team_asked_threads"], seen["enabled"]), (2, 1))
             status = ctl_json("status", engine.pid)
             self.assertEqual(status["teams"], [status["team"]])
-            self.assertEqual(set(status["team"]), {"runtime", "asked", "now", "wait", "why"})
+            fields = {"runtime", "asked", "now", "width", "wait", "levers", "why"}
+            self.assertEqual(set(status["team"]), fields)
+            self.assertEqual(seen["team_width"], 1)
             eventually(lambda: "libplace: ggml has 1 of 2 threads" in ctl("top").stdout, 60)
             os.kill(engine.pid, signal.SIGSTOP)
             os.waitid(os.P_PID, engine.pid, os.WSTOPPED)

@@ -1,11 +1,12 @@
-"""`onnx_session.py python|c MODEL THREADS ENTRIES` makes a session, runs it, and prints what the
-kernel says of its workers. The places in struct OrtApi are those of onnxruntime_c_api.h."""
+"""`onnx_session.py python|c|c-async MODEL THREADS ENTRIES` runs a session, and prints what
+the kernel says of its workers. The places in struct OrtApi are those of onnxruntime_c_api.h."""
 
 import ctypes
 import importlib.util
 import json
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -70,10 +71,15 @@ def through_c():
     tensor = make(49, make(69, 0, 0), ones.ctypes.data, ones.nbytes, shape, 2, int64)
     inputs = (ctypes.c_char_p * 3)(*map(str.encode, NAMES)), (ctypes.c_void_p * 3)(*[tensor] * 3)
     output = (ctypes.c_char_p * 1)(b"last_hidden_state")
+    if api == "c-async":
+        done, result = threading.Event(), ctypes.c_void_p()
+        callback = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(lambda *_: done.set())
+        call(260, session, None, *inputs, 3, output, 1, ctypes.byref(result), callback, None)
+        assert done.wait(60) and result
     return before, lambda: make(9, session, None, *inputs, 3, output, 1), []
 
 
-before, run, read_back = {"python": through_python, "c": through_c}[api]()
+before, run, read_back = {"python": through_python, "c": through_c, "c-async": through_c}[api]()
 workers, spun = tasks() - before, []
 for _ in range(9):
     run()

@@ -30,7 +30,16 @@ class MeasureTest(unittest.TestCase):
             self.assertEqual(result.stdout, "")
 
     def test_waiting_that_is_live(self):
-        with servers.workload("wheels", "faiss", None, RUN) as server:
-            tried = searched(server)
-        self.assertEqual(tried["PLACE_THREADS"], {"auto"})
-        self.assertEqual(tried["PLACE_WAIT"], {"auto", "sleep", "off"})
+        for name in "lightgbm", "onnx":
+            with self.subTest(name), servers.workload("wheels", name, None, RUN) as server:
+                tried = searched(server)
+                result = ctl_json("ab", "--rounds", 2, "--pid", server.pid, *LOAD)
+                self.assertEqual(result["unswitched"], [])
+                self.assertEqual(tried["PLACE_THREADS"], {"auto"})
+                self.assertEqual(tried["PLACE_WAIT"], {"auto", "sleep", "off"})
+
+    def test_width_that_is_live(self):
+        with servers.workload("pytorch", "pytorch", 8, RUN) as server:
+            self.assertLessEqual({"auto", "1"}, searched(server)["PLACE_THREADS"])
+            result = ctl_json("ab", "--rounds", 2, "--pid", server.pid, *LOAD)
+            self.assertEqual(result["unswitched"], [])

@@ -12,7 +12,7 @@ import models
 import servers
 from checks import A
 from engines import HERE, program
-from support import RUN, cpu_times, ctl, ctl_json, eventually, run
+from support import RUN, cpu_times, ctl, ctl_json, eventually, eventually_if_idle, run
 
 ONE = {"PLACE_THREADS": 1}
 AFFINITIES = {"session.intra_op_thread_affinities": str(A + 1)}
@@ -46,6 +46,22 @@ def count(_):
     return onnxruntime.InferenceSession(model, options).get_session_options().intra_op_num_threads
 counts = set(concurrent.futures.ThreadPoolExecutor(4).map(count, range(200)))
 print(options.intra_op_num_threads, counts)
+"""
+SLEEPS = """
+import resource, sys, numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 2
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+other = session.get_session_options() if sys.argv[2] == "reused" else onnxruntime.SessionOptions()
+if sys.argv[2] == "own":
+    other.add_session_config_entry("session.intra_op.allow_spinning", "0")
+second = onnxruntime.InferenceSession(sys.argv[1], other)
+text = {it.name: numpy.ones((1, 16), numpy.int64) for it in session.get_inputs()}
+for _ in range(2):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+    for _ in range(50):
+        session.run(None, text)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before)
 """
 GLOBAL_POOL = """
 import onnxruntime, onnxruntime.datasets
@@ -104,6 +120,41 @@ class Sessions:
         for before in ((), ("taskset", "-c", A)):
             self.assertEqual(run([*before, *RUN, *command]).stdout, expected)
 
+    def case(self, name, before=(), env=None):
+        command = [*before, program(self.engine, "python"), HERE / "onnx_cases.py", name]
+        return run(command, env).stdout.strip()
+
+    def test_program_cannot_tell_under_a_quota_of_one_cpu(self):
+        for name, expected in {
+            "reused_buffer": "200",
+            "bad_input": self.case("bad_input"),
+            "waiting_callbacks": "True",
+            "deleted_model": "True",
+            "count_from_the_model": "2",
+            "unhashable_options": "True",
+        }.items():
+            with self.subTest(name), loads.quota(1) as quota:
+                self.assertEqual(self.case(name, (*quota, *RUN)), expected)
+
+    def test_asynchronous_run_through_the_c_api_has_the_workers_that_were_asked_for(self):
+        fitted, unfitted = 1, 7
+        self.assertEqual(len(self.session("c-async", 8, {})["masks"]), fitted + unfitted)
+
+    def test_child_that_is_forked_after_a_request_can_destroy_its_session(self):
+        self.assertEqual(self.case("fork_after_a_request", RUN), "4")
+
+    def test_python_is_untouched_while_the_levers_are_off(self):
+        off = {"PLACE_THREADS": "off", "PLACE_WAIT": "off"}
+        self.assertEqual(self.case("is_patched", RUN, off), self.case("is_patched"))
+        self.assertNotEqual(self.case("is_patched", RUN), self.case("is_patched"))
+
+    def alone_one_sessions_own_waiting_leaves_the_others_spinning(self):
+        """A worker that we spin for seldom sleeps within a run."""
+        command = [program(self.engine, "python"), "-c", SLEEPS, models.minilm()]
+        asleep = int(run([*RUN, *command, "none"], {"PLACE_WAIT": "sleep"}).stdout)
+        for other in "own", "reused":
+            eventually_if_idle(lambda o=other: int(run([*RUN, *command, o]).stdout) < asleep / 4)
+
     def test_threads_that_share_options_read_back_their_own_count(self):
         command = [*RUN, program(self.engine, "python"), "-c", SHARED]
         self.assertEqual(run(command, ONE).stdout, "2 {2}\n")
@@ -112,7 +163,7 @@ class Sessions:
         with servers.workload(self.engine, "onnx", 2, RUN) as server:
             expected = server.observe()
             for wait in ("sleep", "auto") * 5:
-                ctl("set", server.pid, f"PLACE_WAIT={wait}")
+                self.assertEqual(ctl("set", server.pid, f"PLACE_WAIT={wait}").stderr, "")
                 server.requests(time.monotonic() + 0.1)
                 self.assertEqual(server.observe(), expected)
             ctl("set", server.pid, "PLACE_WAIT=sleep")
@@ -123,7 +174,7 @@ class Sessions:
             teams = ctl_json("status", server.pid)["teams"]
             self.assertEqual(
                 [(team["runtime"], team["now"]) for team in teams],
-                [("ONNX Runtime", 1), ("OpenBLAS", 1)],
+                [("ONNX Runtime", 1), ("OpenBLAS", 2)],
             )
             self.assertRegex(server.process.stderr.read(), r"\A.*using 1 \(ONNX Runtime\)\n\Z")
 
@@ -157,6 +208,14 @@ class NewTest(Sessions, unittest.TestCase):
             eventually(lambda: not batch_threads(first))
             self.assertEqual(*(os.getpriority(os.PRIO_PROCESS, t) for t in (worker, first.pid)))
 
+    def test_count_that_is_given_as_an_entry_is_not_raised(self):
+        found = self.session("c", 0, {}, {"session.intra_op_num_threads": "1"})
+        self.assertEqual(found["masks"], [])
+
+    def test_its_own_variable_wins(self):
+        found = self.session("python", 0, ONE | {"ORT_INTRA_OP_NUM_THREADS": 3})
+        self.assertEqual(len(found["masks"]), 2)
+
     def test_session_on_the_global_pool_is_left_alone(self):
         done = run([*RUN, program(self.engine, "python"), "-c", GLOBAL_POOL], ONE)
         self.assertNotRegex(done.stderr, "ONNX Runtime|ignored")
@@ -164,3 +223,7 @@ class NewTest(Sessions, unittest.TestCase):
 
 class OldTest(Sessions, unittest.TestCase):
     engine = "onnx-old"
+
+    def test_variable_that_this_release_ignores_does_not_keep_its_count(self):
+        found = self.session("python", 0, ONE | {"ORT_INTRA_OP_NUM_THREADS": 3})
+        self.assertEqual(found["masks"], [])

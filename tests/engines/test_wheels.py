@@ -7,15 +7,12 @@ from pathlib import Path
 
 import loads
 import servers
-from checks import A, B
 from engines import program
 from support import (
     RUN,
     cpu_times,
     ctl_json,
     eventually,
-    eventually_if_idle,
-    mask_of,
     read_until,
     run,
     started,
@@ -84,20 +81,6 @@ class WheelsTest(unittest.TestCase):
             read_until(process, "ready")
             team = eventually(lambda: ctl_json("status", process.pid)["teams"])[0]
             self.assertEqual(team["wait"], "sleep")
-
-    def alone_openblas_worker_keeps_off_its_hosts_cpu_while_a_neighbour_is_there(self):
-        with servers.workload("wheels", "numpy", None, RUN) as server:
-
-            def masks_of_host_and_worker():
-                self.assertEqual(server.observe()["counts"], [2])
-                server.requests(time.monotonic() + 0.5)
-                times = cpu_times(server.pid)
-                worker = max(times.keys() - {server.pid}, key=times.get)
-                return mask_of(server.pid), mask_of(worker)
-
-            with loads.neighbour():
-                eventually(lambda: masks_of_host_and_worker() in (([A, B], [A]), ([A, B], [B])))
-            eventually_if_idle(lambda: masks_of_host_and_worker() == ([A, B], [A, B]), 60)
 
     def test_onetbb_is_limited_only_while_openvino_is_its_one_user(self):
         tbb = next(

@@ -60,7 +60,7 @@ CASE(short_lived_site_turns_heavy_at_an_exit, AUX) {
     }
 }
 
-CASE(waiting_under_the_engines_mask_is_no_evidence, "PLACE_LOG=warn") {
+CASE(waiting_under_the_engines_mask_is_no_evidence, "PLACE_AUX_CPUS=off") {
     set_mask(0, A);
     struct actor *helper = actor_start(LIGHT);
     spin_for(700);

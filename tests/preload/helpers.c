@@ -182,7 +182,7 @@ CASE(outside_pin_of_a_helper_is_kept, AUX) {
     EXPECT_KEEPS(helper->tid, A, 600);
 }
 
-CASE(switch_gives_masks_back, "PLACE_LOG=warn") {
+CASE(switch_gives_masks_back, "PLACE_AUX_CPUS=off") {
     set_mask(0, A);
     struct actor *before = actor_start(LIGHT);
     EXPECT_KEEPS(before->tid, A, 500);

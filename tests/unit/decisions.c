@@ -41,7 +41,8 @@ static struct actor *start(int site, int run) {
 }
 
 static struct actor *begin(const char *environment, int run, bool launches) {
-    const struct world *world = world_make(format("%s%s", world_cores(4, 2), nodes), environment);
+    struct world *world = world_make(format("%s%s", world_cores(4, 2), nodes), environment);
+    world->settings.places_any_program = true;
     situation = (struct situation){.settings = &world->settings,
                                    .machine = &world->machine,
                                    .plan = &world->plan,

@@ -158,6 +158,8 @@ static void add_neighbours(void) {
 
 static void add_library(const char *setting) {
     struct levers levers = runtime_table[engine.runtime].levers;
+    levers.wait = LEVER_LIVE;
+    levers.width = engine.process.has_width[engine.runtime] ? LEVER_LIVE : LEVER_NONE;
     engine.process.has_library = true;
     engine.process.library = (struct engine){
         .answer = "",
@@ -215,6 +217,28 @@ START_TEST(more_threads_than_cpus_are_a_count_that_stays_or_several_pools) {
 }
 END_TEST
 
+START_TEST(width_is_offered_whatever_count_the_program_or_its_workers_have) {
+    load(RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP, "OMP_NUM_THREADS=8");
+    engine.process.has_width[RUNTIME_PYTORCH] = true;
+    engine.workers = 2;
+    add_quota();
+    ck_assert_str_eq(diagnose(), "throttled: " RUN "; ");
+    add_library("PLACE_THREADS=off");
+    engine.workers = 1;
+    ck_assert(text_glob("*: placectl set 42 PLACE_THREADS=auto *", diagnose()));
+}
+END_TEST
+
+START_TEST(lever_that_the_library_does_not_hold_needs_a_restart) {
+    load(RUNTIME_ONNX, 0, NULL);
+    add_neighbours();
+    add_library("PLACE_WAIT=off");
+    ck_assert(text_glob("*: placectl set 42 PLACE_WAIT=auto *", diagnose()));
+    engine.process.library.teams->levers.wait = LEVER_NONE;
+    ck_assert_str_eq(diagnose(), "busy-neighbour: PLACE_WAIT=auto " RUN "; ");
+}
+END_TEST
+
 START_TEST(throttling_counts_though_few_threads_are_seen_to_wait) {
     load(RUNTIME_CTRANSLATE2, RUNTIME_GNU_OPENMP, NULL);
     add_quota();
@@ -244,6 +268,8 @@ void add_finding_tests(TCase *tests) {
                         COUNT_OF(promises));
     tcase_add_test(tests, only_a_live_lever_needs_no_restart_and_none_is_offered_twice);
     tcase_add_test(tests, more_threads_than_cpus_are_a_count_that_stays_or_several_pools);
+    tcase_add_test(tests, width_is_offered_whatever_count_the_program_or_its_workers_have);
+    tcase_add_test(tests, lever_that_the_library_does_not_hold_needs_a_restart);
     tcase_add_test(tests, throttling_counts_though_few_threads_are_seen_to_wait);
     tcase_add_test(tests, workers_share_the_quota_and_one_finding);
     tcase_add_test(tests, siblings_matter_only_beside_an_idle_core);

@@ -84,7 +84,8 @@ int main(void) {
                  {"decisions", add_decision_tests}, {"stats", add_stats_tests},
                  {"cpuset", add_cpuset_tests},      {"crowding", add_crowding_tests},
                  {"placer", add_placer_tests},      {"search", add_search_tests},
-                 {"teams", add_team_tests},         {"findings", add_finding_tests}};
+                 {"teams", add_team_tests},         {"findings", add_finding_tests},
+                 {"width", add_width_tests}};
     Suite *suite = suite_create("libplace");
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         TCase *tests = tcase_create(files[i].name);

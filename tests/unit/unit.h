@@ -13,6 +13,7 @@ void add_property_tests(TCase *tests);
 void add_decision_tests(TCase *tests);
 void add_crowding_tests(TCase *tests);
 void add_team_tests(TCase *tests);
+void add_width_tests(TCase *tests);
 void add_placer_tests(TCase *tests);
 void add_stats_tests(TCase *tests);
 void add_search_tests(TCase *tests);

@@ -174,7 +174,7 @@ void preload_default_to_auto(void) {
 void preload_remove_variables(void) {
     char **kept = environ;
     for (char **entry = environ; *entry; entry++)
-        if (!text_starts(*entry, "PLACE_"))
+        if (!settings_is_ours(*entry))
             *kept++ = *entry;
     *kept = NULL;
 }

@@ -32,7 +32,9 @@ struct process_quota quota_of(pid_t pid) {
     source.process = pid;
     source.on_read = note_file;
     source.context = &quota;
-    quota.thousandths = quota_read(&source, &quota.throttlings);
+    struct quota_counters counters;
+    quota.thousandths = quota_read(&source, &counters);
+    quota.throttlings = counters.throttlings;
     source_close(&source);
     return quota;
 }

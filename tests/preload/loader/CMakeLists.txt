@@ -15,8 +15,7 @@ target_compile_definitions(launch-hook PRIVATE LAUNCH=cudaLaunchKernel GRAPH=cud
 add_dependencies(preload-loader launch-hook)
 
 # The library's own code, with a runtime that records what it is offered.
-file(GLOB gpu ${PROJECT_SOURCE_DIR}/shim/gpu/*.[cS])
-add_library(offers MODULE offers.c ${gpu} ${PROJECT_SOURCE_DIR}/shim/hooks/opened.c
+add_library(offers MODULE offers.c ${PROJECT_SOURCE_DIR}/shim/hooks/opened.c
   ${PROJECT_SOURCE_DIR}/shim/runtimes/imports.c ${PROJECT_SOURCE_DIR}/shim/runtimes/thunks.S)
 target_compile_options(offers PRIVATE -ftls-model=initial-exec)
 target_link_libraries(offers PRIVATE placer)

@@ -1,7 +1,9 @@
-/* Stands in for the runtimes. It notes the libraries that it is offered, and puts two handlers on
- * the test plugin's launch. */
+/* Stands in for the runtimes and the GPU hooks. It notes the libraries that it is offered, and puts
+ * two handlers on the test plugin's launch. */
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
+#include "shim/gpu/pointers.h"
+#include "shim/gpu/routes.h"
 #include "shim/hooks/opened.h"
 #include "shim/runtimes/dispatch.h"
 
@@ -22,7 +24,7 @@ static void second(struct import_call *call) {
     note(call->target == launch ? "second" : "wrong target");
 }
 
-void runtimes_attach(struct importer offered) {
+void dispatch_attach(struct importer offered) {
     struct object object;
     objects_find(&object, (uintptr_t)offered.map->l_ld);
     if (strstr(objects_name(&object), "plugin") || strstr(objects_name(&object), "libcuda."))
@@ -33,13 +35,25 @@ void runtimes_attach(struct importer offered) {
         imports_intercept(offered, "cuGraphLaunch", i % 2 ? second : first);
 }
 
-void runtimes_attach_urgently(struct importer offered) {
+void dispatch_attach_urgently(struct importer offered) {
     (void)offered;
     note("urgently");
 }
 
-void runtimes_prune(void) {
+void dispatch_prune(void) {
     imports_prune();
+}
+
+bool pointers_may_be_in(void *scope) {
+    (void)scope;
+    return false;
+}
+
+void pointers_wrap_imports(struct importer object) {
+    (void)object;
+}
+
+void routes_prune(void) {
 }
 
 /* Tells of an opened library, or with NULL of an unload. True if these are the notes since the last

@@ -1,0 +1,5 @@
+add_library(place-random SHARED random_width.c $<TARGET_OBJECTS:place>)
+target_link_libraries(place-random PRIVATE placer)
+get_target_property(options place LINK_OPTIONS)
+target_link_options(place-random PRIVATE ${options} LINKER:--wrap=calls_width)
+add_dependencies(place-random place)

@@ -35,8 +35,8 @@ static void give_back(struct import_call *call) {
 }
 
 /* The last two are how extensions on PyTorch's stable interface reach its threads. */
-static const char *const count_readers[] = {GET_COUNT, INIT_COUNT, "*torch_get_num_threads",
-                                            "torch_parallel_for", NULL};
+static const char *const count_readers[] = {
+    GET_COUNT, SET_COUNT, INIT_COUNT, "*torch_get_num_threads", "torch_parallel_for", NULL};
 static struct extensions extensions = {RUNTIME_PYTORCH, .readers = count_readers,
                                        .give_back = give_back};
 

@@ -24,7 +24,7 @@ def torchrun(env):
 
 
 class PytorchTest(unittest.TestCase):
-    def test_every_thread_and_forked_worker_has_the_fitted_count(self):
+    def test_every_thread_and_forked_worker_keeps_its_count_under_a_quota(self):
         code = f"""
 def count():
     x @ x
@@ -41,7 +41,13 @@ os.wait()
 print(any("NUM_THREADS" in name for name in os.environ))
 """
         with loads.quota(1) as quota:
-            self.assertEqual(python(START + code, before=quota), ["1", "1", "1", "False"])
+            self.assertEqual(python(START + code, before=quota), ["2", "2", "2", "False"])
+
+    def test_status_has_the_count_that_the_program_has_set(self):
+        code = f"torch.set_num_threads(8)\nx @ x\nos.system('{RUN[0]} status %d' % os.getpid())"
+        with loads.quota(1) as quota:
+            shown = " ".join(python(START + code, before=quota))
+        self.assertIn("1 of the 8 threads that PyTorch asked for (under a quota of 1 CPU)", shown)
 
     def test_count_that_the_program_or_its_user_sets_stays(self):
         show = "x @ x\nprint(torch.get_num_threads())"

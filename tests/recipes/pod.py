@@ -5,7 +5,8 @@ import json
 from ship.cluster import cluster
 from support import ROOT, eventually
 
-LIMITS = {"limits": {"cpu": "2", "memory": "1Gi"}}
+# The three containers have to fit on the machine's four CPUs.
+LIMITS = {"requests": {"cpu": "1"}, "limits": {"cpu": "2", "memory": "1Gi"}}
 POD = {
     "apiVersion": "v1",
     "kind": "Pod",

@@ -15,7 +15,7 @@ A, B = use_two_cores()
 def check_main_job(program, env, while_running=lambda stub: None):
     """`program` ends with a stub engine, whose helpers have to leave its host's CPU."""
     env = env | {"PLACE_RULES": "helper:lib=stub-engine"}
-    options = ("--host-cpu", A, "--warmup-ms", 0, "--route", "none")
+    options = ("--host-cpu", A, "--warmup-ms", 0)
     with live_stub(*options, env=env, program=program) as stub:
         await_masks(dict.fromkeys(stub.tids["helper"], [B]))
         while_running(stub)

@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages strace libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go tmux gfortran
+need_packages musl-tools libc6-i386 strace libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go tmux gfortran
 # These are large, and often come from outside Debian.
 command -v node >/dev/null || need_packages nodejs
 command -v javac >/dev/null || need_packages default-jdk-headless

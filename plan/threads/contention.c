@@ -4,6 +4,8 @@
 
 /* Longer than a quota's period, and than a neighbour's pause for input. */
 #define CALM (400 * NS_PER_MS)
+/* A sibling that serves a light load is seen at work only now and then. */
+#define SIBLINGS_REMEMBERED (2000 * NS_PER_MS)
 #define TRIAL (1000 * NS_PER_MS)
 /* The scheduler itself may leave two spinning threads on one CPU for a window or two. */
 enum { WINDOWS_BEFORE_SLEEP = 4, BACK_OFF_LIMIT = 4 };
@@ -49,6 +51,8 @@ void contention_observe(struct contention *contention, const struct crowding_win
     /* With an engine for each CPU, a worker can only take time from a host. Beside any other
      * neighbour, to defer would give up the worker's share. */
     contention->defers = beside_engine && window->engines >= window->cpus;
+    contention->siblings_left =
+        beside_engine ? SIBLINGS_REMEMBERED : MAX(0, contention->siblings_left - window->span);
     bool has_room = crowding_has_room(window);
     bool contended = is_contended(contention, window, spins_briefly);
     contention->rest = contended ? 0 : next_rest(contention->rest, window);

@@ -78,7 +78,8 @@ static const char *explain_waiting(const struct situation *situation,
         return decision->sets_waiting ? pool->why_waiting_stays : NULL;
     if (!idling_is_sleep(idling))
         return idling == IDLE_SPINS_BRIEFLY ? "spins briefly" : NULL;
-    if (idling == IDLE_SPINS_BARELY)
+    if (idling == IDLE_SPINS_BARELY &&
+        (decision->spares_quota || pool->levers.wait == LEVER_AT_START))
         return "sleeps to spare the quota";
     if (pool->levers.wait == LEVER_AT_START || situation->settings->wait == WAIT_SLEEP)
         return "sleeps under PLACE_WAIT=sleep";

@@ -42,8 +42,7 @@ struct runtime {
     const char *keeps_openmp_default;
 
     enum default_size default_size;
-    bool fits_requests; /* a count that the program asks for is lowered too, and not only a default
-                         */
+    bool fits_requests; /* not only its default is lowered, but also a count that is asked for */
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */
     bool is_openmp, is_blas;

@@ -12,7 +12,7 @@ enum idling {
     IDLE_SPINS_BRIEFLY, /* across the gaps within a request, but not across those between two */
     IDLE_SPINS_BARELY,  /* only for about as long as it takes to sleep and to be woken */
     IDLE_SLEEPS,
-    IDLE_DEFERS, /* it sleeps, and when it is woken it lets whoever runs finish their turn */
+    IDLE_DEFERS, /* it sleeps, and when it is woken it comes late, so that the host does the work */
     IDLING_COUNT
 };
 
@@ -48,6 +48,7 @@ struct teams {
     struct crowding crowding;
     struct contention contention;
     int64_t computing_left; /* they count as computing for this much longer */
+    int64_t serving_left;   /* the same for having any work, however light */
     int64_t crowded_for;    /* with no lever to answer it */
     int count_to_advise;
 };

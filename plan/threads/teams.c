@@ -27,6 +27,8 @@ void teams_observe_load(struct teams *teams, const struct crowding_window *windo
     bool computing =
         crowding_is_parallel(window) || (teams->crowding.budget && window->hosts > 0.2);
     teams->computing_left = computing ? PAUSE : count_down(teams->computing_left, window->span);
+    teams->serving_left =
+        computing || window->hosts > 0.02 ? PAUSE : count_down(teams->serving_left, window->span);
     double weight = MIN(1, 2 * (double)window->span / PAUSE);
     bool spins_briefly = false;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
@@ -122,7 +124,7 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     decision->resizes = has_width && decision->follows_load;
     bool can_sleep = decision->sets_waiting && decision->on_cpu &&
                      team_pool_of(teams, decision->busiest)->levers.wait == LEVER_LIVE;
-    decision->counts_peers = teams->computing_left && (decision->resizes || can_sleep);
+    decision->counts_peers = teams->serving_left && (decision->resizes || can_sleep);
     bool has_own_cpus = team_size(&teams->of[decision->busiest]) > 1 && !teams->crowding.budget;
     decision->suits_pins = teams->computing_left && has_own_cpus && !teams->crowded_for &&
                            teams->crowding.crowded_windows < 2 &&

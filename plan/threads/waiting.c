@@ -43,6 +43,10 @@ static enum idling choose_idling(const struct team_decision *decision,
         return contention->sleeps && contention->cpus_are_full ? IDLE_SLEEPS : IDLE_SPINS_BARELY;
     if (contention->sleeps)
         return IDLE_SLEEPS;
+    /* A sibling's request may come at any moment, and take the CPU of one of our threads. The
+     * others would then spin for it until their turn is over. */
+    if (contention->siblings_left && !runtime_table[decision->busiest].never_spins_long)
+        return IDLE_SPINS_BARELY;
     /* A long spin would run on into the pauses, which alone keep some teams within their quota. */
     return contention->rest > 0.2 || over_quota ? IDLE_SPINS_BRIEFLY : IDLE_SPINS;
 }

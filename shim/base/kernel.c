@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -75,7 +74,6 @@ void kernel_probe_filter(void) {
     if (!child) {
         KERNEL(SYS_prctl, PR_SET_DUMPABLE, 0);
         KERNEL(SYS_sched_setaffinity, 0, 0, NULL);
-        kernel_swap_policy(SCHED_OTHER, SCHED_OTHER);
         KERNEL(SYS_exit, 0);
     }
     if (child > 0)
@@ -86,9 +84,4 @@ void kernel_probe_filter(void) {
 
 long kernel_set_mask(pid_t tid, size_t size, const void *mask) {
     return scheduling_kills ? -EPERM : KERNEL(SYS_sched_setaffinity, tid, size, mask);
-}
-
-bool kernel_swap_policy(int from, int to) {
-    return !scheduling_kills && KERNEL(SYS_sched_getscheduler, 0) == from &&
-           !KERNEL(SYS_sched_setscheduler, 0, to, &(struct sched_param){0});
 }

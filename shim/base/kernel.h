@@ -20,9 +20,7 @@ pid_t kernel_tid_of(pthread_t handle);
 void kernel_nap(int64_t nanoseconds);
 /* Whether the 32-bit word at an address can be read, and is not 0. */
 bool kernel_is_nonzero(uintptr_t address);
-/* If there is a seccomp filter, finds out in a child whether it kills for the two calls below. If
- * so, they fail from then on. */
+/* If there is a seccomp filter, finds out in a child whether it kills for setting a mask. If so,
+ * kernel_set_mask fails from then on. */
 void kernel_probe_filter(void);
 long kernel_set_mask(pid_t tid, size_t size, const void *mask);
-/* Gives the calling thread the scheduling policy `to`, if it has `from`. Its nice value stays. */
-bool kernel_swap_policy(int from, int to);

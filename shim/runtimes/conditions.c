@@ -11,6 +11,7 @@
 
 /* Longer than the serial work between two operators, and short beside a pause between requests. */
 #define SPIN (NS_PER_MS / 5)
+#define DEFERRAL (2 * NS_PER_MS)
 /* A worker's variable is notified again and again in quick succession. No other is spun on. */
 #define QUICK (10 * NS_PER_MS)
 enum { QUICK_NOTICES = 32, SLOT_COUNT = 1021 };
@@ -70,19 +71,21 @@ static pthread_cond_t *_Atomic *list_sleeper(pthread_cond_t *condition) {
     return NULL;
 }
 
-/* A thread that is woken under SCHED_BATCH preempts nobody, and the caller of a run takes back the
- * work that no worker has begun. The thread has that policy only while it sleeps, so no code of the
- * program's sees it or passes it on. */
 static void sleep_listed(pthread_cond_t *condition, void *lock) {
     __typeof__(&sleep_listed) real = (__typeof__(real))imports_wrapped();
-    bool defers =
-        team_idling(runtime) == IDLE_DEFERS && kernel_swap_policy(SCHED_OTHER, SCHED_BATCH);
     pthread_cond_t *_Atomic *place = list_sleeper(condition);
     real(condition, lock);
     if (place)
         *place = NULL;
-    if (defers)
-        kernel_swap_policy(SCHED_BATCH, SCHED_OTHER);
+}
+
+/* The caller of a run takes back the work that no worker has begun. So a worker that is late leaves
+ * the run to its caller, as if the pool had one thread, and it is not woken again meanwhile. */
+static void sleep_and_defer(pthread_cond_t *condition, pthread_mutex_t *const *lock) {
+    sleep_listed(condition, (void *)lock);
+    pthread_mutex_unlock(*lock);
+    kernel_nap(DEFERRAL);
+    pthread_mutex_lock(*lock);
 }
 
 /* A forked child does not have the sleepers, but its copies of their variables still count them, so
@@ -102,10 +105,14 @@ static void before_wait(struct import_call *call) {
     if (!local.is_labelled)
         return;
     const struct slot *slot = slot_of(call->arguments[0]);
-    bool spins = team_idling(runtime) <= IDLE_SPINS_BARELY &&
-                 slot->condition == call->arguments[0] && slot->streak >= QUICK_NOTICES &&
-                 slot->notified_at != spun_after;
-    call->wrapper = spins ? (void *)spin : (void *)sleep_listed;
+    bool is_worker = slot->condition == call->arguments[0] && slot->streak >= QUICK_NOTICES;
+    enum idling idling = team_idling(runtime);
+    if (is_worker && idling == IDLE_DEFERS)
+        call->wrapper = (void *)sleep_and_defer;
+    else if (is_worker && idling <= IDLE_SPINS_BARELY && slot->notified_at != spun_after)
+        call->wrapper = (void *)spin;
+    else
+        call->wrapper = (void *)sleep_listed;
 }
 
 bool conditions_attach(enum runtime_id id, struct importer importer) {

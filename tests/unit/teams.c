@@ -246,12 +246,22 @@ START_TEST(light_load_after_a_peak_spins_briefly) {
     begin("", AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
     share(100, 2, 1, 1, 1);
-    ck_assert_int_ge(share(10, 2, 0.05, 0, 0.05), 5);
+    share(10, 2, 0.05, 0, 0.05);
+    ck_assert(!teams.contention.sleeps);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BARELY);
+    ck_assert_int_ge(share(30, 1, 0.05, 0, 0), 10);
     ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BRIEFLY);
     share(1, 1, 2, 0, 0);
     ck_assert_int_eq(decision.teams.idling, IDLE_SPINS);
     share(10, 1, 0.2, 0, 1);
     ck_assert_int_eq(decision.teams.idling, IDLE_SPINS);
+}
+END_TEST
+
+START_TEST(brief_spin_stays_beside_a_sibling_with_little_work) {
+    begin("", AUTO);
+    start(RUNTIME_ONNX, 0);
+    ck_assert_int_eq(share(30, 2, 0.05, 0, 0.05), 30);
 }
 END_TEST
 
@@ -309,6 +319,7 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, full_cpus_are_no_calm);
     tcase_add_test(tests, light_load_after_a_peak_spins_briefly);
     tcase_add_test(tests, light_load_that_fits_the_quota_spins_briefly);
+    tcase_add_test(tests, brief_spin_stays_beside_a_sibling_with_little_work);
     tcase_add_test(tests, two_busy_pools_sleep);
     tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
 }

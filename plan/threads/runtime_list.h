@@ -67,6 +67,13 @@ RUNTIME(TENSORFLOW, variables, "TensorFlow",
     .variables = {"TF_NUM_INTRAOP_THREADS"},
     .count_by_hand = "TF_NUM_INTRAOP_THREADS")
 
+/* Arrow has a pool of its own, though it reads OpenMP's variable. */
+RUNTIME(ARROW, variables, "Apache Arrow",
+    .files = {"libarrow.so*"},
+    .levers = {.count = LEVER_AT_START},
+    .variables = {"OMP_NUM_THREADS"},
+    .count_by_hand = "OMP_NUM_THREADS or pyarrow.set_cpu_count")
+
 RUNTIME(TBB, no, "oneTBB",
     .files = {"libtbb[.-]*"},
     .starts_pool = true,

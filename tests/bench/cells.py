@@ -54,6 +54,7 @@ ROWS = {
     "xgboost": python("XGBoost", "wheels", "xgboost"),
     "lightgbm": python("LightGBM", "wheels", "lightgbm"),
     "sklearn": python("scikit-learn", "wheels", "sklearn"),
+    "arrow": python("Apache Arrow", "wheels", "arrow", can_wait_passively=False),
     "numpy": python("numpy", "wheels", "numpy"),
     "numpy-mkl": python("numpy on MKL", "pytorch", "numpy"),
     "scipy": python("numpy, then scipy", "wheels", "scipy"),

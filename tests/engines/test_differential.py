@@ -192,5 +192,9 @@ class SklearnTest(Differential, Pair):
     NAME = "sklearn"
 
 
+class ArrowTest(Settable, Pair):
+    NAME = "arrow"
+
+
 class ScipyTest(Differential, Pair):
     NAME = "scipy"

@@ -18,7 +18,7 @@ from support import (
     started,
 )
 
-DEFAULTS = ("numpy", "scipy", "openvino", "ctranslate2", "faiss", "lightgbm")
+DEFAULTS = ("numpy", "scipy", "openvino", "ctranslate2", "faiss", "lightgbm", "arrow")
 UPPER_BOUNDS = ("openvino", "ctranslate2")
 TBB = """
 import ctypes, sys

@@ -140,6 +140,18 @@ def sklearn(threads: int) -> Program:
     return lambda: model.kneighbors(rows[:1024])[1], pools(threads)
 
 
+def arrow(threads: int) -> Program:
+    """Parses 3 MB of CSV, in blocks that its pool shares out."""
+    import pyarrow.csv
+
+    if threads:
+        pyarrow.set_cpu_count(threads)
+    lines = (",".join(map(str, row)) for row in normal((20000, 16)))
+    text = pyarrow.py_buffer("\n".join(lines).encode())
+    options = pyarrow.csv.ReadOptions(block_size=1 << 17, autogenerate_column_names=True)
+    return lambda: pyarrow.csv.read_csv(text, options)[0].to_numpy(), lambda: [pyarrow.cpu_count()]
+
+
 def import_torch(threads: int) -> Any:
     import torch
 
@@ -266,6 +278,7 @@ WORKLOADS = {
     "xgboost": xgboost,
     "lightgbm": lightgbm,
     "sklearn": sklearn,
+    "arrow": arrow,
     "pytorch": pytorch,
     "pytorch-compiled": partial(pytorch, compiled=True),
     "pytorch-tiny": tiny_operations,

@@ -21,6 +21,8 @@ static int64_t take_field(struct fields *fields, int number) {
 }
 
 /* The name may hold anything, brackets too, so it ends at the last one. */
+enum { TASK_FLAG_EXITING = 4 }; /* PF_EXITING in the kernel's sched.h */
+
 bool procfs_stat(const char *stat, struct task_stat *out) {
     const char *open = strchr(stat, '('), *close = strrchr(stat, ')');
     if (!open || !close || close < open)
@@ -30,6 +32,7 @@ bool procfs_stat(const char *stat, struct task_stat *out) {
     struct fields fields = {text_skip_space(close + 1), 3};
     out->state = *fields.at;
     out->parent = take_field(&fields, 4);
+    out->is_exiting = take_field(&fields, 9) & TASK_FLAG_EXITING;
     out->major_faults = take_field(&fields, 12);
     out->ticks = take_field(&fields, 14);
     out->ticks += take_field(&fields, 15);

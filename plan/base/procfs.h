@@ -11,6 +11,7 @@ char *procfs_field(char *status, const char *name);
 struct task_stat {
     char name[THREAD_NAME_SIZE];
     char state;
+    bool is_exiting; /* it is in the kernel for good, though it may still be runnable */
     int64_t parent, major_faults;
     int64_t ticks, children_ticks; /* of CPU time; the children's once they have been waited for */
     int64_t started;               /* in clock ticks since boot */

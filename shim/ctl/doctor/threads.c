@@ -35,8 +35,10 @@ void threads_sample(struct thread_samples *samples, pid_t pid) {
         thread->run = task->run - thread->first_run;
         thread->wait = task->wait - thread->first_wait;
         thread->sleeps = task->sleeps - thread->first_sleeps;
-        thread->runnable_on[samples->samples] =
-            (int16_t)(task->state == 'R' ? task->last_cpu + 1 : 0);
+        /* A worker that ends wakes its host, which takes its CPU and starts the next worker. The
+         * old one then stays in the run queue for a whole time slice, with nothing left to do. */
+        bool has_work = task->state == 'R' && !task->is_exiting;
+        thread->runnable_on[samples->samples] = (int16_t)(has_work ? task->last_cpu + 1 : 0);
         cpuset_copy(&thread->cpus, &task->cpus);
     }
     samples->samples++;

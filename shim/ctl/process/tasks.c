@@ -55,6 +55,7 @@ bool tasks_read(struct task *task, pid_t pid, pid_t tid) {
     parse_status(task, content);
     memcpy(task->name, stat.name, sizeof task->name);
     task->state = stat.state;
+    task->is_exiting = stat.is_exiting;
     task->last_cpu = stat.cpu;
     if ((content = read_file(pid, tid, "schedstat")))
         procfs_schedstat(content, &task->run, &task->wait);

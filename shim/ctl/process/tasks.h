@@ -11,6 +11,7 @@ struct task {
     pid_t process;
     uid_t user;
     char state, name[THREAD_NAME_SIZE];
+    bool is_exiting;
     int last_cpu;
     int64_t preemptions, sleeps, run, wait;
     struct cpuset cpus;

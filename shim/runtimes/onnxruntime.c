@@ -126,7 +126,8 @@ static struct known {
     atomic_bool lock;
     struct contents {
         int count, applied; /* the program's count, and the one that the object holds now */
-        bool is_lowered, keeps_count, has_waiting, was_used, has_our_entry;
+        bool is_lowered, keeps_count, has_waiting, was_used;
+        const char *our_key; /* of the entry that we have added, if any */
     } holds;
 } known[OPTIONS_LIMIT];
 
@@ -203,8 +204,9 @@ static struct contents complete(struct known *it, bool keeps_count) {
         succeeded(call(SET_COUNT, it->options, (void *)(intptr_t)choice.threads, NULL));
     holds->applied = choice.threads;
     holds->is_lowered = choice.is_lowered;
-    if (!holds->was_used && choice.key)
-        holds->has_our_entry = succeeded(call(ADD_ENTRY, it->options, choice.key, choice.value));
+    if (!holds->was_used && choice.key &&
+        succeeded(call(ADD_ENTRY, it->options, choice.key, choice.value)))
+        holds->our_key = choice.key;
     holds->was_used = true;
     struct contents contents = *holds;
     it->lock = false;
@@ -212,15 +214,16 @@ static struct contents complete(struct known *it, bool keeps_count) {
 }
 
 /* Asynchronous runs and their callbacks take place on the pool's workers, and a program may rely on
- * how many those are. So for a session that we have fitted, they go to a second one, which is made
- * at the first such run from the same file, with the count that was asked for. */
+ * how many those are, and on idle ones spinning. So for a session that we have changed, they go to
+ * a second one, which is made at the first such run from the same file, as the program asked for
+ * it. */
 static struct fitted_session {
     void *_Atomic session;
     atomic_bool lock;
     void *env, *options, *unfitted;
     char *path;
     struct stat file;
-    bool has_our_entry;
+    const char *our_key;
 } fitted_sessions[SESSION_LIMIT];
 
 static struct fitted_session *find_fitted(const void *session) {
@@ -238,7 +241,7 @@ static void remember_fitted(void *session, void *env, const char *path, void *op
             continue;
         it->env = env;
         it->options = it->unfitted = NULL;
-        it->has_our_entry = contents.has_our_entry;
+        it->our_key = contents.has_waiting ? NULL : contents.our_key;
         it->path = realpath(path, NULL);
         if (it->path && !stat(it->path, &it->file) &&
             succeeded(call(CLONE_OPTIONS, options, &it->options, NULL))) {
@@ -254,9 +257,10 @@ static void make_unfitted(struct fitted_session *it) {
     if (!it->options || stat(it->path, &now) || now.st_ino != it->file.st_ino ||
         memcmp(&now.st_mtim, &it->file.st_mtim, sizeof now.st_mtim) != 0)
         return;
-    conditions_adopt_new_threads(it->has_our_entry);
+    if (it->our_key) /* each of our entries is a switch, which this sets back to its default */
+        succeeded(call(ADD_ENTRY, it->options, it->our_key,
+                       strcmp(it->our_key, ALLOW_SPINNING) ? "0" : "1"));
     succeeded(api[CREATE_SESSION](it->env, it->path, it->options, &it->unfitted, NULL, NULL));
-    conditions_adopt_new_threads(false);
     call(RELEASE_OPTIONS, it->options, NULL, NULL);
     it->options = NULL;
 }
@@ -305,7 +309,7 @@ static void *create_session(int function, void **arguments, int options_at, cons
     void *status = api[function](arguments[0], arguments[1], arguments[2], arguments[3],
                                  arguments[4], arguments[5]);
     conditions_adopt_new_threads(false);
-    if (!status && has_async && path && contents.is_lowered)
+    if (!status && has_async && path && (contents.is_lowered || contents.our_key))
         remember_fitted(*session, arguments[0], path, arguments[options_at], contents);
     release_options(own);
     return status;

@@ -26,6 +26,7 @@ SPIN_TIME = "session.intra_op.spin_duration_us"
 STOP_SPINNING = "session.force_spinning_stop"
 # An entry cannot be removed, and is copied with the options. So this one says which entry is ours.
 OUR_ENTRY = "libplace.entry"
+MANY_FILES = 128
 
 
 def entry(options: Any, key: str) -> str | None:
@@ -41,6 +42,18 @@ def has_own_waiting(options: Any) -> bool:
     return any(value is not None and f"{key}={value}" != ours for key, value in found.items())
 
 
+def has_our_waiting(options: Any) -> bool:
+    key, _, value = (entry(options, OUR_ENTRY) or "").partition("=")
+    return bool(key) and entry(options, key) == value
+
+
+def undo_our_waiting(options: Any) -> None:
+    """Our entry is a switch, which is set back. The runtime logs a warning when that happens."""
+    if has_our_waiting(options):
+        key, _, value = str(entry(options, OUR_ENTRY)).partition("=")
+        options.add_session_config_entry(key, str(1 - int(value)))
+
+
 def must_keep_count(options: Any, reads_model_config: bool) -> bool:
     """A list of affinities has to match the count, and a model's own settings replace the options.
     In the other two cases, a second session for asynchronous runs would not be like the first."""
@@ -53,13 +66,17 @@ def must_keep_count(options: Any, reads_model_config: bool) -> bool:
 
 
 class ModelFile:
-    """Keeps a model's file open, since the program may delete it once it has its session."""
+    """Keeps a model's file open, since the program may delete it once it has its session. A program
+    that has many files open might run short, so there only the path is kept."""
 
     def __init__(self, path: str) -> None:
         self.path = os.path.abspath(path)
         self.fd = os.open(path, os.O_RDONLY)
         self.status = os.fstat(self.fd)
-        weakref.finalize(self, self.close, self.fd, self.status).atexit = False
+        if self.fd < MANY_FILES:
+            weakref.finalize(self, self.close, self.fd, self.status)
+        else:
+            os.close(self.fd)
 
     @staticmethod
     def is_same(file: int | str, status: os.stat_result) -> bool:
@@ -88,7 +105,7 @@ class Fitted:
 
     def __init__(self, asked: int, options: Any) -> None:
         self.asked, self.options = asked, options
-        self.model: Any = None  # its file or its bytes, if the count is lower than it would be
+        self.model: Any = None  # its file or its bytes, if its pool is not the one asked for
         self.initialization: tuple[Any, ...] = ()
         self.unfitted: Any = None
 
@@ -109,7 +126,7 @@ class Sessions:
         self.lock = _thread.RLock()
 
     def make(self, session: Any, options: Any, keeps_count: bool, *model: Any) -> bool:
-        """Constructs the session, and returns whether its pool has fewer threads than it would."""
+        """Constructs the session, and returns whether its pool differs from the one asked for."""
         asked = options.intra_op_num_threads
         version = getattr(sys.modules["onnxruntime"], "__version__", "")
         choice = self.choose(asked, keeps_count, has_own_waiting(options), version)
@@ -123,18 +140,18 @@ class Sessions:
         finally:
             self.finish()
             options.intra_op_num_threads = asked
-        return is_lowered
+        return is_lowered or has_our_waiting(options)
 
     def make_fitted(self, session: Any, options: Any, *arguments: Any) -> None:
         model, is_file, reads_model_config = arguments
         keeps_count = must_keep_count(options, reads_model_config)
         with self.lock:
-            is_lowered = self.make(session, options, keeps_count, *arguments)
+            differs = self.make(session, options, keeps_count, *arguments)
             if keeps_count:
                 return
             fitted = self.fitted[session] = Fitted(options.intra_op_num_threads, options)
         try:
-            if is_lowered:
+            if differs:
                 fitted.model = ModelFile(os.fsdecode(model)) if is_file else model
         except OSError:
             pass
@@ -149,7 +166,8 @@ class Sessions:
 
         def make_with(options: Any) -> Any:
             unfitted = self.cls.__new__(self.cls)
-            self.make(unfitted, options, True, model, is_file, False)
+            undo_our_waiting(options)
+            self.construct(unfitted, options, model, is_file, False)
             self.initialize(unfitted, *fitted.initialization)
             return unfitted
 
@@ -160,8 +178,9 @@ class Sessions:
 
     def for_asynchronous_runs(self, session: Any) -> Any:
         """Asynchronous runs and their callbacks take place on the pool's workers, and a program may
-        rely on how many those are. So they go to a second session, which has the count that was
-        asked for. If that cannot be made, the first has to do."""
+        rely on how many those are, and on idle ones spinning: only then do they take over a run
+        that is queued behind a callback. So these runs go to a second session, which is as the
+        program asked for it. If that cannot be made, the first has to do."""
         fitted = self.fitted.get(session)
         if not fitted or fitted.model is None:
             return session

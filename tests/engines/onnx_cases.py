@@ -61,32 +61,29 @@ def bad_input():
     return "no error"
 
 
-def callbacks_meet(model, count=2):
-    """Each callback waits for the others, which takes a worker for each."""
-    barrier, met = threading.Barrier(count), queue.Queue()
+def callbacks_meet(model):
+    """A callback waits for another run. That takes a second worker, and since the run may be queued
+    for the one that waits, the second has to be spinning, so that it takes the run over."""
+    results = queue.Queue()
 
-    def meet(*_):
-        try:
-            met.put(barrier.wait(5) >= 0)
-        except threading.BrokenBarrierError:
-            met.put(False)
+    def outer(*_):
+        inner = threading.Event()
+        model.run_async(None, ONES, lambda *_: inner.set(), None)
+        results.put(inner.wait(5))
 
-    model.run_async(None, ONES, lambda *_: met.put(True), None)
-    met.get(timeout=30)
-    for left in range(count):
-        model.run_async(None, ONES, meet, None)
-        while barrier.n_waiting == left and met.empty():
-            time.sleep(0.01)
-    return all(met.get(timeout=30) for _ in range(count))
+    model.run_async(None, ONES, outer, None)
+    met = results.get(timeout=30)
+    time.sleep(0.1)  # a session that is destroyed while a callback is ending waits for ever
+    return met
 
 
 def waiting_callbacks():
-    return callbacks_meet(session(threads=16))
+    return all(callbacks_meet(session(threads=3)) for _ in range(6))
 
 
 def deleted_model():
     with tempfile.TemporaryDirectory() as folder:
-        model = session(shutil.copy(SQUARE, folder), 16)
+        model = session(shutil.copy(SQUARE, folder), 3)
     return callbacks_meet(model)
 
 

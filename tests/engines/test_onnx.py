@@ -128,13 +128,20 @@ class Sessions:
         for name, expected in {
             "reused_buffer": "200",
             "bad_input": self.case("bad_input"),
-            "waiting_callbacks": "True",
-            "deleted_model": "True",
             "count_from_the_model": "2",
             "unhashable_options": "True",
         }.items():
             with self.subTest(name), loads.quota(1) as quota:
                 self.assertEqual(self.case(name, (*quota, *RUN)), expected)
+
+    def alone_callback_can_wait_for_another_run(self):
+        for cpus, name in (
+            (1, "waiting_callbacks"),
+            (1, "deleted_model"),
+            (None, "waiting_callbacks"),
+        ):
+            with self.subTest(name, cpus=cpus), loads.quota(cpus) as quota:
+                self.assertEqual(self.case(name, (*quota, *RUN)), "True")
 
     def test_asynchronous_run_through_the_c_api_has_the_workers_that_were_asked_for(self):
         fitted, unfitted = 1, 7

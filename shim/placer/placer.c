@@ -240,9 +240,10 @@ void placer_add_started(struct placer *placer, struct record *record, struct sit
 bool placer_wake_elsewhere(struct placer *placer, struct record *record,
                            void (*wake)(struct record *)) {
     struct affinities *all = &placer->affinities;
+    if (!decide_starts_elsewhere(&placer->decision, &record->thread))
+        return false;
     cpuset_copy(&placer->scratch, &record->kernel.applied_mask);
-    if (!decide_starts_elsewhere(&placer->decision, &record->thread) ||
-        !affinity_is_intact(all, record) ||
+    if (!affinity_is_intact(all, record) ||
         !affinity_leave_cpu(all, record, &placer->scratch, sched_getcpu()))
         return false;
     wake(record);

@@ -41,16 +41,26 @@ static bool guard(struct extensions *extensions, struct importer importer) {
     if (!objects_find(&object, (uintptr_t)importer.map->l_ld))
         return true;
     bool is_extension = adapter_needs(&object, extensions->id);
-    if ((!is_extension && !got_visit(importer, NULL, uses_count, extensions)) ||
-        is_own(extensions, &object))
+    bool has_imports = is_extension || got_slot(importer, "PyGILState_Ensure") ||
+                       got_visit(importer, NULL, uses_count, extensions);
+    if (!has_imports || is_own(extensions, &object))
         return true;
     struct guarding guarding = {.extensions = extensions};
     got_visit(importer, NULL, guard_slot, &guarding);
-    return !guarding.failed && (!is_extension || nogil_follow(importer));
+    return !guarding.failed &&
+           (is_extension ? nogil_follow(importer) : nogil_follow_callbacks(importer));
+}
+
+bool extensions_guard(struct extensions *extensions, struct importer importer) {
+    bool is_guarded = guard(extensions, importer);
+    if (!is_guarded)
+        team_drop_width(extensions->id);
+    return is_guarded;
 }
 
 struct search {
     const struct link_map *after, *found;
+    uintptr_t identity;
     bool is_next;
     char path[PATH_LIMIT];
 };
@@ -64,6 +74,7 @@ static bool find_next(const struct object *object, void *context) {
     struct text path = TEXT(search->path);
     text_add(&path, "%s", object->path);
     search->found = object->map;
+    search->identity = (uintptr_t)object->dynamic;
     return true;
 }
 
@@ -71,6 +82,7 @@ static bool find_next(const struct object *object, void *context) {
  * only for one whose loading has failed, and which is gone again. */
 static bool guard_new_objects(struct extensions *extensions, const struct link_map *last,
                               unsigned generation) {
+    uintptr_t last_identity = extensions->last_identity;
     for (;;) {
         struct search search = {.after = last};
         objects_walk(find_next, &search);
@@ -81,27 +93,32 @@ static bool guard_new_objects(struct extensions *extensions, const struct link_m
             continue;
         }
         void *handle = dlopen(*search.path ? search.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
-        bool is_guarded = !handle || guard(extensions, (struct importer){search.found, handle});
+        bool is_guarded =
+            !handle || extensions_guard(extensions, (struct importer){search.found, handle});
         if (handle)
             REAL(dlclose)(handle);
         if (!is_guarded)
             return false;
         last = search.found;
+        last_identity = search.identity;
     }
     dlerror();
+    extensions->last_identity = last_identity;
     extensions->last = last;
     extensions->generation = generation;
     return true;
 }
 
+/* libc unloads some objects without dlclose, which the generation does not show. And a child that
+ * was forked during a dlopen has a half-loaded object for good, which must not be opened again. */
 bool extensions_guard_all(struct extensions *extensions) {
     objects_begin_reading();
     unsigned generation = objects_generation();
-    const struct link_map *last = extensions->generation == generation ? extensions->last : NULL;
+    uintptr_t identity = extensions->last_identity;
+    bool is_there = extensions->generation == generation && objects_identity(identity) == identity;
+    const struct link_map *last = is_there ? extensions->last : NULL;
     bool is_current = last && !last->l_next;
     objects_end_reading();
-    if (is_current || guard_new_objects(extensions, last, generation))
-        return true;
-    team_drop_width(extensions->id);
-    return false;
+    return is_current ||
+           (_r_debug.r_state == RT_CONSISTENT && guard_new_objects(extensions, last, generation));
 }

@@ -15,14 +15,18 @@ struct extensions {
     const char *const *readers; /* globs for the runtime's own functions that use the count */
     import_handler *give_back;  /* has to call nogil_give_back(id) */
 
-    /* The last object in the loader's list when all had been guarded, and objects_generation()
-     * then.
-     */
+    /* When all had been guarded: the last object in the loader's list, where its dynamic section
+     * lay, and objects_generation(). */
     const struct link_map *_Atomic last;
+    _Atomic uintptr_t last_identity;
     atomic_uint generation;
 };
 
+/* Guards one object that is fully loaded. If that cannot be done, the runtime loses its width, and
+ * the result is false. */
+bool extensions_guard(struct extensions *extensions, struct importer importer);
 /* Guards every object that has been loaded since the last time. A library may be opened without
- * anything being looked up in it, so we cannot wait to be told of it. If one cannot be guarded, the
- * runtime loses its width, and the result is false. When nothing is new, this takes no lock. */
+ * anything being looked up in it, so we cannot wait to be told of it. The result is false if no
+ * call may be narrowed now. When nothing is new, this takes no lock. Never call it for a
+ * constructor, since it would run the constructors of other objects out of their order. */
 bool extensions_guard_all(struct extensions *extensions);

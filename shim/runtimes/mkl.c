@@ -11,8 +11,11 @@
 /* The values that MKL_CBWR_Get takes and gives, as in mkl_types.h. */
 enum { CBWR_BRANCH = 1, CBWR_BRANCH_OFF = 1 };
 
+/* A program may give this part of MKL a count of its own, which the local count would override. */
+enum { BLAS_DOMAIN = 1 };
+
 static struct library {
-    int (*get_count)(void), (*set_count)(int), (*get_branch)(int);
+    int (*get_count)(void), (*set_count)(int), (*get_branch)(int), (*get_domain_count)(int);
     _Atomic uintptr_t low, high; /* of its code */
 } libraries[4];
 
@@ -27,7 +30,7 @@ static uintptr_t call_routine(BLAS_PARAMETERS) {
     blas_routine *routine = (blas_routine *)imports_wrapped();
     const struct library *library = library_of((void *)routine);
     int count = library->get_count();
-    if (count <= 1) {
+    if (count <= 1 || library->get_domain_count(BLAS_DOMAIN) != count) {
         team_report_count(RUNTIME_MKL, count);
         return routine(BLAS_ARGUMENTS);
     }
@@ -59,8 +62,9 @@ static void attach(const struct loaded *own) {
     struct object code;
     void *get = objects_symbol(&own->object, GET_COUNT),
          *set = objects_symbol(&own->object, SET_COUNT),
-         *get_branch = objects_symbol(&own->object, "MKL_CBWR_Get");
-    if (!get || !set || !get_branch || !objects_find(&code, (uintptr_t)get) ||
+         *get_branch = objects_symbol(&own->object, "MKL_CBWR_Get"),
+         *get_domain = objects_symbol(&own->object, "MKL_Domain_Get_Max_Threads");
+    if (!get || !set || !get_branch || !get_domain || !objects_find(&code, (uintptr_t)get) ||
         !adapter_keep_loaded(&own->object))
         return;
     size_t index = used++;
@@ -69,6 +73,7 @@ static void attach(const struct loaded *own) {
     libraries[index].get_count = (int (*)(void))get;
     libraries[index].set_count = (int (*)(int))set;
     libraries[index].get_branch = (int (*)(int))get_branch;
+    libraries[index].get_domain_count = (int (*)(int))get_domain;
     libraries[index].low = code.low;
     libraries[index].high = code.high;
     team_add_levers(RUNTIME_MKL, (struct levers){.width = LEVER_LIVE});

@@ -14,6 +14,9 @@
 /* More than the frames of two small guard objects can differ by, and far less than the frames of
  * Python's interpreter take. */
 enum { SAME_FRAME = 256 };
+/* A callback ends in the very function that began it. It may release the GIL close by, as it does
+ * to free a tensor, and that must not be taken for its end. */
+enum { SAME_CALLBACK_FRAME = 48 };
 enum { GIL_WAS_RELEASED = 1 }; /* PyGILState_UNLOCKED */
 
 #define FRAME ((uintptr_t)__builtin_frame_address(0))
@@ -58,7 +61,7 @@ static void widen(void) {
 
 /* Stacks grow downwards on both of our processors. */
 static bool is_opening_frame(uintptr_t frame) {
-    return frame + SAME_FRAME >= call.frame;
+    return frame + (call.is_callback ? SAME_CALLBACK_FRAME : SAME_FRAME) >= call.frame;
 }
 
 static void open_call(const struct nogil_runtime *runtime, uintptr_t frame) {
@@ -142,6 +145,33 @@ static void release_state(int state) {
     python.release_state(state);
     if (state == GIL_WAS_RELEASED && call.frame)
         resume(FRAME);
+}
+
+/* For each PyGILState_Ensure of such an extension that is still open, a bit that says whether it
+ * interrupted a narrowed call. Any other is left alone, since a whole event loop may run in one. */
+static _Thread_local uint64_t interruptions;
+
+static int ensure_in_stranger(void) {
+    interruptions = interruptions << 1 | (call.count != 0);
+    widen();
+    return python.ensure();
+}
+
+static void release_in_stranger(int state) {
+    python.release_state(state);
+    if (interruptions & 1)
+        resume(FRAME);
+    interruptions >>= 1;
+}
+
+/* A runtime's own binding is followed already. */
+bool nogil_follow_callbacks(struct importer extension) {
+    static const struct interception both[] = {
+        {"PyGILState_Release", .replacement = (void *)release_in_stranger},
+        {"PyGILState_Ensure", .replacement = (void *)ensure_in_stranger}};
+    void **slot = got_slot(extension, "PyGILState_Ensure");
+    return !slot || *slot == (void *)ensure ||
+           imports_intercept_all(extension, both, COUNT_OF(both));
 }
 
 /* The function that begins a call comes last, so no call begins whose end would not be seen. */

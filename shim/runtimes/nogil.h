@@ -34,6 +34,9 @@ void *nogil_release(const struct nogil_runtime *runtime);
 /* Follows the GIL in another extension, whose code may run inside a call and call back into Python.
  * No call begins there. It returns false if that cannot be done. */
 bool nogil_follow(struct importer extension);
+/* The same for an extension that does not know the runtime. It may still take the GIL inside a
+ * call, as numpy does to free an array that a tensor has borrowed. */
+bool nogil_follow_callbacks(struct importer extension);
 
 /* If the calling thread is in a call of this runtime, the rest of that call has the program's own
  * count. This is for code that must not see another. */

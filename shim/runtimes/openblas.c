@@ -1,9 +1,13 @@
 /* OpenBLAS, and so numpy and scipy. A process may have several copies.
  *
  * The usual build has a pool of its own, and one count for the whole process, which a routine reads
- * as it begins. Setting that count to no more than the pool's size is a plain store. So the pool
- * keeps its size, and the count is set to the width before each routine. The program's own count is
- * kept here, and its calls of the getter and the setters are wrapped so that it sees only that.
+ * as it begins. The pool keeps its size, and the count is set to the width before each routine. The
+ * program's own count is kept here, and its calls of the getter and the setters are wrapped so that
+ * it sees only that.
+ *
+ * We store to the exported variable, which is all that the setter does for a count that fits the
+ * pool, except that the setter also restarts a pool which fork has ended. If it did that while
+ * another thread was forking, the child would wait for ever for workers that it does not have.
  *
  * Another build computes on OpenMP, and follows the calling thread's OpenMP count. It gets no width
  * of its own. */
@@ -12,15 +16,17 @@
 #include "shim/runtimes/blas.h"
 #include "shim/runtimes/nogil.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+
+#define COUNT_WORD "blas_cpu_number"
 
 enum { COPY_LIMIT = 8 };
 enum { ON_OWN_POOL = 1, ON_OPENMP = 2 }; /* what openblas_get_parallel answers */
 
 static struct copy {
-    int (*get)(void);
-    void (*set)(int);
+    atomic_int *word;   /* the library's count */
     atomic_int count;   /* the program's */
     atomic_int applied; /* what we last left in the library */
     atomic_int in_flight;
@@ -54,23 +60,20 @@ static void *find_function(const struct object *library, const char *base) {
 
 static int find_threading(const struct object *library) {
     int (*get_parallel)(void) = (int (*)(void))find_function(library, "get_parallel");
-    bool has_count =
-        find_function(library, "get_num_threads") && find_function(library, "set_num_threads");
-    return get_parallel && has_count ? get_parallel() : 0;
+    int threading = get_parallel && find_function(library, "get_num_threads") ? get_parallel() : 0;
+    return threading == ON_OWN_POOL && !objects_symbol(library, COUNT_WORD) ? 0 : threading;
 }
 
-/* The lock is only ever tried. Whoever holds it is about to set a width that is just as good, and a
- * forked child may have inherited it. A count that we did not put there is the program's, set by a
- * way that we do not wrap. */
+/* The lock is only ever tried. Whoever holds it is about to set a width that is just as good. A
+ * count that we did not put there is the program's, set by a way that we do not wrap. */
 static void apply(struct copy *copy, int width) {
-    if ((width == copy->applied && width == copy->get()) || atomic_exchange(&copy->lock, true))
+    if ((width == copy->applied && width == *copy->word) || atomic_exchange(&copy->lock, true))
         return;
-    int found = copy->get();
+    int found = *copy->word;
     if (found != copy->applied)
         copy->count = found;
     copy->applied = MIN(width, copy->count);
-    if (found != copy->applied)
-        copy->set(copy->applied);
+    *copy->word = copy->applied;
     copy->lock = false;
 }
 
@@ -110,7 +113,7 @@ static int set_count(uintptr_t argument) {
         kernel_nap(NS_PER_MS / 10);
     int before = copy->count;
     setter(argument);
-    copy->count = copy->applied = copy->get();
+    copy->count = copy->applied = *copy->word;
     copy->lock = false;
     team_report_count(RUNTIME_OPENBLAS, copy->count);
     apply_lasting_limit(copy);
@@ -129,6 +132,15 @@ static void before_setter(struct import_call *call) {
     call->wrapper = copy_of(call->target) ? (void *)set_count : call->wrapper;
 }
 
+/* These functions tell the workers from the caller by the count, so that has to be the program's.
+ */
+static void before_affinity(struct import_call *call) {
+    struct copy *copy = copy_of(call->target);
+    team_drop_width(RUNTIME_OPENBLAS);
+    if (copy)
+        apply_lasting_limit(copy);
+}
+
 static import_handler *intercept(const char *name, enum runtime_id caller) {
     const char *function = text_starts(name, "scipy_") ? name + strlen("scipy_") : name;
     if (text_starts(function, "openblas_get_num_threads"))
@@ -136,6 +148,9 @@ static import_handler *intercept(const char *name, enum runtime_id caller) {
     if (text_starts(function, "openblas_set_num_threads") ||
         text_starts(function, "goto_set_num_threads"))
         return before_setter;
+    if (text_starts(function, "openblas_setaffinity") ||
+        text_starts(function, "openblas_getaffinity"))
+        return before_affinity;
     return caller != RUNTIME_OPENBLAS && blas_is_threaded_routine(name) ? before_routine : NULL;
 }
 
@@ -152,17 +167,25 @@ static void add_code(struct copy *copy, const struct object *object, const void 
     codes[index].high = code.high;
 }
 
+static void forget_calls(void) {
+    for (struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++)
+        copy->in_flight = copy->lock = false;
+}
+
 static void attach_pool(const struct loaded *own) {
     static atomic_size_t used;
     size_t index = used++;
     if (index >= COPY_LIMIT)
         return;
     struct copy *copy = &copies[index];
-    copy->get = (int (*)(void))find_function(&own->object, "get_num_threads");
-    copy->set = (void (*)(int))find_function(&own->object, "set_num_threads");
-    copy->count = copy->applied = copy->get();
-    add_code(copy, &own->object, (void *)copy->get);
-    if (copy_of((void *)copy->get) != copy)
+    int (*get)(void) = (int (*)(void))find_function(&own->object, "get_num_threads");
+    copy->word = objects_symbol(&own->object, COUNT_WORD);
+    copy->count = copy->applied = get();
+    /* Another copy that was loaded for all to use may have lent this one its variable. */
+    if (*copy->word != copy->count || (!index && pthread_atfork(NULL, NULL, forget_calls)))
+        return;
+    add_code(copy, &own->object, (void *)get);
+    if (copy_of((void *)get) != copy)
         return;
     team_report_count(RUNTIME_OPENBLAS, copy->count);
     team_add_levers(RUNTIME_OPENBLAS, (struct levers){.width = LEVER_LIVE});

@@ -108,7 +108,7 @@ static void attach(const struct loaded *own) {
 static void attach_other(const struct loaded *other) {
     inductor_guard(other);
     if (extensions.last)
-        extensions_guard_all(&extensions);
+        extensions_guard(&extensions, other->importer);
 }
 
 static void before_set_count(struct import_call *call) {

@@ -76,7 +76,7 @@ class WidthTest(unittest.TestCase):
 
     def test_pytorch_is_right_at_any_width_and_python_sees_its_own_count(self):
         for engine in "torch", "pytorch":
-            for case in "operators", "callbacks":
+            for case in "operators", "callbacks", "borrowed_memory":
                 with self.subTest(engine=engine, case=case):
                     self.check_at_random(engine, case)
 
@@ -84,6 +84,19 @@ class WidthTest(unittest.TestCase):
         self.check_at_random("wheels", "linear_algebra")
         self.check_at_random("pytorch", "linear_algebra")
         self.check_at_random("wheels", "faiss")
+
+    def test_child_of_a_process_that_computes_has_a_working_pool(self):
+        self.check_at_random("wheels", "forks")
+
+    def test_constructors_run_in_their_order(self):
+        with tempfile.TemporaryDirectory() as folder:
+            needed = ()
+            for part in "LOWEST", "MIDDLE", "TOP":
+                library, source = Path(folder, f"{part}.so"), HERE / "constructors.c"
+                flags = ("-shared", "-fPIC", f"-D{part}", "-Wl,--no-as-needed")
+                run(["cc", *flags, source, *needed, "-o", library])
+                needed = (library,)
+            self.check_at_random("torch", "constructors", *needed)
 
     def test_custom_operator_has_the_programs_count(self):
         torch = next(program("torch", "python").parents[1].glob("lib/*/site-packages/torch"))

@@ -1,8 +1,12 @@
 """`width_cases.py NAME [ARGUMENT]` runs a program that has set 8 threads. It prints "ok" if its
 results are right and every count that it can read, wherever it reads it, is 8."""
 
+import ctypes
 import os
+import signal
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -92,6 +96,55 @@ def callbacks():
         torch.ops.python.square(weight.detach())
         torch.testing.assert_close(gradients[-1], gradients[0], rtol=1e-2, atol=1e-4)
     assert len(seen) == 6 * 4
+
+
+def borrowed_memory():
+    """Python runs when a tensor frees another library's array, and the other way round."""
+    torch, seen, python = import_torch(), [], ctypes.pythonapi
+    python.PyCapsule_GetPointer.restype = ctypes.c_void_p
+
+    class Array(numpy.ndarray):
+        def __del__(self):
+            seen.append(torch.get_num_threads())
+
+    for _ in range(20):
+        torch.from_dlpack(numpy.ones(3).view(Array))
+        capsule = ctypes.py_object(torch.to_dlpack(torch.from_numpy(numpy.ones(3))))
+        managed = python.PyCapsule_GetPointer(capsule, b"dltensor")
+        python.PyCapsule_SetName(capsule, b"used_dltensor")
+        deleter = ctypes.c_void_p.from_address(managed + 56).value
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(deleter)(managed)  # without the GIL
+        seen.append(torch.get_num_threads())
+    assert seen == [COUNT] * 40, seen
+
+
+def constructors():
+    """The library aborts if the constructors of those that it needs run out of order."""
+    torch = import_torch()
+    for _ in range(9):
+        torch.ones(300, 300).sum()
+    ctypes.CDLL(sys.argv[2])
+
+
+def forks():
+    """Products that are too small for the pool must not start it again around a fork."""
+    APIS.append("blas")
+    threadpoolctl.threadpool_limits(COUNT)
+    small, large, end = numpy.ones((20000, 4, 4)), numpy.ones((200, 200)), time.monotonic() + 2
+
+    def multiply():
+        while time.monotonic() < end:
+            small @ small[..., :1]
+
+    threading.Thread(target=multiply).start()
+    while time.monotonic() < end:
+        if not os.fork():
+            signal.alarm(30)
+            small[0] @ small[1]
+            is_alone = len(os.listdir("/proc/self/task")) <= 2  # libplace has a thread
+            large @ large
+            os._exit(not is_alone)
+        assert not os.wait()[1]
 
 
 def extension():

@@ -26,7 +26,8 @@ class IncludesTest(unittest.TestCase):
         rows = re.findall(r"^runtime\((\w+),", texts["runtime_list.h"], re.M)
         self.assertIn("pytorch", rows)
         for row in rows:
-            named = [name for name, text in texts.items() if re.search(row.replace("_", "."), text)]
+            word = re.compile("(?<![a-z])" + row.replace("_", "."))
+            named = [name for name, text in texts.items() if word.search(text)]
             self.assertLessEqual(len(named), 3, (row, named))
 
     def test_circle(self):

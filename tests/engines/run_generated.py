@@ -1,11 +1,18 @@
-"""Usage: run_generated.py FOLDER. Runs what Inductor generates; FOLDER keeps the package.
+"""Usage: run_generated.py FOLDER WAY. Runs what Inductor generates; FOLDER keeps the package.
 
-Prints PyTorch's count, and how far each kind of code is from the eager result.
+Prints PyTorch's count, and how far each kind of code is from the eager result. If WAY is
+"openmp-first", OpenMP is loaded before PyTorch, so that its default count can be lowered.
 """
 
+import ctypes
+import importlib.util
 import json
 import sys
 from pathlib import Path
+
+if sys.argv[2] == "openmp-first":
+    libraries = Path(importlib.util.find_spec("torch").origin).with_name("lib")
+    ctypes.CDLL(next(libraries.glob("libgomp*")))
 
 import torch
 import torch._inductor.codecache  # 2.10 loads no package without it

@@ -15,19 +15,19 @@ use_two_cores()
 
 
 class GeneratedTest(unittest.TestCase):
-    def compile_then_reuse(self, *counts):
+    def compile_then_reuse(self, *ways):
         with tempfile.TemporaryDirectory() as folder, loads.quota(1) as quota:
-            env = {"TORCHINDUCTOR_CACHE_DIR": f"{folder}/cache"}
-            for count in counts:
-                before = (*quota, *RUN) if count == 1 else ()
+            for way in ways:
+                before = () if way == "plain" else (*quota, *RUN)
                 command = [*before, program("torch", "python"), HERE / "run_generated.py", folder]
-                seen = json.loads(run(command, env, timeout=600).stdout)
-                self.assertEqual(seen["threads"], count)
+                env = {"TORCHINDUCTOR_CACHE_DIR": f"{folder}/cache"}
+                seen = json.loads(run([*command, way], env, timeout=600).stdout)
+                self.assertEqual(seen["threads"], 1 if way == "openmp-first" else 2)
                 for kind in "package", "compiled":
-                    self.assertLess(seen["errors"][kind], 1e-4, (kind, count))
+                    self.assertLess(seen["errors"][kind], 1e-4, (kind, way))
 
     def test_code_for_two_threads_under_a_quota_of_one_cpu(self):
-        self.compile_then_reuse(2, 1)
+        self.compile_then_reuse("plain", "narrowed", "openmp-first")
 
-    def test_code_from_under_that_quota_without_it(self):
-        self.compile_then_reuse(1, 2)
+    def test_code_from_a_lowered_count_without_that_quota(self):
+        self.compile_then_reuse("openmp-first", "plain")

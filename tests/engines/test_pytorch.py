@@ -47,7 +47,7 @@ print(any("NUM_THREADS" in name for name in os.environ))
         code = f"torch.set_num_threads(8)\nx @ x\nos.system('{RUN[0]} status %d' % os.getpid())"
         with loads.quota(1) as quota:
             shown = " ".join(python(START + code, before=quota))
-        self.assertIn("1 of the 8 threads that PyTorch asked for (under a quota of 1 CPU)", shown)
+        self.assertIn("1 of the 8 threads that PyTorch asked for (under a quota of 1 CPU", shown)
 
     def test_count_that_the_program_or_its_user_sets_stays(self):
         show = "x @ x\nprint(torch.get_num_threads())"

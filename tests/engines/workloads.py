@@ -59,7 +59,7 @@ def scipy_solve(threads: int) -> Program:
     """numpy and scipy each bring their own OpenBLAS."""
     import scipy.linalg
 
-    matrix = normal((384, 384))
+    matrix = normal((384, 384)) + 60 * numpy.eye(384, dtype=numpy.float32)  # well conditioned
     return lambda: scipy.linalg.solve(matrix @ matrix, matrix), pools(threads)
 
 
@@ -321,7 +321,9 @@ def concurrent_requests(step: Callable[[], Any], callers: int, *pace: float) -> 
 def serve(step: Callable[[], Any], counts: Callable[[], list[int]]) -> None:
     def observe() -> dict[str, Any]:
         cpus = [os.cpu_count(), len(os.sched_getaffinity(0))]
-        return {"result": digest(step()), "counts": counts(), "cpus": cpus}
+        result = step()
+        rough = f"{numpy.abs(result).sum(dtype=float):.4g}"  # which low bits do not change
+        return {"result": digest(result), "rough": rough, "counts": counts(), "cpus": cpus}
 
     requests = {
         "observe": observe,

@@ -225,7 +225,8 @@ static int share(int windows, int engines, double run, double wait, double other
 START_TEST(sibling_engines_need_no_trial) {
     begin("", AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
-    ck_assert_int_eq(share(3, 2, 0.3, 0.2, 0.3), 3);
+    share(3, 2, 0.3, 0.2, 0.3);
+    ck_assert_int_eq(decision.teams.idling, IDLE_SPINS_BARELY);
     ck_assert_int_eq(share(3000, 2, 1, 1, 1), 0);
     ck_assert_int_eq(decision.teams.idling, IDLE_DEFERS);
     share(1, 1, 0.01, 0, 1);

@@ -38,7 +38,7 @@ RUNTIME(OPENVINO, openvino, "OpenVINO",
 
 RUNTIME(CTRANSLATE2, ctranslate2, "CTranslate2",
     .files = {"libctranslate2*"},
-    .levers = {.count = LEVER_AT_START},
+    .levers = {.count = LEVER_AT_START, .width = LEVER_LIVE},
     .fits_requests = true, .is_engine = true, .on_openmp = true,
     .count_by_hand = "intra_threads, or cpu_threads in faster-whisper")
 
@@ -58,6 +58,28 @@ RUNTIME(FAISS, faiss, "faiss",
     .on_openmp = true,
     .variables = {"OMP_NUM_THREADS"},
     .count_by_hand = "OMP_NUM_THREADS or faiss.omp_set_num_threads")
+
+RUNTIME(XGBOOST, xgboost, "XGBoost",
+    .files = {"libxgboost*"},
+    .levers = {.count = LEVER_AT_START, .width = LEVER_LIVE},
+    .on_openmp = true,
+    .variables = {"OMP_NUM_THREADS"},
+    .count_by_hand = "OMP_NUM_THREADS or n_jobs")
+
+/* It loses too little to need an adapter. The row keeps it from being taken for scikit-learn. */
+RUNTIME(LIGHTGBM, no, "LightGBM",
+    .files = {"lib_lightgbm*"},
+    .levers = {.count = LEVER_AT_START},
+    .on_openmp = true,
+    .variables = {"OMP_NUM_THREADS"},
+    .count_by_hand = "OMP_NUM_THREADS or num_threads")
+
+RUNTIME(SKLEARN, sklearn, "scikit-learn",
+    .files = {"_openmp_helpers.cpython-*"},
+    .levers = {.count = LEVER_AT_START, .width = LEVER_LIVE},
+    .on_openmp = true,
+    .variables = {"OMP_NUM_THREADS"},
+    .count_by_hand = "OMP_NUM_THREADS")
 
 /* JAX has no row: with its pool cut to one thread, a program with a callback can deadlock. */
 RUNTIME(TENSORFLOW, variables, "TensorFlow",

@@ -36,12 +36,12 @@ struct runtime {
     /* What the library could do after a restart under `placectl run`. For a process that has the
      * library, go by what it reports instead (`struct team`). */
     struct levers levers;
+    enum default_size default_size;
     const char *width_needs; /* a glob for the library without which there is no width */
     /* A glob for a library that shows that the runtime is being loaded with its width. Its OpenMP's
      * default count is then not lowered. */
     const char *keeps_openmp_default;
 
-    enum default_size default_size;
     bool fits_requests; /* not only its default is lowered, but also a count that is asked for */
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */

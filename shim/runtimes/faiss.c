@@ -19,7 +19,7 @@ static void give_back(struct import_call *call) {
 static void attach(const struct loaded *own) {
     static const struct interception counts[] = {{"omp_get_max_threads", .handler = give_back},
                                                  {"omp_set_num_threads", .handler = give_back}};
-    if (searches.set_count ||
+    if (searches.openmp.set ||
         !text_glob(runtime_table[RUNTIME_FAISS].width_needs, objects_name(&own->object)))
         return;
     /* This is faiss::Index::reconstruct, which every release has. */

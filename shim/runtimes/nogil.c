@@ -44,7 +44,7 @@ static _Thread_local struct call {
 static void narrow(int count) {
     const struct nogil_runtime *runtime = call.runtime;
     call.count = count;
-    runtime->set_count(call.width);
+    runtime->openmp.set(call.width);
     call.has_blas_setting = runtime->set_blas_count && runtime->get_blas_count() > call.width;
     if (call.has_blas_setting)
         call.blas_setting = runtime->set_blas_count(call.width);
@@ -53,7 +53,7 @@ static void narrow(int count) {
 static void widen(void) {
     if (!call.count)
         return;
-    call.runtime->set_count(call.count);
+    call.runtime->openmp.set(call.count);
     if (call.has_blas_setting)
         call.runtime->set_blas_count(call.blas_setting);
     call.count = 0;
@@ -203,15 +203,11 @@ static bool find_python(void) {
 
 bool nogil_attach(struct nogil_runtime *runtime, struct importer binding, struct importer computing,
                   void *(*release)(void)) {
-    struct object openmp;
-    void *get_count = imports_find(computing, "omp_get_max_threads");
-    if (!objects_find(&openmp, (uintptr_t)get_count) || !adapter_keep_loaded(&openmp) ||
-        !find_python() || !got_slot(binding, "PyEval_SaveThread"))
+    if (!openmp_find_count(&runtime->openmp, computing) || !find_python() ||
+        !got_slot(binding, "PyEval_SaveThread"))
         return false;
-    runtime->get_count = runtime->get_count ? runtime->get_count : (int (*)(void))get_count;
-    runtime->set_count = (void (*)(int))objects_symbol(&openmp, "omp_set_num_threads");
-    runtime->get_level = (int (*)(void))objects_symbol(&openmp, "omp_get_level");
-    if (!runtime->set_count || !runtime->get_level || !follow(binding, release))
+    runtime->get_count = runtime->get_count ? runtime->get_count : runtime->openmp.get;
+    if (!follow(binding, release))
         return false;
     team_add_levers(runtime->id, (struct levers){.width = LEVER_LIVE});
     return true;
@@ -219,7 +215,7 @@ bool nogil_attach(struct nogil_runtime *runtime, struct importer binding, struct
 
 /* A count that is set inside a parallel region ends with that region, so there it is left alone. */
 void nogil_give_back(enum runtime_id id) {
-    if (!call.width || call.runtime->id != id || call.runtime->get_level())
+    if (!call.width || call.runtime->id != id || call.runtime->openmp.get_level())
         return;
     widen();
     call.width = 0;

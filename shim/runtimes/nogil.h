@@ -6,17 +6,16 @@
  * Python has no GIL, but extensions call the same functions at the same places. */
 #pragma once
 
-#include "shim/runtimes/adapter.h"
+#include "shim/runtimes/openmp.h"
 
 struct nogil_runtime {
     enum runtime_id id;
-    /* These act on the calling thread. nogil_attach fills in those that are NULL with OpenMP's. */
-    int (*get_count)(void);
-    void (*set_count)(int count);
-    int (*get_level)(void);
+    struct openmp_count openmp; /* nogil_attach fills this in */
 
-    /* The rest may be NULL. A BLAS inside the runtime may have a count of its own for each thread.
-     * Its setter returns the setting that it replaces. */
+    /* The rest may be NULL. The first reads the count in place of OpenMP's own function. */
+    int (*get_count)(void);
+    /* A BLAS inside the runtime may have a count of its own for each thread. Its setter returns the
+     * setting that it replaces. */
     int (*get_blas_count)(void);
     int (*set_blas_count)(int count);
     /* Whether the program has asked for results that repeat. */

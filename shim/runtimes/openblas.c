@@ -168,8 +168,10 @@ static void add_code(struct copy *copy, const struct object *object, const void 
 }
 
 static void forget_calls(void) {
-    for (struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++)
-        copy->in_flight = copy->lock = false;
+    for (struct copy *copy = copies; copy < copies + COPY_LIMIT; copy++) {
+        copy->in_flight = 0;
+        copy->lock = false;
+    }
 }
 
 static void attach_pool(const struct loaded *own) {

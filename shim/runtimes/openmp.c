@@ -1,5 +1,16 @@
 #include "shim/runtimes/openmp.h"
 
+bool openmp_find_count(struct openmp_count *count, struct importer user) {
+    struct object openmp;
+    void *get = imports_find(user, "omp_get_max_threads");
+    if (!objects_find(&openmp, (uintptr_t)get) || !adapter_keep_loaded(&openmp))
+        return false;
+    *count = (struct openmp_count){(int (*)(void))get,
+                                   (void (*)(int))objects_symbol(&openmp, "omp_set_num_threads"),
+                                   (int (*)(void))objects_symbol(&openmp, "omp_get_level")};
+    return count->set && count->get_level;
+}
+
 static bool has_width_on_openmp(const struct object *object, void *found) {
     const struct runtime *runtime = &runtime_table[runtime_of_file(text_basename(object->path))];
     return *(bool *)found |= runtime->keeps_openmp_default &&

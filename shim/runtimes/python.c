@@ -34,3 +34,31 @@ void python_run(const char *script, const struct python_function functions[2]) {
     release(globals);
     clear_error();
 }
+
+static struct {
+    void *(*get_frame)(void), *(*get_globals)(void), *(*get_code)(void *frame);
+    void *(*get_item)(void *dict, const char *key), *(*get_attribute)(void *, const char *name);
+    int (*compare)(void *text, const char *other);
+    void (*release)(void *);
+} frames;
+
+#define FIND(field, name) (frames.field = PYTHON(name, __typeof__(*frames.field)))
+
+bool python_can_see_frames(void) {
+    return FIND(get_frame, PyEval_GetFrame) && FIND(get_globals, PyEval_GetGlobals) &&
+           FIND(get_code, PyFrame_GetCode) && FIND(get_item, PyDict_GetItemString) &&
+           FIND(get_attribute, PyObject_GetAttrString) && FIND(release, Py_DecRef) &&
+           FIND(compare, PyUnicode_CompareWithASCIIString);
+}
+
+/* A function's name is always a string. A script may have set its __name__ to anything, so that is
+ * looked at only once the function's name has matched. */
+bool python_is_running(const char *module, const char *function) {
+    void *frame = frames.get_frame(), *code = frame ? frames.get_code(frame) : NULL;
+    void *name = code ? frames.get_attribute(code, "co_name") : NULL;
+    bool matches = name && !frames.compare(name, function);
+    frames.release(name);
+    frames.release(code);
+    void *own_module = matches ? frames.get_item(frames.get_globals(), "__name__") : NULL;
+    return own_module && !frames.compare(own_module, module);
+}

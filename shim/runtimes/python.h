@@ -1,5 +1,6 @@
-/* Runs a Python script that the build has embedded, in the process's own interpreter. The library
- * does not link Python, so it finds the few functions that it needs by name. */
+/* Runs a Python script that the build has embedded in the process's own interpreter, and looks at
+ * what that interpreter runs. The library does not link Python, so it finds the few functions that
+ * it needs by name. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,3 +26,8 @@ extern void *(*python_build)(const char *format, ...);
 /* Runs `script`, and then calls its function `install` with the two functions. It does nothing
  * unless the calling thread holds the interpreter's lock, as it does while it imports a module. */
 void python_run(const char *script, const struct python_function functions[2]);
+
+/* Whether python_is_running works, as it does from Python 3.9. Call this first. */
+bool python_can_see_frames(void);
+/* Whether the calling thread's innermost Python function is this one. It must hold the lock. */
+bool python_is_running(const char *module, const char *function);

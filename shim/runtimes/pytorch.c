@@ -100,7 +100,7 @@ static void attach(const struct loaded *own) {
     if (objects_symbol(&own->object, GET_COUNT))
         fit_default();
     if (text_glob(runtime_table[RUNTIME_PYTORCH].width_needs, objects_name(&own->object)) &&
-        !operators.set_count)
+        !operators.openmp.set)
         attach_python(own);
 }
 

@@ -194,11 +194,11 @@ class OpenvinoTest(Differential, Pair):
     NAME = "openvino"
 
 
-class Ctranslate2Test(Differential, Pair):
+class Ctranslate2Test(Narrowed, Pair):
     NAME = "ctranslate2"
 
 
-class XgboostTest(Differential, Pair):
+class XgboostTest(Narrowed, Pair):
     NAME = "xgboost"
 
 
@@ -206,7 +206,7 @@ class LightgbmTest(Differential, Pair):
     NAME = "lightgbm"
 
 
-class SklearnTest(Differential, Pair):
+class SklearnTest(Narrowed, Pair):
     NAME = "sklearn"
 
 

@@ -30,7 +30,10 @@ def find(pid, expected, words=""):
 
 class DoctorTest(unittest.TestCase):
     def test_spinning_is_named_beside_a_neighbour(self):
-        for name, setting in (("onnx", "allow_spinning=0"), ("xgboost", "OMP_WAIT_POLICY=passive")):
+        for name, setting in (
+            ("onnx", "allow_spinning=0"),
+            ("lightgbm", "OMP_WAIT_POLICY=passive"),
+        ):
             with self.subTest(name), at_work(name) as pid, loads.neighbour():
                 self.assertIn(setting, find(pid, "busy-neighbour", "spin")["advice"])
 

@@ -85,6 +85,18 @@ class WidthTest(unittest.TestCase):
         self.check_at_random("pytorch", "linear_algebra")
         self.check_at_random("wheels", "faiss")
 
+    def test_xgboost_and_scikit_learn_are_right_at_any_width(self):
+        self.check_at_random("wheels", "models")
+
+    def alone_models_give_way_to_a_neighbour(self):
+        for name in "ctranslate2", "xgboost", "sklearn":
+            with self.subTest(name), servers.workload("wheels", name, 2, RUN) as server:
+                eventually_if_idle(lambda: computing_threads(server) == 2, 5)
+                with loads.neighbour():
+                    eventually(lambda: computing_threads(server) == 1, 20)
+                    self.assertEqual(ctl_json("status", server.pid)["team"]["width"], 1)
+                eventually_if_idle(lambda: computing_threads(server) == 2, 10)
+
     def test_child_of_a_process_that_computes_has_a_working_pool(self):
         self.check_at_random("wheels", "forks")
 

@@ -197,6 +197,27 @@ def faiss():
         assert faiss.omp_get_max_threads() == COUNT
 
 
+def models():
+    """Predictions are the same at any width, and fitting has the program's count."""
+    os.environ["OMP_NUM_THREADS"] = str(COUNT)  # or scikit-learn uses no more than the cores
+    from sklearn import cluster, ensemble, neighbors
+    from xgboost import XGBRegressor
+
+    APIS.append("openmp")
+    threadpoolctl.threadpool_limits(COUNT)
+    rows = numpy.random.default_rng(1).standard_normal((3000, 8))
+    for model in (
+        XGBRegressor(n_estimators=9),
+        ensemble.HistGradientBoostingRegressor(max_iter=9),
+        neighbors.KNeighborsRegressor(algorithm="brute"),
+    ):
+        model.fit(rows, rows.sum(1))
+        first = model.predict(rows)
+        for _ in range(9):
+            assert numpy.allclose(model.predict(rows), first)
+            assert cluster.KMeans(2, max_iter=1).fit(rows[:99])._n_threads == COUNT
+
+
 APIS = []
 globals()[sys.argv[1]]()
 if APIS:

@@ -10,14 +10,16 @@
 enum idling {
     IDLE_SPINS,         /* as its runtime has it */
     IDLE_SPINS_BRIEFLY, /* across the gaps within a request, but not across those between two */
-    IDLE_SPINS_BARELY,  /* only for about as long as it takes to sleep and to be woken */
+    IDLE_SPINS_BARELY,  /* only a little longer than it takes to wake a worker */
     IDLE_SLEEPS,
     IDLE_DEFERS, /* it sleeps, and when it is woken it comes late, so that the host does the work */
     IDLING_COUNT
 };
 
-/* How long a worker spins under IDLE_SPINS_BARELY, in nanoseconds. */
-#define BARE_SPIN 15000
+/* How long a worker spins under IDLE_SPINS_BARELY, in nanoseconds. If that were less than a wake-up
+ * takes, a thread that waits for a sleeper would fall asleep too, and the two would go on in turn.
+ */
+#define BARE_SPIN 60000
 
 static inline bool idling_is_sleep(enum idling idling) {
     return idling >= IDLE_SPINS_BARELY;

@@ -5,7 +5,7 @@
 #include "shim/core/self.h"
 #include "shim/core/start.h"
 
-static void enrol(void) {
+__attribute__((cold, noinline)) static void enrol(void) {
     local.has_called = true;
     if (!start_library() || !state_enter())
         return;
@@ -19,7 +19,7 @@ static void enrol(void) {
 }
 
 /* The sweep would find the report too, but there may be no sweep until the placer has seen it. */
-static void tell_placer(void) {
+__attribute__((cold, noinline)) static void tell_placer(void) {
     if (!state_enter())
         return;
     placer_decide(&placer);
@@ -65,28 +65,4 @@ int calls_lasting_width(enum runtime_id id, int count) {
     limits.follows_load = false;
     struct width_request request = {.count = count};
     return team_records[id].has_lost_width ? count : width_of_call(limits, request).threads;
-}
-
-/* Only the thread itself writes its counter, so this needs no locked instruction. */
-static void count_step(void) {
-    struct record *self = local.caller;
-    if (!self)
-        return;
-    uint64_t calls = atomic_load_explicit(&self->calls, memory_order_relaxed);
-    atomic_store_explicit(&self->calls, local.call_depth ? (calls + 1) | 1 : (calls | 1) + 1,
-                          memory_order_relaxed);
-}
-
-void calls_enter(void) {
-    if (!local.call_depth++)
-        count_step();
-}
-
-void calls_leave(void) {
-    if (!--local.call_depth)
-        count_step();
-}
-
-bool calls_in_one(void) {
-    return local.call_depth;
 }

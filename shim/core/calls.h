@@ -6,7 +6,7 @@
  * thread's first call, and the first time that each cause narrows a team. */
 #pragma once
 
-#include "plan/threads/runtime_table.h"
+#include "shim/core/state.h"
 
 /* The threads that a call may use which the calling thread is about to make. `count` is the
  * program's own. With `repeatable`, the answer never follows the load. */
@@ -14,8 +14,28 @@ int calls_width(enum runtime_id id, int count, bool repeatable);
 /* The same for work that we do not see begin. It goes by the lasting limit alone. */
 int calls_lasting_width(enum runtime_id id, int count);
 
-/* These nest, and a thread counts as one call however deep it is. */
-void calls_enter(void);
-void calls_leave(void);
-/* Whether the calling thread is between those two. */
-bool calls_in_one(void);
+/* Makes the thread's counter odd while it is in a call. Only the thread itself writes it, so this
+ * needs no locked instruction. */
+static inline void calls_count_step(void) {
+    struct record *self = local.caller;
+    if (!self)
+        return;
+    uint64_t calls = atomic_load_explicit(&self->calls, memory_order_relaxed);
+    atomic_store_explicit(&self->calls, local.call_depth ? (calls + 1) | 1 : (calls | 1) + 1,
+                          memory_order_relaxed);
+}
+
+/* These two nest, and a thread counts as one call however deep it is. */
+static inline void calls_enter(void) {
+    if (!local.call_depth++)
+        calls_count_step();
+}
+
+static inline void calls_leave(void) {
+    if (!--local.call_depth)
+        calls_count_step();
+}
+
+static inline bool calls_in_one(void) {
+    return local.call_depth;
+}

@@ -50,7 +50,7 @@ static void narrow(int count) {
         call.blas_setting = runtime->set_blas_count(call.width);
 }
 
-static void widen(void) {
+static inline void widen(void) {
     if (!call.count)
         return;
     call.runtime->openmp.set(call.count);
@@ -65,7 +65,10 @@ static bool is_opening_frame(uintptr_t frame) {
 }
 
 static void open_call(const struct nogil_runtime *runtime, uintptr_t frame) {
-    int count = runtime->get_count();
+    static _Thread_local bool is_prepared;
+    if (!is_prepared && runtime->prepare_thread)
+        is_prepared = runtime->prepare_thread();
+    int count = runtime->openmp.get();
     if (count <= 1) {
         team_report_count(runtime->id, count);
         call = (struct call){.frame = frame};
@@ -86,7 +89,7 @@ static void resume(uintptr_t frame) {
         call.frame = 0;
     if (!call.width || call.count)
         return;
-    int count = call.runtime->get_count();
+    int count = call.runtime->openmp.get();
     if (count > call.width)
         narrow(count);
 }
@@ -204,10 +207,7 @@ static bool find_python(void) {
 bool nogil_attach(struct nogil_runtime *runtime, struct importer binding, struct importer computing,
                   void *(*release)(void)) {
     if (!openmp_find_count(&runtime->openmp, computing) || !find_python() ||
-        !got_slot(binding, "PyEval_SaveThread"))
-        return false;
-    runtime->get_count = runtime->get_count ? runtime->get_count : runtime->openmp.get;
-    if (!follow(binding, release))
+        !got_slot(binding, "PyEval_SaveThread") || !follow(binding, release))
         return false;
     team_add_levers(runtime->id, (struct levers){.width = LEVER_LIVE});
     return true;

@@ -12,8 +12,8 @@ struct nogil_runtime {
     enum runtime_id id;
     struct openmp_count openmp; /* nogil_attach fills this in */
 
-    /* The rest may be NULL. The first reads the count in place of OpenMP's own function. */
-    int (*get_count)(void);
+    /* The rest may be NULL. The first sets a new thread's OpenMP count as the runtime would. */
+    int (*prepare_thread)(void);
     /* A BLAS inside the runtime may have a count of its own for each thread. Its setter returns the
      * setting that it replaces. */
     int (*get_blas_count)(void);

@@ -66,13 +66,13 @@ static void find_blas(struct importer core) {
         operators.set_blas_count = (int (*)(int))find_in_core(core, "MKL_Set_Num_Threads_Local");
 }
 
-/* The count is read through PyTorch, since a thread's first such read sets its OpenMP count. */
+/* A thread's first read of PyTorch's count sets its OpenMP count, which must precede any call. */
 static void attach_python(const struct loaded *binding) {
     struct importer core = got_definer(binding->importer.scope, GET_COUNT);
     if (!core.map || !objects_find(&extensions.core, (uintptr_t)core.map->l_ld) ||
         !adapter_keep_loaded(&binding->object))
         return;
-    operators.get_count = (int (*)(void))objects_symbol(&extensions.core, GET_COUNT);
+    operators.prepare_thread = (int (*)(void))objects_symbol(&extensions.core, GET_COUNT);
     get_context = (void *(*)(void))objects_symbol(&extensions.core, GET_CONTEXT);
     is_deterministic = (bool (*)(const void *))objects_symbol(&extensions.core, IS_DETERMINISTIC);
     find_blas(core);

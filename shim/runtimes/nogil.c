@@ -23,10 +23,10 @@ enum { GIL_WAS_RELEASED = 1 }; /* PyGILState_UNLOCKED */
 
 static struct {
     void *(*save_thread)(void);
-    void (*restore_thread)(void *state), (*acquire_thread)(void *state);
-    void (*release_thread)(void *state);
+    void (*restore_thread)(void *token), (*acquire_thread)(void *token);
+    void (*release_thread)(void *token);
     int (*ensure)(void);
-    void (*release_state)(int state);
+    void (*release_state)(int token);
 } python;
 
 static _Thread_local struct call {
@@ -102,12 +102,12 @@ static void suspend(uintptr_t frame) {
 }
 
 void *nogil_release(const struct nogil_runtime *runtime) {
-    void *state = python.save_thread();
+    void *token = python.save_thread();
     if (call.frame)
         resume(FRAME);
     else if (runtime)
         open_call(runtime, FRAME);
-    return state;
+    return token;
 }
 
 static void *save_thread(void) {
@@ -115,9 +115,9 @@ static void *save_thread(void) {
 }
 
 /* A thread that waits for the GIL is about to compute again, so it still counts as in flight. */
-static void restore_thread(void *state) {
+static void restore_thread(void *token) {
     widen();
-    python.restore_thread(state);
+    python.restore_thread(token);
     if (!call.frame || !is_opening_frame(FRAME))
         return;
     if (call.runtime)
@@ -126,27 +126,27 @@ static void restore_thread(void *state) {
     call.width = 0;
 }
 
-static void acquire_thread(void *state) {
+static void acquire_thread(void *token) {
     suspend(FRAME);
-    python.acquire_thread(state);
+    python.acquire_thread(token);
 }
 
-static void release_thread(void *state) {
-    python.release_thread(state);
+static void release_thread(void *token) {
+    python.release_thread(token);
     if (call.frame)
         resume(FRAME);
 }
 
 static int ensure(void) {
-    int state = python.ensure();
-    if (state == GIL_WAS_RELEASED)
+    int token = python.ensure();
+    if (token == GIL_WAS_RELEASED)
         suspend(FRAME);
-    return state;
+    return token;
 }
 
-static void release_state(int state) {
-    python.release_state(state);
-    if (state == GIL_WAS_RELEASED && call.frame)
+static void release_state(int token) {
+    python.release_state(token);
+    if (token == GIL_WAS_RELEASED && call.frame)
         resume(FRAME);
 }
 
@@ -160,8 +160,8 @@ static int ensure_in_stranger(void) {
     return python.ensure();
 }
 
-static void release_in_stranger(int state) {
-    python.release_state(state);
+static void release_in_stranger(int token) {
+    python.release_state(token);
     if (interruptions & 1)
         resume(FRAME);
     interruptions >>= 1;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: test-vm.sh [GLOB]. Runs tests/vm in emulated machines with SMT and NUMA. GLOB chooses cases,
-# as smt_cpuset* does. VM_KERNEL names a kernel to boot in place of Debian's.
+# as smt_cpuset* does. VM_KERNEL names a kernel to boot in place of Debian's. HOLD_SECONDS, up to 300,
+# is how long the ranks of one case must keep their cores.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 

@@ -11,6 +11,8 @@ static void explain_host(struct text *why, const struct plan *plan, const struct
     if (plan->gpu && cpuset_has(&plan->gpu->near, cpu) &&
         !cpuset_within(&machine->allowed, &plan->gpu->near))
         text_add(why, ", near the GPU");
+    if (!cpuset_empty(&plan->rival_hosts) && cpuset_has(&plan->gpu_share, cpu))
+        text_add(why, ", in this GPU's share");
     if (!cpuset_empty(&plan->interrupt_cores) && !cpuset_has(&plan->interrupt_cores, cpu))
         text_add(why, ", clear of the GPU's interrupts");
 }
@@ -54,6 +56,8 @@ static const char *explain_idle(const struct plan *plan, const struct machine *m
         return "isolated, so it cannot be in a mask of several CPUs";
     if (!spare && settings->aux.mode == MODE_GIVEN)
         return "not in PLACE_AUX_CPUS";
+    if (!spare && cpuset_has(&plan->rival_hosts, cpu))
+        return "kept free for the host of another GPU";
     if (core_meets(machine, cpu, &plan->host_set))
         return "SMT sibling of the host";
     return reasons[plan->unused_reason[machine->cpus[cpu].core]];

@@ -101,19 +101,26 @@ static int by_rank(const struct machine *machine, int a, int b) {
 }
 
 /* Lower is better; the higher bits weigh more. */
-static unsigned host_penalty(const struct draft *draft, int cpu) {
+static unsigned host_penalty(const struct draft *draft, const struct gpu *gpu, int cpu) {
     const struct settings *settings = draft->settings;
     const struct plan *plan = draft->plan;
+    const struct machine *machine = draft->machine;
     bool for_helpers = settings->aux.mode == MODE_GIVEN && cpuset_has(&settings->aux.set, cpu);
-    bool far = plan->gpu && !cpuset_has(&plan->gpu->near, cpu);
+    bool far = gpu && !cpuset_has(&gpu->near, cpu);
     /* With a GPU the host belongs near that, wherever the workers are. */
-    bool unlisted = !plan->gpu && is_on_unlisted_node(draft, cpu);
-    return (unsigned)cpuset_has(&plan->taken, cpu) << 6 | (unsigned)for_helpers << 5 |
-           (unsigned)unlisted << 4 | (unsigned)draft->machine->cpus[cpu].class << 2 |
-           (unsigned)far << 1 | cpuset_has(&plan->interrupt_cores, cpu);
+    bool unlisted = !gpu && is_on_unlisted_node(draft, cpu);
+    bool of_rival = !cpuset_has(&plan->gpu_share, cpu);
+    bool has_interrupts =
+        gpu == plan->gpu
+            ? cpuset_has(&plan->interrupt_cores, cpu)
+            : gpu && gpu->interrupt_cpu >= 0 && machine_same_core(machine, cpu, gpu->interrupt_cpu);
+    return (unsigned)cpuset_has(&plan->taken, cpu) << 7 | (unsigned)for_helpers << 6 |
+           (unsigned)unlisted << 5 | (unsigned)of_rival << 4 |
+           (unsigned)machine->cpus[cpu].class << 2 | (unsigned)far << 1 | has_interrupts;
 }
 
-static int best_host(const struct draft *draft) {
+/* The best core of `gpu_share` for a host that drives `gpu`, which may be NULL. */
+static int best_host(const struct draft *draft, const struct gpu *gpu) {
     struct plan *plan = draft->plan;
     cpuset_clear(&plan->taken);
     if (draft->settings->workers.mode == MODE_GIVEN)
@@ -122,11 +129,26 @@ static int best_host(const struct draft *draft) {
     int best = plan->cores.count ? plan->cores.cpus[0] : cpuset_next(&plan->usable, 0);
     for (int i = 1; i < plan->cores.count; i++) {
         int cpu = plan->cores.cpus[i];
-        unsigned penalty = host_penalty(draft, cpu), lowest = host_penalty(draft, best);
+        unsigned penalty = host_penalty(draft, gpu, cpu), lowest = host_penalty(draft, gpu, best);
         if (penalty < lowest || (penalty == lowest && by_rank(draft->machine, cpu, best) < 0))
             best = cpu;
     }
     return best;
+}
+
+/* Every process works out the same shares, so they keep apart without knowing of each other. A
+ * replica has a share already. The list of workers is still free, and serves as scratch. */
+static void share_among_gpus(const struct draft *draft) {
+    struct plan *plan = draft->plan;
+    const struct machine *machine = draft->machine;
+    bool shares = plan->gpu && !plan->replica.count;
+    cpuset_clear(&plan->rival_hosts);
+    for (int i = 0; shares && i < machine->gpu_count; i++)
+        if (share_gpus_are_rivals(plan->gpu, &machine->gpus[i]) &&
+            share_find_for_gpu(&plan->gpu_share, machine, &machine->gpus[i], &plan->workers))
+            machine_add_core(machine, &plan->rival_hosts, best_host(draft, &machine->gpus[i]));
+    if (!shares || !share_find_for_gpu(&plan->gpu_share, machine, plan->gpu, &plan->workers))
+        plan->gpu_share = plan->usable;
 }
 
 /* The CPUs of a LIST that are usable and not in `except`, in its order. */
@@ -147,20 +169,23 @@ static void to_set(struct cpuset *set, const struct cpulist *list) {
 
 static void choose_hosts(struct draft *draft) {
     struct plan *plan = draft->plan;
+    share_among_gpus(draft);
     plan->hosts.count = 0;
     cpuset_clear(&plan->host_set);
     follow_list(&plan->hosts, &draft->settings->host, plan, &plan->host_set);
     if (!plan->hosts.count)
-        cpulist_add(&plan->hosts, best_host(draft));
+        cpulist_add(&plan->hosts, best_host(draft, plan->gpu));
     to_set(&plan->host_set, &plan->hosts);
     draft->host = plan->hosts.cpus[0];
 }
 
 static unsigned worker_penalty(const struct draft *draft, int cpu) {
     const struct cpu *it = &draft->machine->cpus[cpu], *host = &draft->machine->cpus[draft->host];
-    return (unsigned)(it->class == CLASS_LOWPOWER) << 5 | (unsigned)is_remote(draft, cpu) << 4 |
-           (unsigned)(it->domain != host->domain) << 3 | (unsigned)it->class << 1 |
-           (it->node != host->node);
+    return (unsigned)(it->class == CLASS_LOWPOWER) << 7 | (unsigned)is_remote(draft, cpu) << 6 |
+           (unsigned)(it->domain != host->domain) << 5 | (unsigned)it->class << 3 |
+           (unsigned)(it->node != host->node) << 2 |
+           (unsigned)cpuset_has(&draft->plan->rival_hosts, cpu) << 1 |
+           !cpuset_has(&draft->plan->gpu_share, cpu);
 }
 
 static int by_worker_order(const void *left, const void *right, const void *context) {
@@ -211,7 +236,7 @@ static void find_spare(const struct draft *draft) {
     struct plan *plan = draft->plan;
     to_set(&plan->worker_set, &plan->workers);
     spare_find(&plan->spare, draft->machine, &draft->settings->aux, &plan->usable, &plan->host_set,
-               &plan->worker_set);
+               &plan->worker_set, &plan->rival_hosts);
 }
 
 static void take_cores(const struct draft *draft, const struct cpuset *busy) {

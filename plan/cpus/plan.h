@@ -25,6 +25,9 @@ struct plan {
     struct cpuset usable; /* the allowed CPUs, or the replica's share of them */
     struct cpuset host_set, worker_set, spare;
     struct cpuset interrupt_cores;
+    /* On a machine with several GPUs, each may have a process of its own. These are the cores from
+     * which this one takes its host, and those on which the others would have theirs. */
+    struct cpuset gpu_share, rival_hosts;
     int advised_workers;     /* whatever PLACE_WORKER_COUNT and a LIST say */
     bool leaves_socket_idle; /* which PLACE_NODES=all would use */
     bool nodes_ignored;      /* PLACE_NODES names no node with a usable CPU */

@@ -116,3 +116,27 @@ bool share_find(struct cpuset *share, const struct machine *machine, struct repl
     cut(share, machine, cores, replica);
     return true;
 }
+
+bool share_gpus_are_rivals(const struct gpu *a, const struct gpu *b) {
+    return a != b && a->vendor == b->vendor && !a->integrated && !b->integrated;
+}
+
+bool share_find_for_gpu(struct cpuset *share, const struct machine *machine, const struct gpu *gpu,
+                        struct cpulist *cores) {
+    struct replica of_all = {0, 1}, of_near = {0, 1};
+    for (const struct gpu *other = machine->gpus; other < machine->gpus + machine->gpu_count;
+         other++) {
+        bool is_rival = share_gpus_are_rivals(gpu, other);
+        bool is_near = is_rival && cpuset_equal(&gpu->near, &other->near);
+        of_all.count += is_rival;
+        of_all.index += is_rival && other < gpu;
+        of_near.count += is_near;
+        of_near.index += is_near && other < gpu;
+    }
+    bool fits_near = list_cores(cores, machine, &gpu->near, share) >= of_near.count;
+    if (of_all.count == 1 ||
+        (!fits_near && list_cores(cores, machine, &machine->online, share) < of_all.count))
+        return false;
+    cut(share, machine, cores, fits_near ? of_near : of_all);
+    return true;
+}

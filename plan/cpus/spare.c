@@ -16,7 +16,7 @@ static bool beside_worker(const struct machine *machine, const struct cpuset *wo
 
 void spare_find(struct cpuset *spare, const struct machine *machine, const struct cpus_setting *aux,
                 const struct cpuset *usable, const struct cpuset *hosts,
-                const struct cpuset *workers) {
+                const struct cpuset *workers, const struct cpuset *rival_hosts) {
     *spare = *usable;
     cpuset_minus(spare, hosts);
     cpuset_minus(spare, workers);
@@ -27,6 +27,8 @@ void spare_find(struct cpuset *spare, const struct machine *machine, const struc
             if (!machine->cpus[cpu].core_known || beside_worker(machine, workers, cpu))
                 cpuset_remove(spare, cpu);
         machine_drop_lowpower(machine, spare);
+        if (!cpuset_within(spare, rival_hosts))
+            cpuset_minus(spare, rival_hosts);
     }
     spare_drop_isolated(spare, machine);
 }

@@ -4,10 +4,11 @@
 #include "plan/machine/machine.h"
 
 /* `hosts` and `workers` are the CPUs that they are on. Empty if PLACE_AUX_CPUS is a LIST of busy
- * CPUs, or nothing in `usable` is spare; off counts as auto. */
+ * CPUs, or nothing in `usable` is spare; off counts as auto. `auto` leaves out `rival_hosts`,
+ * unless nothing else is spare. */
 void spare_find(struct cpuset *spare, const struct machine *machine, const struct cpus_setting *aux,
                 const struct cpuset *usable, const struct cpuset *hosts,
-                const struct cpuset *workers);
+                const struct cpuset *workers, const struct cpuset *rival_hosts);
 
 /* The kernel balances no load on isolated CPUs, so a mask of several must hold none. Leaves the
  * others, or else one isolated CPU. */

@@ -51,11 +51,19 @@ static bool core_is_free(const struct layout *layout, int cpu) {
     return cpuset_has(&layout->plan->usable, cpu) && !cpuset_has(&layout->used_cores, cpu);
 }
 
-/* The CPUs of the NUMA nodes that the thread has to stay on, or NULL. Good until the next call. */
+/* The CPUs that the thread has to stay on, or NULL. Good until the next call. They are those of the
+ * NUMA nodes that it is bound to, and of the mask that the engine has given it, unless that is a
+ * pin. Servers with a process for each GPU give each a slice of the cores in that way. */
 static const struct cpuset *bound_cpus(struct layout *layout, const struct thread *thread) {
     bool bound = nodes_bound_cpus(&layout->scratch, layout->machine, thread);
+    const struct cpuset *mask = &thread->affinity.original_mask, *all = &layout->machine->allowed;
     layout->bound_to_nodes |= bound;
-    return bound ? &layout->scratch : NULL;
+    if (cpuset_single(mask) >= 0 || cpuset_within(all, mask) || !cpuset_meets(all, mask))
+        return bound ? &layout->scratch : NULL;
+    if (!bound || !cpuset_meets(&layout->scratch, mask))
+        return mask;
+    cpuset_and(&layout->scratch, mask);
+    return &layout->scratch;
 }
 
 /* Whether auto may put the thread on this CPU. */
@@ -212,6 +220,16 @@ static void assign_rest(struct layout *layout, struct thread *threads, enum role
             assign_without_pin(layout, thread);
 }
 
+/* A host of a GPU that has given way stays where it is, if that is as good as its planned CPU. It
+ * would only meet the same rival there again, and stall every rank that waits for it. */
+static bool keeps_fallback(const struct layout *layout, const struct thread *thread) {
+    const struct plan *plan = layout->plan;
+    const struct cpu *cpus = layout->machine->cpus;
+    int cpu = thread->decided.fallback_cpu, planned = plan->hosts.cpus[0];
+    return thread->seen.launched && cpu >= 0 && cpus[cpu].class <= cpus[planned].class &&
+           cpus[cpu].node == cpus[planned].node;
+}
+
 static void begin(struct layout *layout, struct thread *threads) {
     cpuset_clear(&layout->hosts);
     cpuset_clear(&layout->workers);
@@ -224,7 +242,7 @@ static void begin(struct layout *layout, struct thread *threads) {
         decided->previous_cpu = decided->pin ? decided->cpu : -1;
         decided->cpu = -1;
         decided->pin = decided->displaced = false;
-        if (starvation->dropped || !starvation->drops)
+        if (starvation->dropped || (!starvation->drops && !keeps_fallback(layout, thread)))
             decided->fallback_cpu = starvation->dropped ? thread->seen.last_cpu : -1;
         layout->host_count += is_host(thread);
         layout->worker_count += !is_host(thread) && assign_needs_core(thread);
@@ -243,5 +261,5 @@ void assign_cpus(struct layout *layout, struct thread *threads) {
     pin_workers(layout, threads);
     assign_rest(layout, threads, ROLE_WORKER);
     spare_find(&layout->spare, layout->machine, &layout->settings->aux, &layout->plan->usable,
-               &layout->hosts, &layout->workers);
+               &layout->hosts, &layout->workers, &layout->plan->rival_hosts);
 }

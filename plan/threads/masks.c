@@ -77,6 +77,7 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct t
         return;
     }
     const struct machine *machine = layout->machine;
+    const struct cpuset *rivals = &layout->plan->rival_hosts;
     /* The engine has widened itself past the allowed CPUs, or these have shrunk without this
      * thread. Confining a busy thread to them could cost any amount. */
     if (kind != MASK_SPARE && cpuset_single(mask) < 0 && !cpuset_within(mask, &machine->allowed))
@@ -96,6 +97,8 @@ void masks_make(struct cpuset *mask, const struct layout *layout, const struct t
         cpuset_narrow(mask, &layout->spare);
     if (kind == MASK_AVOID_HOSTS && cpuset_count(mask) >= 2 + cpuset_count(&layout->hosts))
         cpuset_minus(mask, &layout->hosts);
+    if (kind == MASK_AVOID_HOSTS && cpuset_count(mask) >= 2 * cpuset_count(rivals))
+        cpuset_minus(mask, rivals);
     if (cpuset_equal(mask, original))
         return;
     /* If all CPUs are isolated, dropping them would leave one, and every thread would get it. */

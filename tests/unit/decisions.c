@@ -259,6 +259,33 @@ START_TEST(worker_stays_on_the_node_of_its_mask_or_memory) {
 }
 END_TEST
 
+START_TEST(host_is_pinned_inside_the_slice_that_the_engine_chose) {
+    struct actor *host = begin("", 100, true), *helper = start(1, 2);
+    host->thread.affinity.chosen = true;
+    cpuset_parse(&host->thread.affinity.original_mask, NULL, "4-7");
+    helper->thread.affinity.original_mask = host->thread.affinity.original_mask;
+    sweep(5);
+    EXPECT(host, "host 4");
+    EXPECT(helper, "helper 5-7");
+}
+END_TEST
+
+/* Only the second run has its fallback on another node, and so returns. */
+START_TEST(host_of_a_gpu_that_gave_way_does_not_come_back_to_collide) {
+    nodes = NODE_DIR "/node0/cpulist = 0-3\n" NODE_DIR "/node1/cpulist = 4-7";
+    struct actor *host = begin("", 100, true);
+    sweep(2);
+    host->run = host->wait = 50;
+    host->thread.seen.last_cpu = _i ? 6 : 2;
+    sweep(2);
+    EXPECT(host, "host 0-7");
+    host->run = 100;
+    host->wait = 0;
+    sweep(3000);
+    EXPECT(host, _i ? "host 0" : "host 2");
+}
+END_TEST
+
 START_TEST(library_names) {
     ck_assert(libraries_origin("libcblas.so.3") == ORIGIN_POOL);
     ck_assert(libraries_origin("libgomp-a34b3233.so.1") == ORIGIN_POOL &&
@@ -285,5 +312,7 @@ void add_decision_tests(TCase *tests) {
     tcase_add_test(tests, small_wait_drops_a_pin_only_if_another_cpu_is_idle);
     tcase_add_test(tests, throttling_drops_no_pin);
     tcase_add_test(tests, worker_stays_on_the_node_of_its_mask_or_memory);
+    tcase_add_test(tests, host_is_pinned_inside_the_slice_that_the_engine_chose);
+    tcase_add_loop_test(tests, host_of_a_gpu_that_gave_way_does_not_come_back_to_collide, 0, 2);
     tcase_add_test(tests, library_names);
 }

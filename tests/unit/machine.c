@@ -70,14 +70,14 @@ static const struct example {
      "/2/numa_node = 1\n"
      "proc/driver/nvidia/gpus/1/information = GPU UUID: "
      "GPU-aa11\nproc/driver/nvidia/gpus/2/information = GPU UUID: GPU-bb22",
-     "CUDA_VISIBLE_DEVICES=GPU-bb", "4|5-7|0-3"},
+     "CUDA_VISIBLE_DEVICES=GPU-bb", "4|5-7|1-3"},
     {8, 1,
      TWO_NODES GPU("1", "0x10de") GPU("2", "0x10de") PCI_DIR
      "/2/numa_node = 1\nproc/driver/nvidia/gpus/2/information =",
-     "CUDA_VISIBLE_DEVICES=0", "4|5-7|0-3"},
+     "CUDA_VISIBLE_DEVICES=0", "4|5-7|1-3"},
     {8, 1,
      TWO_NODES GPU("1", "0x10de") GPU("2", "0x1002") GPU("3", "0x1002") PCI_DIR "/3/numa_node = 1",
-     "HIP_VISIBLE_DEVICES=1", "4|5-7|0-3"},
+     "HIP_VISIBLE_DEVICES=1", "4|5-7|1-3"},
     /* The busiest vector's core: never the host's, and a worker's only on a small machine. */
     {5, 1,
      GPU("1", "0x1002") PCI_DIR "/1/msi_irqs/[40-41] = msix\n"

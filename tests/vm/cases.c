@@ -6,6 +6,9 @@
 #include "tests/stub/ggml.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
@@ -147,6 +150,47 @@ CASE(smt_team_fits_cpuset_and_quota, "PLACE_THREADS=auto PLACE_LOG=off", IN_VM) 
     EVENTUALLY(team_for(16) == 16);
 }
 
+static void *call_once(void *graph) {
+    ggml_backend_compute(graph, 16, NULL);
+    return NULL;
+}
+
+/* The first call keeps its width, and each later one gets its share of the calls in flight. */
+CASE(smt_width_is_divided_among_calls_in_flight,
+     "PLACE_THREADS=auto PLACE_LOG=off PLACE_SWEEP_MS=0", IN_VM) {
+    EXPECT(!mkdir(GROUP "-width", 0755));
+    put(GROUP "-width/cgroup.procs", "0");
+    put(GROUP "-width/cpu.max", "1200000 100000");
+    EVENTUALLY(team_for(16) == 12);
+    static struct graph graphs[4];
+    static const int widths[] = {12, 6, 4, 3};
+    for (int i = 0; i < 4; i++) {
+        pthread_t thread;
+        graphs[i] = (struct graph){.steps = 1000000000, .yields = true};
+        EXPECT(!pthread_create(&thread, NULL, call_once, &graphs[i]));
+        EVENTUALLY(graphs[i].began_with);
+        EXPECT(graphs[i].began_with == widths[i]);
+    }
+    _exit(0);
+}
+
+/* tests/unit/width.c predicts an even split. */
+CASE(smt_four_workers_settle_on_a_quarter_each, "PLACE_THREADS=auto PLACE_LOG=off", IN_VM) {
+    volatile int *widths =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 4; i++) {
+        if (fork())
+            continue;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;) {
+            struct graph graph = {.steps = 2, .microseconds = 4800, .yields = true};
+            ggml_backend_compute(&graph, 16, NULL);
+            widths[i] = graph.threads;
+        }
+    }
+    EVENTUALLY(widths[0] == 4 && widths[1] == 4 && widths[2] == 4 && widths[3] == 4);
+}
+
 CASE(smt_cpu_goes_offline_and_returns, AUX " PLACE_WORKER_CPUS=auto" WORKERS, IN_VM) {
     set_mask(0, CPU(0));
     struct actor *worker = start_worker(), *helper = actor_start(LIGHT);
@@ -199,5 +243,21 @@ CASE(numa_workers_stay_on_the_node_that_the_engine_chose, TEAM, IN_VM) {
 CASE(smt_forked_python_ranks_settle_apart, ALL_AUTO " PLACE_THREADS=auto PLACE_LOG=off",
      .whole_machine = true) {
     execl("/usr/bin/python3", "python3", "-IS", "/test/ranks.py", NULL);
+    EXPECT(false);
+}
+
+/* The machine is this one, with two GPUs added to each node. */
+CASE(numa_process_for_each_gpu_keeps_a_core_near_it, "", .whole_machine = true, .seconds = 390) {
+    const char *seconds = getenv("HOLD_SECONDS");
+    FILE *script = popen("sh", "w"); /* NOLINT(cert-env33-c) */
+    fprintf(script, "set -e; /test/placectl capture >/gpus; exec >>/gpus\n");
+    for (int gpu = 0; gpu < 4; gpu++)
+        fprintf(script,
+                "printf 'sys/bus/pci/devices/0000:0%d:00.0/%%s\\n' 'class = 0x030200' "
+                "'vendor = 0x10de' 'numa_node = %d' 'local_cpulist = %s'\n",
+                gpu + 1, gpu / 2, gpu / 2 ? "8-15" : "0-7");
+    EXPECT(!pclose(script));
+    execl("/bin/env", "env", "PLACE_DEFAULT=auto", "PLACE_SYSROOT=/gpus", "/usr/bin/python3", "-IS",
+          "/test/ranks.py", seconds ? seconds : "2", NULL);
     EXPECT(false);
 }

@@ -29,7 +29,7 @@ boot() {
     timeout 400 qemu-system-x86_64 -accel tcg,thread=single -cpu qemu64,vendor=GenuineIntel -m 512 \
         -nic none -nographic -no-reboot "$@" \
         -kernel "$kernel" -initrd "$root.cpio" \
-        -append "console=ttyS0 loglevel=1 panic=-1 no_timer_check PREFIX=${glob:-$prefix}" </dev/null |
+        -append "console=ttyS0 loglevel=1 panic=-1 no_timer_check PREFIX=${glob:-$prefix} HOLD_SECONDS=${HOLD_SECONDS:-2}" </dev/null |
         tr -d '\r' | sed -n "s/.*\(${prefix}_[a-z_]*: \)/\1/; /^${prefix}_/,\$p" | tee "$root.log"
     grep -Eq '^[1-9][0-9]* passed, 0 failed, 0 skipped' "$root.log"
 }

@@ -53,6 +53,9 @@ void contention_observe(struct contention *contention, const struct crowding_win
     contention->defers = beside_engine && window->engines >= window->cpus;
     contention->siblings_left =
         beside_engine ? SIBLINGS_REMEMBERED : MAX(0, contention->siblings_left - window->span);
+    /* A worker that is never idle, and never waits, has all the requests to itself. */
+    if (window->hosts > 0.8 && window->wait < 0.05 * window->run)
+        contention->siblings_left = 0;
     bool has_room = crowding_has_room(window);
     bool contended = is_contended(contention, window, spins_briefly);
     contention->rest = contended ? 0 : next_rest(contention->rest, window);

@@ -51,6 +51,7 @@ struct teams {
     struct contention contention;
     int64_t computing_left; /* they count as computing for this much longer */
     int64_t serving_left;   /* the same for having any work, however light */
+    int64_t throttled_left; /* their quota counts as short for this much longer */
     int64_t crowded_for;    /* with no lever to answer it */
     int count_to_advise;
 };
@@ -70,6 +71,7 @@ struct team_decision {
     bool sets_waiting;
     enum idling idling;
     enum idling lasting_idling;     /* for a pool whose waiting cannot change later */
+    bool pollers_nap;               /* the program's own threads, where they wait by yielding */
     bool spares_quota, beside_pool; /* two of the reasons to sleep */
 
     /* teams_decide writes the rest. */

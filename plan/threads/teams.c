@@ -7,6 +7,8 @@
 
 /* A pause between two requests that is shorter than this still counts as computing. */
 #define PAUSE (1000 * NS_PER_MS)
+/* Naps end the throttling that called for them, and each try without them costs a stall. */
+#define THROTTLING_REMEMBERED (60000 * NS_PER_MS)
 #define ADVISE_AFTER (1500 * NS_PER_MS)
 
 static int64_t count_down(int64_t time, int64_t span) {
@@ -29,6 +31,8 @@ void teams_observe_load(struct teams *teams, const struct crowding_window *windo
     teams->computing_left = computing ? PAUSE : count_down(teams->computing_left, window->span);
     teams->serving_left =
         computing || window->hosts > 0.02 ? PAUSE : count_down(teams->serving_left, window->span);
+    teams->throttled_left =
+        window->throttled ? THROTTLING_REMEMBERED : count_down(teams->throttled_left, window->span);
     double weight = MIN(1, 2 * (double)window->span / PAUSE);
     bool spins_briefly = false;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {

@@ -63,6 +63,9 @@ void waiting_decide(struct team_decision *decision, const struct situation *situ
     decision->idling = is_auto              ? choose_idling(decision, contention, over_quota)
                        : mode == WAIT_SLEEP ? IDLE_SLEEPS
                                             : IDLE_SPINS;
+    bool quota_is_short =
+        situation->machine && situation->machine->quota && situation->teams->throttled_left;
+    decision->pollers_nap = mode == WAIT_SLEEP || (is_auto && quota_is_short);
     /* A choice that lasts goes by causes that last. A brief spin costs an idle machine nothing, and
      * takes little from a neighbour. */
     decision->lasting_idling = mode == WAIT_SLEEP ? IDLE_SLEEPS

@@ -162,6 +162,10 @@ enum idling team_idling(enum runtime_id id) {
     return team_records[id].idling;
 }
 
+bool team_pollers_nap(enum runtime_id id) {
+    return team_records[id].pollers_nap;
+}
+
 bool team_is_pinned(enum runtime_id id) {
     return team_records[id].pinned;
 }

@@ -42,9 +42,10 @@ enum idling team_fix_waiting(enum runtime_id id);
 /* From now on the core keeps this word up to date. It must stay valid for good. */
 void team_add_spin_word(enum runtime_id id, struct spin_word *word);
 
-/* What idle workers should do for now, and whether the engine has pinned threads of its team. These
- * only touch the record. */
+/* What idle workers should do for now, whether a thread that polls should nap, and whether the
+ * engine has pinned threads of its team. These only touch the record. */
 enum idling team_idling(enum runtime_id id);
+bool team_pollers_nap(enum runtime_id id);
 bool team_is_pinned(enum runtime_id id);
 /* Whether the user has told OpenMP to bind its threads. That also confines the thread which loads
  * it, so that thread's mask says nothing of how many CPUs a pool will get. It takes no lock. */

@@ -134,6 +134,7 @@ static void observe_teams(struct sweep *sweep) {
         return;
     bool joins = decision->counts_peers, resizes = decision->resizes;
     window.engines = 1;
+    window.throttled = placer->usage.throttled;
     placer_unlock(placer);
     if (joins)
         peers_join(&sweep->peers, &sweep->usage.cpus, resizes, &window);

@@ -64,6 +64,7 @@ void team_events_publish(struct team_record *records, const struct teams *teams,
             continue;
         record->limits = width_limits_of(decision, &teams->of[id]);
         record->idling = decision->idling;
+        record->pollers_nap = decision->pollers_nap;
         record->pinned = decision->pinned_by_engine;
         write_spin_words(record, decision->pool_fits[id]);
     }

@@ -26,6 +26,7 @@ struct team_record {
     /* The placer publishes these, after each decision. */
     _Alignas(64) _Atomic struct width_limits limits;
     _Atomic enum idling idling;
+    atomic_bool pollers_nap;
     atomic_bool pinned; /* the engine has pinned threads of its team */
 
     /* The adapter reports these, and the placer takes them in before each decision. */

@@ -7,6 +7,7 @@
 #include "shim/runtimes/inductor.h"
 #include "shim/runtimes/nogil.h"
 #include "shim/runtimes/openmp.h"
+#include "shim/runtimes/polling.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -76,6 +77,7 @@ static void attach_python(const struct loaded *binding) {
     get_context = (void *(*)(void))objects_symbol(&extensions.core, GET_CONTEXT);
     is_deterministic = (bool (*)(const void *))objects_symbol(&extensions.core, IS_DETERMINISTIC);
     find_blas(core);
+    polling_attach(RUNTIME_PYTORCH);
     /* A build with a thread pool of its own has OpenMP only for its libraries, and does not set it.
      */
     if (get_context && is_deterministic && got_slot(core, "omp_set_num_threads"))

@@ -49,6 +49,22 @@ print(any("NUM_THREADS" in name for name in os.environ))
             shown = " ".join(python(START + code, before=quota))
         self.assertIn("1 of the 8 threads that PyTorch asked for (under a quota of 1 CPU", shown)
 
+    def test_polling_naps_only_under_a_quota_that_is_enforced(self):
+        code = """import resource, threading, time
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+for _ in range(2):
+    before, end = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw, time.monotonic() + 1
+    while time.monotonic() < end:
+        os.sched_yield()
+print(resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before > 100)"""
+        for cpus, env, naps in (
+            (None, {}, False),
+            (0.4, {}, True),
+            (0.4, {"PLACE_WAIT": "off"}, False),
+        ):
+            with self.subTest(cpus=cpus, env=env), loads.quota(cpus) as quota:
+                self.assertEqual(python(START + code, env=env, before=quota), [str(naps)])
+
     def test_count_that_the_program_or_its_user_sets_stays(self):
         show = "x @ x\nprint(torch.get_num_threads())"
         one = {"PLACE_THREADS": 1}

@@ -266,6 +266,13 @@ START_TEST(brief_spin_stays_beside_a_sibling_with_little_work) {
 }
 END_TEST
 
+START_TEST(worker_that_has_all_the_requests_spins_beside_idle_siblings) {
+    begin("", AUTO);
+    start(RUNTIME_GNU_OPENMP, 0);
+    ck_assert_int_eq(share(10, 2, 1.9, 0.01, 0), 10);
+}
+END_TEST
+
 START_TEST(two_busy_pools_sleep) {
     begin("", AUTO);
     start(RUNTIME_GNU_OPENMP, 0);
@@ -321,6 +328,7 @@ void add_team_tests(TCase *tests) {
     tcase_add_test(tests, light_load_after_a_peak_spins_briefly);
     tcase_add_test(tests, light_load_that_fits_the_quota_spins_briefly);
     tcase_add_test(tests, brief_spin_stays_beside_a_sibling_with_little_work);
+    tcase_add_test(tests, worker_that_has_all_the_requests_spins_beside_idle_siblings);
     tcase_add_test(tests, two_busy_pools_sleep);
     tcase_add_test(tests, count_that_must_stay_above_the_quota_sleeps);
 }

@@ -13,7 +13,7 @@ _placectl() {
     elif [[ $word == -* ]]; then
         choices="--help $("$1" "$command" --help 2>/dev/null | grep -o -- '--[a-z][a-z-]*' | sort -u)"
     elif [ "$previous" = --print ]; then
-        choices="threads worker-count host workers aux"
+        choices="threads worker-count host workers aux library"
     elif [[ $previous == --pid || $previous =~ ^(doctor|attach|status|set|on|off|trace)$ ]]; then
         # compgen expands its words, so names with special characters are left out.
         choices=$(cat /proc/[0-9]*/comm 2>/dev/null | grep -x '[A-Za-z0-9._+-]*' | sort -u)

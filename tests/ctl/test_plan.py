@@ -10,7 +10,7 @@ import time
 import unittest
 from pathlib import Path
 
-from support import PLACECTL, ROOT, ctl, ctl_json, eventually, parse_list, run, started
+from support import LIBRARY, PLACECTL, ROOT, ctl, ctl_json, eventually, parse_list, run, started
 
 FIXTURES = sorted(path.parent for path in ROOT.glob("fixtures/*/machine.txt"))
 RYZEN = ROOT / "fixtures/ryzen-7-5800x3d/machine.txt"
@@ -85,6 +85,26 @@ class PlanTest(unittest.TestCase):
             self.assertFalse(mine & taken)
             taken |= mine
         self.assertEqual(len(taken), 112)
+
+    def test_process_for_each_gpu_has_a_host_core_of_its_own(self):
+        """gb200 has a fourth GPU, of which nothing is known."""
+        for name, nodes in ("dgx", [0] * 4 + [1] * 4), ("gb200", [0, 0, 1, None]):
+            machine = ROOT / "fixtures" / name / "machine.txt"
+            plans = [
+                ctl_json("plan", "--sysroot", machine, env={"CUDA_VISIBLE_DEVICES": gpu})
+                for gpu in range(len(nodes))
+            ]
+            cpus = {cpu["cpu"]: cpu for cpu in plans[0]["cpus"]}
+            hosts = [cpus[plan["host"][0]] for plan in plans]
+            self.assertEqual(len({host["core"] for host in hosts}), len(nodes), name)
+            for plan, host, node in zip(plans, hosts, nodes, strict=True):
+                self.assertIn(node, (None, host["node"]))
+                others = {it["core"] for it in hosts} - {host["core"]}
+                first = plan["aux"] + plan["workers"][:40]
+                self.assertEqual({cpus[cpu]["core"] for cpu in first} & others, set())
+
+    def test_library_for_a_preload(self):
+        self.assertEqual(ctl("plan", "--print", "library").stdout, f"{LIBRARY}\n")
 
     def test_this_machine(self):
         plan = ctl_json("plan")

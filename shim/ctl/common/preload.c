@@ -98,8 +98,7 @@ void preload_check(const char *command) {
     free(path);
 }
 
-/* In an installation, or in a build folder. */
-static char *find_library(void) {
+char *preload_find_library(void) {
     static const char *const places[] = {"../lib/libplace.so", "libplace.so"};
     char *self = realpath("/proc/self/exe", NULL), *library = NULL;
     if (!self)
@@ -119,7 +118,7 @@ static char *find_library(void) {
 
 /* The gate beside the library, or the library itself where that was copied alone. */
 static char *find_preload(void) {
-    char *library = find_library();
+    char *library = preload_find_library();
     char *gate = cli_format("%.*s" GATE_FILE, (int)(text_basename(library) - library), library);
     bool has_gate = !access(gate, R_OK);
     free(has_gate ? library : gate);

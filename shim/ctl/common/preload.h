@@ -5,6 +5,9 @@
 
 /* Exits if a PLACE_ variable is wrong, and warns if `command` will not take a preload. */
 void preload_check(const char *command);
+/* The path of the libplace.so that is installed or built beside placectl. Exits if there is none.
+ */
+char *preload_find_library(void);
 /* Adds the gate of the library that is installed beside placectl to LD_PRELOAD, and the option
  * that lets AddressSanitizer start behind it to ASAN_OPTIONS. */
 void preload_add_library(void);

@@ -1,5 +1,6 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/json.h"
+#include "shim/ctl/common/preload.h"
 #include "shim/ctl/plan/picture.h"
 
 #include <stdlib.h>
@@ -12,8 +13,8 @@ static const char help[] =
     "\n"
     "  --sysroot PATH  plan for the machine in a directory or a capture\n"
     "  --json          the plan for programs\n"
-    "  --print WHAT    one value: threads, worker-count, or the CPUs of host,\n"
-    "                  workers or aux\n"
+    "  --print WHAT    one value: threads, worker-count, the CPUs of host,\n"
+    "                  workers or aux, or the path of the library\n"
     "\n"
     "Examples:\n"
     "  placectl plan\n"
@@ -84,7 +85,8 @@ static void print_value(const struct survey *survey, const char *what) {
         if ((known = text_same(what, lists[i])))
             cpulist_format(&value, list_role(survey, lists[i]));
     if (!known)
-        cli_fail(EXIT_USAGE, "--print %s: expected threads, worker-count, host, workers or aux",
+        cli_fail(EXIT_USAGE,
+                 "--print %s: expected threads, worker-count, host, workers, aux or library",
                  cli_safe(what));
     puts(buffer);
 }
@@ -104,6 +106,8 @@ static int run(int argc, char **argv) {
     cli_no_more_arguments(argc, argv);
     if (json && what)
         cli_fail(EXIT_USAGE, "--json and --print exclude each other");
+    if (what && text_same(what, "library"))
+        return puts(preload_find_library()) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     struct survey *survey = survey_open(cli_settings(), sysroot);
     survey_read(survey);
     survey_plan(survey);

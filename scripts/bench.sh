@@ -37,6 +37,7 @@ for need in $needs; do
         need_packages time
         ;;
     opencl) need_packages pocl-opencl-icd ocl-icd-opencl-dev ;;
+    polling) need_engine torch ;;&
     peers) need_packages hwloc-nox likwid ;;&
     launch) need_packages valgrind ;;&
     light) need_packages golang-go ;;&

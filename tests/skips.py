@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 EXCUSES = {
-    "a GPU": [r"no NVIDIA GPU"],
     "an idle CPU": [r"needs an idle CPU"],
     "a privilege": [
         r"needs root",

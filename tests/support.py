@@ -165,7 +165,7 @@ def stub_report(output):
     for words in map(str.split, output.splitlines()):
         if words and words[0] == "thread":
             report["threads"].append((int(words[1]), words[2], parse_list(words[4])))
-        elif words and words[0] in ("decode", "prefill", "preemptions"):
+        elif words and words[0] in ("decode", "prefill", "preemptions", "p99"):
             report[words[0]] = float(words[1])
         elif words and words[0] == "checksum":
             report["checksum"] = words[1]

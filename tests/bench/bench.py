@@ -21,7 +21,7 @@ import stub
 import tables
 import targets
 import turns
-from cells import ARMS, CROWDED, ROWS, SCENES, SLICES, arm_names
+from cells import ARMS, CROWDED, ROWS, SCENES, SLICES, WHOLE_MACHINE, arm_names
 from support import use_two_cores
 
 SECTIONS = {
@@ -30,7 +30,7 @@ SECTIONS = {
         *(stub.peers, stub.patch, stub.attach, stub.harmless, stub.ab, light.light, light.stress),
         *(overhead.launch, overhead.create, overhead.start, overhead.resting),
         *(overhead.crowd, overhead.metrics, overhead.imports, overhead.planning),
-        *(gpu.gpu, gpu.opencl, soak.soak),
+        *(gpu.polling, gpu.opencl, soak.soak),
     )
 }
 
@@ -47,7 +47,8 @@ def parse() -> argparse.Namespace:
     lists = [f"rows: {' '.join(ROWS)}", f"scenes: {' '.join(SCENES)}", f"arms: {' '.join(ARMS)}"]
     parser = argparse.ArgumentParser(
         prog="scripts/bench.sh",
-        description="Measures libplace. Rows run in every scene that is named, on two cores.\n"
+        description="Measures libplace. Rows run in every scene that is named, on two cores,\n"
+        "but on all of them in a scene that begins with machine-.\n"
         "Arms run beside plain and libplace; if none is named, those run that can win the scene.\n"
         "The exit status is 1 if a target is missed or a cell fails, and else 3 if a cell is too\n"
         "noisy to tell.",
@@ -121,9 +122,12 @@ def measure_cells(
     chosen: list[tuple[str, str]], arguments: argparse.Namespace
 ) -> tuple[list[dict], list[str]]:
     """Returns the cells that were measured, and the names of those that failed."""
-    use_two_cores()
+    everywhere = os.sched_getaffinity(0)
     cells, failed, shown = [], [], None
     for row, scene in chosen:
+        os.sched_setaffinity(0, everywhere)
+        if scene not in WHOLE_MACHINE:
+            use_two_cores()
         try:
             cells.append(measure_cell(row, scene, arguments))
         except unittest.SkipTest as reason:

@@ -9,6 +9,7 @@ import loads
 import servers
 import service
 import stencil
+from support import cores
 
 
 @dataclass
@@ -166,7 +167,19 @@ OPEN_LOOP = {
     f"load-{percent}": Scene(f"{percent}% load", copies=2, offered=percent / 100, period=1)
     for percent in (10, 40, 70)
 }
-SCENES |= WIDE | CLIENTS | OPEN_LOOP
+# These run on every core, where all the others run on two.
+CORES = len(cores())
+WHOLE_MACHINE = {
+    f"machine-{name}": replace(
+        scene, title=f"A worker a core, {scene.title}", copies=CORES, arms=SHARING_ARMS
+    )
+    for name, scene in OPEN_LOOP.items()
+} | {
+    "machine-quarter": Scene(
+        "Quota of a quarter", limit=partial(loads.quota, CORES / 4), arms=("1-thread", "quarter")
+    )
+}
+SCENES |= WIDE | CLIENTS | OPEN_LOOP | WHOLE_MACHINE
 
 
 @dataclass
@@ -183,6 +196,7 @@ ARMS = {
     "sizing": Arm(env=UNPLACED, preloaded=True),
     "1-thread": Arm(threads=1),
     "2-threads": Arm(threads=2),
+    "quarter": Arm(threads=max(CORES // 4, 1)),
     "passive": Arm(env={"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": 4}),
     "omp-1": Arm(env={"OMP_NUM_THREADS": 1}),
 }

@@ -85,8 +85,8 @@ static void pin_to_first(bool patched) {
     attributes = patched ? &elsewhere : NULL;
 }
 
-/* bench-costs [pinned|patched] WHAT COUNT [COMMAND]...: prints the microseconds that one turn
- * takes. */
+/* bench-costs [pinned|patched] [launching] WHAT COUNT [COMMAND]...: prints the microseconds that
+ * one turn takes. */
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -98,6 +98,10 @@ int main(int argc, char **argv) {
                  {"idle", start_sleeper, 0},       {0}};
     if (argc > 1 && (!strcmp(argv[1], "pinned") || !strcmp(argv[1], "patched"))) {
         pin_to_first(!strcmp(argv[1], "patched"));
+        argc--, argv++;
+    }
+    if (argc > 1 && !strcmp(argv[1], "launching")) {
+        launch_by_name(NULL);
         argc--, argv++;
     }
     int which = 0;

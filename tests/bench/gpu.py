@@ -1,29 +1,36 @@
-"""How fast engines run on a GPU or a software driver, with the library and without it."""
+"""How fast GPU engines run on a stand-in or a software driver, with the library and without it.
+scripts/gpu-check.sh measures on a real GPU."""
 
-import shutil
-import sys
+import loads
+from arms import arm, command_against_nothing, on_two_cpus
+from engines import program
+from rounds import interleave, report, speed
+from support import BUILD, ROOT, RUN, run
 
-from arms import CPUS, command_against_nothing
-from rounds import median, report
-from support import BUILD, ROOT, run
 
-
-def gpu():
-    """The CUDA program of scripts/gpu-check.sh, and PyTorch on CUDA, against no preload."""
-    engine = BUILD.with_name(BUILD.name.removesuffix("-bench") + "-gpu") / "cuda-engine-static"
-    if not shutil.which("nvidia-smi") or not engine.exists():
-        print("  skipped: this needs an NVIDIA GPU, and scripts/gpu-check.sh run first")
-        return
-    for name, options in (("pinned host", ("--pin", CPUS[0])), ("unpinned", ())):
-        results = command_against_nothing(f"CUDA, {name}", (engine, *options), {"decode": 0.97})
-        for which in ("none", "auto"):
-            report(f"CUDA, {name}: preemptions, {which}", median(results[which], "preemptions"))
-    if not run([sys.executable, "-c", "import torch"], status=None).returncode:
-        command_against_nothing(
-            "PyTorch on CUDA",
-            (sys.executable, ROOT / "tests/gpu/torch_decode.py"),
-            {"decode": 0.97},
-        )
+@on_two_cpus
+def polling():
+    """A service in vLLM's shape, whose processes poll, under quotas and without one."""
+    service = (program("torch", "python"), ROOT / "tests/stub/service.py")
+    for cpus, ranks in (None, 1), (None, 2), (1.5, 2), (1, 2):
+        with loads.quota(cpus) as quota:
+            plain = (*quota, *service, "--ranks", ranks)
+            env = {"PYTHONPATH": ROOT / "tests"}
+            commands = {
+                "none": plain,
+                "again": plain,
+                "libplace": (*quota, *RUN, *plain[len(quota) :]),
+            }
+            if cpus:
+                commands["sleeps by hand"] = (*plain, "--sleep")
+                commands["one tokenizer by hand"] = (*plain, "--tokenizers", 1)
+            results = interleave({name: arm(*words, env=env) for name, words in commands.items()})
+        none, scene = results.pop("none"), f"{ranks + 2} processes, quota {cpus or 'none'}"
+        control = speed(results.pop("again"), none, "decode")
+        for name, runs in results.items():
+            floor = 0.98 if name == "libplace" else None
+            report(f"{scene}: {name}", speed(runs, none, "decode"), floor, control=control)
+        report(f"{scene}: libplace, 99th percentile", speed(results["libplace"], none, "p99"))
 
 
 def opencl():

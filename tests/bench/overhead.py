@@ -67,6 +67,7 @@ def create():
     for name, words, env in (
         ("not an engine", ["create"], AUX),
         ("not an engine, beside another thread", ["company"], AUX),
+        ("a GPU program", ["launching", "create"], AUX),
         ("an engine", ["create"], AUX | {"PLACE_PROCESS": COSTS.name}),
     ):
         compare(name, timed(*words, 2000), timed(*words, 2000, env=env), 1.35)

@@ -64,7 +64,7 @@ class Engines:
         return server.requests(*pace)
 
     def all_requests(self, until: float) -> list[tuple[float, float]]:
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(len(self.servers)) as pool:
             return sum(pool.map(partial(self.requests, until), self.servers), [])
 
     def closed_turn(self, seconds: float) -> dict:
@@ -91,7 +91,7 @@ class Engines:
         start = time.monotonic()
         queues = [[start + offset for offset in queue] for queue in offsets]
         deadline = max(queue[-1] for queue in queues) + GRACE
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(len(self.servers)) as pool:
             serve = partial(servers.Workload.scheduled_requests, deadline=deadline)
             ends = list(pool.map(serve, self.servers, queues))
         self.send(signal.SIGSTOP)

@@ -1,21 +1,20 @@
 // The stub engine's shape on a real GPU: a host that launches and spins on mapped memory, and light
-// helpers. Usage: cuda-engine [--pin CPU] [--graph] [--forever]
-#include "tests/stub/work.h"
+// helpers. It takes these of the stub's options: --host-cpu, --tokens, --warmup-ms, --busy,
+// --forever and --route, of which only "graph" differs.
+#include "tests/stub/gaps.h"
+#include "tests/stub/options.h"
 
 #include <cstdio>
-#include <cstring>
 #include <poll.h>
 #include <sched.h>
-#include <string>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
 
 namespace {
 
-constexpr int layers = 24, tokens = 1000, width = 256;
-int pin = -1;
-bool use_graph, forever;
+constexpr int layers = 24, width = 256;
+Options options;
 
 __global__ void layer(uint64_t *state, volatile uint64_t *mailbox) {
     uint64_t value = state[threadIdx.x];
@@ -34,14 +33,8 @@ void check(cudaError_t error) {
 }
 
 void announce() {
-    std::printf("thread %d host cpus 0\nready\n", gettid());
+    std::printf("thread %d host cpus 0\nready\n", static_cast<int>(syscall(SYS_gettid)));
     std::fflush(stdout);
-}
-
-long preemptions() {
-    rusage usage{};
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nivcsw;
 }
 
 struct Model {
@@ -63,10 +56,13 @@ struct Model {
         check(cudaGraphInstantiateWithFlags(&graph, plan, 0));
     }
 
-    uint64_t decode(int count) {
-        uint64_t sum = 0;
+    void reset() {
         check(cudaMemsetAsync(state, 0, width * sizeof *state, stream));
-        for (int i = 0; i < count * layers; i++) {
+    }
+
+    uint64_t decode(uint64_t sum) {
+        static const bool use_graph = options.route == "graph";
+        for (int i = 0; i < layers; i++) {
             *mailbox = 0;
             if (use_graph)
                 check(cudaGraphLaunch(graph, stream));
@@ -81,11 +77,20 @@ struct Model {
     }
 };
 
-void run_host() {
+void pin() {
     cpu_set_t mask = {};
-    CPU_SET(pin < 0 ? 0 : pin, &mask);
-    if (pin >= 0)
-        sched_setaffinity(0, sizeof mask, &mask);
+    sched_getaffinity(0, sizeof mask, &mask);
+    long cpu = std::max(options.host_cpu, 0L);
+    while (options.host_cpu < 0 && !CPU_ISSET(cpu, &mask))
+        cpu++;
+    CPU_ZERO(&mask);
+    CPU_SET(cpu, &mask);
+    sched_setaffinity(0, sizeof mask, &mask);
+}
+
+void run_host() {
+    if (options.host_cpu != -1)
+        pin();
     int devices = 0;
     if (cudaGetDeviceCount(&devices) != cudaSuccess || !devices) {
         layer<<<1, width>>>(nullptr, nullptr); // fails, but only once it is in the runtime
@@ -93,32 +98,27 @@ void run_host() {
         std::getchar();
         return;
     }
-    for (int i = 0; i < 3; i++)
+    for (long i = 0; i < options.helpers; i++)
         std::thread([] {
             for (;; work_sleep(1000))
                 work_compute(1, 30);
         }).detach();
+    for (long i = 0; i < options.busy; i++)
+        std::thread(run_busy_helper).detach();
     Model model;
-    model.decode(300);
-    if (forever)
+    for (const int64_t end = work_now() + options.warmup_ms * 1000000; work_now() < end;)
+        model.decode(0);
+    if (options.forever)
         announce();
-    for (pollfd input = {STDIN_FILENO, POLLIN, 0}; forever && !poll(&input, 1, 0);)
-        model.decode(10);
-    const long before = preemptions();
-    const int64_t start = work_now();
-    const uint64_t sum = model.decode(tokens);
-    std::printf("decode %.2f tok/s\npreemptions %ld\nchecksum %016lx\n",
-                1e9 * tokens / (work_now() - start), preemptions() - before, sum);
+    for (pollfd input = {STDIN_FILENO, POLLIN, 0}; options.forever && !poll(&input, 1, 0);)
+        model.decode(0);
+    model.reset();
+    time_tokens(STDOUT_FILENO, options.tokens, 0, [&](uint64_t sum) { return model.decode(sum); });
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
-    for (int i = 1; i < argc; i++) {
-        use_graph |= !std::strcmp(argv[i], "--graph");
-        forever |= !std::strcmp(argv[i], "--forever");
-        if (!std::strcmp(argv[i], "--pin") && i + 1 < argc)
-            pin = std::stoi(argv[++i]);
-    }
+    options = parse_options(argc, argv);
     std::thread(run_host).join();
 }

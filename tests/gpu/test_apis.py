@@ -13,7 +13,7 @@ from support import PRELOAD, ROOT, RUN, ctl_json, eventually, run, started, stub
 
 HERE = Path(__file__).parent
 # With no sweep, a pin is kept however busy its CPU is.
-PINNED = PRELOAD | {"PLACE_HOST_CPUS": B, "PLACE_SWEEP_MS": 0}
+PINNED = PRELOAD | {"PLACE_DEFAULT": "auto", "PLACE_HOST_CPUS": B, "PLACE_SWEEP_MS": 0}
 
 
 def roles(pid):

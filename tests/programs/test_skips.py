@@ -83,7 +83,7 @@ class SkipsTest(unittest.TestCase):
                 self.assertIn(f"first: {reason} [CAN RUN HERE]", said)
 
     def test_want_of_a_gpu_an_idle_cpu_or_a_privilege_passes(self):
-        for reason in "no NVIDIA GPU: nothing is checked", "a PID namespace is not allowed here":
+        for reason in "the rest needs an idle CPU", "a PID namespace is not allowed here":
             said = self.judge(RUNNER.format(reason=reason), 0)
             self.assertIn(f"first: {reason} [", said)
             self.assertIn("last: the rest needs an idle CPU [wants an idle CPU]", said)

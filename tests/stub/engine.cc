@@ -1,4 +1,5 @@
 // An inference engine in miniature. It knows nothing of libplace.
+#include "tests/stub/gaps.h"
 #include "tests/stub/gpu.h"
 #include "tests/stub/options.h"
 #include "tests/stub/work.h"
@@ -13,7 +14,6 @@
 #include <mutex>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -144,6 +144,8 @@ void start_helpers() {
         else if (pthread_create(&handle, nullptr, run_helper, nullptr))
             die("pthread_create");
     }
+    for (long i = 0; i < options.busy; i++)
+        std::thread(run_busy_helper).detach();
     for (long i = 0; i < options.sleepers; i++)
         std::thread([] {
             patch();
@@ -239,23 +241,10 @@ void decode_while(const std::function<bool()> &more) {
     pool.decoding = false;
 }
 
-long preemptions() {
-    rusage usage{};
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nivcsw;
-}
-
 void timed_decode(uint64_t state, int out) {
-    const long before = preemptions();
-    const int64_t start = work_now();
     pool.decoding = true;
-    for (long token = 0; token < options.tokens; token++)
-        state = decode_token(state);
+    time_tokens(out, options.tokens, state, decode_token);
     pool.decoding = false;
-    const double rate =
-        1e9 * static_cast<double>(options.tokens) / static_cast<double>(work_now() - start);
-    dprintf(out, "decode %.2f tok/s\npreemptions %ld\nchecksum %016lx\n", rate,
-            preemptions() - before, state);
 }
 
 int open_socket(const std::string &path, bool listening) {
@@ -313,8 +302,12 @@ void run_host() {
     launch = choose_route();
     const int64_t warm = work_now() + options.warmup_ms * 1000000;
     decode_while([warm] { return work_now() < warm; });
-    if (options.forever || !options.serve.empty())
-        return stay_up();
+    if (options.forever || !options.serve.empty()) {
+        stay_up();
+        if (options.forever)
+            timed_decode(1, STDOUT_FILENO);
+        return;
+    }
     if (options.prefill == "long")
         give_pool(100); // a first, tiny prompt: the threads have woken, and look light
     work_sleep(options.idle_ms * 1000);

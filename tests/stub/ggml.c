@@ -57,6 +57,7 @@ OPAQUE void ggml_graph_compute(struct graph *graph, const struct plan *plan) {
     struct member members[THREAD_LIMIT];
     _Atomic int arrivals = 0;
     int count = plan->threads;
+    graph->began_with = count;
     graph->host_cpu = sched_getcpu();
 #ifdef _OPENMP
 #pragma omp parallel num_threads(count)

@@ -9,7 +9,8 @@ struct graph {
     int steps, microseconds; /* barriers, and the work of the whole team between two */
     bool yields;             /* at a barrier, where ggml spins */
     /* Results. */
-    uint64_t sum; /* the same for any number of threads */
+    uint64_t sum;            /* the same for any number of threads */
+    volatile int began_with; /* threads, as soon as it has begun */
     int threads;
     bool had_pool;
     int worker_tid, host_cpu, worker_cpu; /* the CPUs on which they began */

@@ -13,13 +13,14 @@ static const char usage[] = R"(Usage: stub-engine [OPTION]...
   --pool N          spinning workers; -1 for one on each further CPU (0)
   --pin-pool        the workers pin themselves
   --helpers N       light helpers (3)
+  --busy N          helpers that compute for a third of the time (0)
   --sleepers N      threads that never wake (0)
   --layer-threads   start a short-lived light thread for each token
   --prefill KIND    none; short: new threads for each layer; long: waiting threads
   --prefill-ms N    about how long each prefill thread computes (1000)
   --idle-ms N       wait before the prefill (0)
   --patch           move all helpers to the spare CPUs, as a source patch would
-  --forever         list the threads, then decode until stdin ends
+  --forever         list the threads, decode until stdin ends, then time
   --serve SOCKET    list the threads, then decode for each request
   --request SOCKET  make one such request
 )";
@@ -27,9 +28,9 @@ static const char usage[] = R"(Usage: stub-engine [OPTION]...
 Options parse_options(int argc, char **argv) {
     Options o;
     const std::map<std::string, long *> numbers = {
-        {"--tokens", &o.tokens},   {"--warmup-ms", &o.warmup_ms},  {"--host-cpu", &o.host_cpu},
-        {"--pool", &o.pool},       {"--helpers", &o.helpers},      {"--sleepers", &o.sleepers},
-        {"--idle-ms", &o.idle_ms}, {"--prefill-ms", &o.prefill_ms}};
+        {"--tokens", &o.tokens}, {"--warmup-ms", &o.warmup_ms}, {"--host-cpu", &o.host_cpu},
+        {"--pool", &o.pool},     {"--helpers", &o.helpers},     {"--sleepers", &o.sleepers},
+        {"--busy", &o.busy},     {"--idle-ms", &o.idle_ms},     {"--prefill-ms", &o.prefill_ms}};
     const std::map<std::string, std::string *> words = {{"--route", &o.route},
                                                         {"--prefill", &o.prefill},
                                                         {"--serve", &o.serve},

@@ -8,6 +8,7 @@ struct Options {
     long host_cpu = -2; // -2: the first allowed CPU; -1: no pin
     long pool = 0;      // -1: a worker for each further CPU of the mask
     long helpers = 3;
+    long busy = 0;
     long sleepers = 0;
     long idle_ms = 0;
     long prefill_ms = 1000;

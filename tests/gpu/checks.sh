@@ -28,7 +28,7 @@ check_roles() {
     while ((status && SECONDS < end)); do
         sleep 0.3
         threads=$(list_threads "$2" 2>&1) || true
-        if grep -q '^host|launches GPU work' <<<"$threads" && grep -q '^helper|[^|]*|libcuda\.so' <<<"$threads" &&
+        if grep -q '^host|[^|]*launches' <<<"$threads" && grep -q '^helper|[^|]*|libcuda\.so' <<<"$threads" &&
             ! grep -q '^worker|[^|]*|libcuda\.so' <<<"$threads"; then
             status=0
         fi

@@ -44,6 +44,7 @@ class DriverTest(unittest.TestCase):
                 return {(it["role"], it["why"].partition(",")[0]) for it in threads}
 
             expected = {("host", "launches GPU work"), ("helper", "driver or allocator")}
+            expected.add(("helper", "libplace's own thread"))
             eventually(lambda: roles() == expected, 20)
 
     def test_frameworks_start_as_they_do_without_the_library(self):

@@ -115,7 +115,7 @@ static bool sleeps(const struct worker *worker) {
     if (!connect(fd, (struct sockaddr *)&address, size) && send(fd, "state\n", 6, MSG_NOSIGNAL) > 0)
         recv(fd, state, sizeof state - 1, MSG_WAITALL);
     close(fd);
-    return strstr(state, "\tsleep\n");
+    return strstr(state, "\tsleep\t");
 }
 
 CASE(smt_openmp_workers_under_one_quota_sleep, SIZED, .seconds = 400) {

@@ -4,6 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages musl-tools libc6-i386 strace libjemalloc2 libomp-dev libclang-rt-dev openmpi-bin golang-go tmux gfortran
+need_packages wrk hey apache2-utils
 # These are large, and often come from outside Debian.
 command -v node >/dev/null || need_packages nodejs
 command -v javac >/dev/null || need_packages default-jdk-headless

@@ -40,7 +40,7 @@ static bool change(pid_t pid, char **assignments, const struct settings *wanted)
     if (!done)
         cli_warn("%s", client_fault());
     else if (!engine.enabled)
-        cli_warn("placement is off in process %d; placectl on %d switches it on", pid, pid);
+        cli_warn("libplace is off in process %d; placectl on %d switches it on", pid, pid);
     else if (wanted->threads_mode && !engine_live_team(&engine))
         cli_warn("no runtime that can be resized has computed in process %d, so PLACE_THREADS has "
                  "no effect so far",

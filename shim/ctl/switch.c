@@ -7,9 +7,10 @@
 static const char help[] =
     "Usage: placectl on [--all] PID\n"
     "       placectl off [--all] PID\n"
-    "Switches placement in a running process, and returns once the masks are set.\n"
-    "off gives each thread the mask that it would have had without libplace, and the\n"
-    "engine its own thread count and waiting, where those can change while it runs.\n"
+    "Switches libplace in a running process, and returns once that has taken effect.\n"
+    "off gives each thread the mask that it would have had without libplace, each\n"
+    "call its full width, and idle workers their own waiting. A count or a waiting\n"
+    "that was set as a pool started stays until a restart.\n"
     "If the process has every setting off, on means PLACE_AUX_CPUS=auto.\n"
     "\n"
     "  --all  every process of that name or PID, and all that they have started. For\n"
@@ -32,5 +33,5 @@ static int run(int argc, char **argv) {
     return failed;
 }
 
-const struct command command_on = {"on", "switch placement on in a running process", help, run};
-const struct command command_off = {"off", "switch it off, and give the masks back", help, run};
+const struct command command_on = {"on", "switch libplace on in a running process", help, run};
+const struct command command_off = {"off", "switch it off again", help, run};

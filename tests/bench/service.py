@@ -6,7 +6,7 @@ from pathlib import Path
 
 import servers
 from engines import HERE, program
-from support import read_until, started
+from support import free_port, read_until, started
 
 CLIENTS = 4
 OFFLINE = {"HF_HUB_OFFLINE": 1, "HF_HUB_DISABLE_TELEMETRY": 1, "HF_HUB_DISABLE_PROGRESS_BARS": 1}
@@ -55,7 +55,7 @@ class Service(servers.Server):
 def gunicorn(
     engine: str, words: list[str], workers: int, before: tuple, env: dict
 ) -> Iterator[Service]:
-    port = servers.free_port()
+    port = free_port()
     command = [program(engine, "python"), "-m", "gunicorn", "-w", workers]
     command += ["-k", "uvicorn_worker.UvicornWorker"]
     command += ["-b", f"127.0.0.1:{port}", "--no-control-socket"]

@@ -9,4 +9,4 @@ endforeach()
 
 add_python_tests()
 # The long ones start first.
-set_tests_properties(doctor views openmp control PROPERTIES COST 20)
+set_tests_properties(doctor serve views openmp control PROPERTIES COST 20)

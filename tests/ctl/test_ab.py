@@ -9,9 +9,11 @@ from pathlib import Path
 from support import (
     AUX,
     PLACECTL,
+    STUB,
     ctl,
     ctl_json,
     eventually,
+    has_ended,
     live_stub,
     mask_of,
     started,
@@ -24,13 +26,6 @@ ENGINE = '[ "$PLACE_DEFAULT" ] && grep -q libplace.so /proc/$$/maps && echo "$0"
 
 def ab(*options, on, off, **more):
     return ctl_json("ab", "--rounds", 3, *options, "--", "sh", "-c", ENGINE, on, off, **more)
-
-
-def has_ended(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return True
 
 
 class AbTest(unittest.TestCase):
@@ -132,6 +127,17 @@ class AbTest(unittest.TestCase):
                 self.assertEqual(result["ratio"], 2)
                 ctl("ab", "--pid", stub.pid, "false", status=1)
                 self.assertEqual(ctl_json("status", stub.pid)["enabled"], found == "on")
+
+    def test_every_worker_of_a_live_service_is_switched(self):
+        script = 'exec 3<&0; for i in 1 2; do "$0" "$@" <&3 & done; wait'
+        with live_stub(program=("sh", "-c", script, STUB)) as master:
+            workers = Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text().split()
+            eventually(lambda: all(ctl_json("status", pid)["engine"] for pid in workers))
+            load = f'for i; do {PLACECTL} status $i; done | grep -c "is on"; true'
+            words = ("--metric", "(.+)", "--pid", master.pid, "sh", "-c")
+            words += (f"echo $(($({load}) + 1))", "sh", *workers)
+            (metric,) = ctl_json("ab", "--rounds", 2, *words)["metrics"]
+            self.assertEqual((metric["on"], metric["off"]), ([3, 3], [1, 1]))
 
     def test_no_report_on_an_engine_that_someone_else_switched(self):
         with live_stub() as stub:

@@ -82,6 +82,16 @@ class TuneTest(InFolder):
         self.assertRegex(elsewhere, r"(?s)another machine .*16 CPUs.*another command \(sh\)")
         self.assertEqual(list(self.profile.parent.iterdir()), [self.profile])
 
+    def test_fixed_setting_is_saved_only_if_it_clearly_beats_auto(self):
+        for rate, threads in (103, "auto"), (130, "1"):
+            script = f'echo "$([ "$PLACE_THREADS" = 1 ] && echo {rate} || echo 100) tok/s"'
+            ctl("tune", *METRIC, "--save", self.profile, "sh", "-c", script)
+            saved = self.profile.read_text()
+            self.assertIn(f"PLACE_THREADS={threads}\n", saved)
+            self.assertEqual(
+                "1.30 times as fast as auto under the load of sh" in saved, rate == 130
+            )
+
     def test_each_machine_gets_the_layouts_that_it_has(self):
         for machine, names in {
             "core-ultra-7-255h": ["no pins", "performance cores only", "all efficiency cores"],

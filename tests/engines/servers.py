@@ -10,7 +10,6 @@ import http.client
 import io
 import itertools
 import json
-import socket
 import subprocess
 import tempfile
 import wave
@@ -18,15 +17,10 @@ from pathlib import Path
 
 import models
 from engines import HERE, program
-from support import eventually, read_until, run, started
+from support import eventually, free_port, read_until, run, started
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 WORDS = " the quick brown fox jumps over a dog" * 4 + " and"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def ask(port, path, body=None, headers=None):

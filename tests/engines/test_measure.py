@@ -26,7 +26,9 @@ class MeasureTest(unittest.TestCase):
             tried = searched(server)
             self.assertEqual((tried["PLACE_THREADS"], tried["PLACE_WAIT"]), ({"auto"}, {"off"}))
             result = ctl("ab", "--rounds", 2, "--pid", server.pid, *LOAD, status=1)
-            self.assertRegex(result.stderr, "(?s)PLACE_THREADS.* took effect when.*no verdict")
+            self.assertRegex(
+                result.stderr, "(?s)PLACE_THREADS.* took effect when.*--serve.*no verdict"
+            )
             self.assertEqual(result.stdout, "")
 
     def test_waiting_that_is_live(self):

@@ -53,9 +53,13 @@ START_TEST(peak_is_found_in_a_third_of_a_grid) {
 END_TEST
 
 START_TEST(luck_is_no_gain) {
-    int claims = 0;
-    for (int number = 0; number < SEEDS; number++)
-        claims += tune(16, number)->result.verdict == VERDICT_FASTER;
+    int claims = 0, fixed = 0;
+    for (int number = 0; number < SEEDS; number++) {
+        const struct search *search = tune(16, number);
+        claims += search->result.verdict == VERDICT_FASTER;
+        fixed += search->best.threads || search->best.layout;
+    }
+    ck_assert_int_eq(fixed, 0);
     ck_assert_int_le(claims, SEEDS / 20);
     ck_assert_int_lt(runs / SEEDS, 16 * 2 * GRID_ROUNDS / 3);
 }

@@ -74,7 +74,7 @@ CASE(smt_user_namespace_admits_its_owner_and_root_alone, AUX, IN_VM) {
         pid_t engine = start_engine(OWNER, maps[i]);
         EXPECT(!obeys(engine, OTHER, "off\n"));
         EXPECT(!obeys(engine, OTHER, PROTOCOL_KEY_PREFIX "0\toff\n"));
-        EXPECT(run_as(OWNER, "placectl status %d | grep -q 'placement is on'", engine));
+        EXPECT(run_as(OWNER, "placectl status %d | grep -q 'libplace is on'", engine));
         EXPECT(run_as(ROOT, "placectl off %d", engine));
         kill(engine, SIGKILL);
     }

@@ -132,8 +132,10 @@ void profile_save(const char *path, const char *const *assignments, const char *
                   const char *result) {
     const char *machine = describe_machine();
     struct replacement file = replacement_open(path);
-    fprintf(file.stream, "# " HEADER "%d\n# " MACHINE "%s\n# " COMMAND "%s\n# result: %s\n",
-            PROFILE_VERSION, machine, cli_program(program), result);
+    fprintf(file.stream, "# " HEADER "%d\n# " MACHINE "%s\n", PROFILE_VERSION, machine);
+    if (program)
+        fprintf(file.stream, "# " COMMAND "%s\n", cli_program(program));
+    fprintf(file.stream, "# result: %s\n", result);
     for (; *assignments; assignments++)
         fprintf(file.stream, "%s\n", *assignments);
     replacement_finish(&file);

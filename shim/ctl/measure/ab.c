@@ -1,31 +1,33 @@
 #include "shim/ctl/common/cli.h"
 #include "shim/ctl/common/json.h"
-#include "shim/ctl/common/preload.h"
 #include "shim/ctl/measure/metric.h"
-#include "shim/ctl/measure/trial.h"
+#include "shim/ctl/measure/subject.h"
 #include "shim/ctl/process/engine.h"
 #include "shim/ctl/process/processes.h"
-#include "shim/ctl/process/target.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: placectl ab [OPTION]... -- ENGINE [ARGUMENT]...\n"
+    "Usage: placectl ab [OPTION]... --serve COMMAND --port N -- LOAD [ARGUMENT]...\n"
+    "       placectl ab [OPTION]... -- ENGINE [ARGUMENT]...\n"
     "       placectl ab [OPTION]... --pid PID -- LOAD [ARGUMENT]...\n"
-    "Measures placement on against off. The first form restarts ENGINE for each run.\n"
-    "The second switches a live engine around each run of LOAD, and leaves it as it\n"
-    "was found. After a warm-up, each round runs on, off, and off again as a control.\n"
-    "\n"
-    "  --rounds N         rounds to run (default 9, at least 2)\n"
-    "  --metric REGEX     judge by the number that the first group captures, in place\n"
-    "                     of wall time; higher is better. May be given several times\n"
+    "Measures libplace on against off. The first two forms restart the server or\n"
+    "ENGINE for each run, and so measure all that libplace does. The third switches a\n"
+    "live service around each run of LOAD, and leaves it as it was found. After a\n"
+    "warm-up, each round runs on, off, and off again as a control. The output of wrk,\n"
+    "hey and ApacheBench is understood. Any other command is judged by its wall time.\n"
+    "\n" SUBJECT_HELP
+    "  --rounds N         rounds to run (default 9, or 5 with --serve; at least 2)\n"
+    "  --metric REGEX     judge by the number that the first group captures; higher\n"
+    "                     is better. May be given several times\n"
     "  --lower-is-better  for the --metric before it; for all, if it comes first\n"
     "  --json             the result for programs\n"
     "\n"
     "Examples:\n"
-    "  placectl ab --metric '([0-9.]+) tok/s' -- ./engine\n"
+    "  placectl ab --serve 'gunicorn -w 4 app:app' --port 8000 -- \\\n"
+    "      wrk -t 1 -c 4 -d 3s http://127.0.0.1:8000/\n"
     "  placectl ab --metric 'decode ([0-9.]+)' \\\n"
     "      --metric 'prefill ([0-9.]+)' --lower-is-better -- ./engine\n"
     "  placectl ab --pid 4242 -- curl -sf localhost:8080/completion -d @request.json\n";
@@ -33,15 +35,15 @@ static const char help[] =
 enum { METRIC_LIMIT = 8, ROUND_LIMIT = 10000 };
 
 static struct {
-    char **command;
-    int rounds, metric_count;
-    struct metric metrics[METRIC_LIMIT];
+    int rounds;
+    /* The first `judged` metrics give the verdict, and the others are only reported. */
+    struct metric metrics[METRIC_LIMIT + METRIC_KIND_COUNT];
+    int metric_count, judged;
     bool json, all_lower;
-    pid_t pid; /* of the live engine */
     int64_t changes_at_first;
     bool changed;                 /* the library was seen to set a mask or to shrink a team */
-    bool fixed_count, fixed_wait; /* of the busiest team: set at its start, and not switched */
-} ab = {.rounds = 9};
+    bool fixed_count, fixed_wait; /* set as a live service started, and so not switched */
+} ab;
 
 static void take_option(int option) {
     if (option == 'r') {
@@ -58,108 +60,129 @@ static void take_option(int option) {
     } else if (option == 'l') {
         *(ab.metric_count ? &ab.metrics[ab.metric_count - 1].lower_is_better : &ab.all_lower) =
             true;
-    } else if (option == 'p') {
-        ab.pid = target_find(optarg, TARGET_PLACED);
-    } else {
+    } else if (!subject_take_option(option)) {
         ab.json = true;
     }
 }
 
-static void prepare(void) {
-    struct engine engine;
-    trial_catch_signals();
-    if (ab.pid) {
-        engine_demand(&engine, ab.pid, "trial");
-        ab.changes_at_first = engine.changes;
-        engine_free(&engine);
-        return;
-    }
-    preload_check(ab.command[0]);
-    if (!preload_has_cpus_variable())
-        preload_default_to_auto();
-}
-
-static void note_changes_in_group(pid_t group) {
+static void note_changes_below(pid_t root) {
     struct processes all = processes_list();
     for (size_t i = 0; i < all.count && !ab.changed; i++) {
         struct engine engine = {0};
         pid_t pid = all.entries[i].pid;
-        ab.changed = getpgid(pid) == group && engine_ask(&engine, pid, "state") && engine.changes;
+        ab.changed = (getpgid(pid) == root || processes_descends(&all, pid, root)) &&
+                     engine_ask(&engine, pid, "state") && engine.changes;
         engine_free(&engine);
     }
     free(all.entries);
 }
 
-static void note_unswitched(const struct engine *engine) {
-    const struct engine_team *team = engine->teams;
-    ab.fixed_count |= team->now < team->unfitted && team->levers.count == LEVER_AT_START;
-    ab.fixed_wait |= team->levers.wait == LEVER_AT_START && strcmp(team->wait, "unchanged") != 0;
+/* Notes what cannot be switched in a live service, and returns its changes so far. A pool that is
+ * loaded but never computes does not wait either. */
+static int64_t survey_service(void) {
+    int64_t changes = 0;
+    for (const pid_t *pid = subject_pids(); *pid; pid++) {
+        struct engine engine;
+        engine_demand(&engine, *pid, "state");
+        changes += engine.changes;
+        for (size_t i = 0; i < engine.team_count; i++) {
+            const struct engine_team *team = &engine.teams[i];
+            ab.fixed_count |= team->now < team->unfitted && team->levers.count == LEVER_AT_START;
+            ab.fixed_wait |= team->levers.wait == LEVER_AT_START && team->is_busy &&
+                             strcmp(team->wait, "unchanged") != 0;
+        }
+        engine_free(&engine);
+    }
+    return changes;
+}
+
+static bool is_partial(void) {
+    return ab.fixed_count || ab.fixed_wait;
 }
 
 static void tell_unswitched(void) {
-    cli_warn("%s%s%s took effect when process %d started, and stayed in the runs with placement "
-             "off. To measure that, let ab restart the engine, without --pid",
-             ab.fixed_count ? "PLACE_THREADS" : "", ab.fixed_count && ab.fixed_wait ? " and " : "",
-             ab.fixed_wait ? "PLACE_WAIT" : "", ab.pid);
+    cli_warn(
+        "%s%s%s took effect when process %d started, and stayed in the runs with libplace off. "
+        "To measure all that libplace does, let ab start the server: placectl ab --serve "
+        "COMMAND --port N -- LOAD",
+        ab.fixed_count ? "PLACE_THREADS" : "", ab.fixed_count && ab.fixed_wait ? " and " : "",
+        ab.fixed_wait ? "PLACE_WAIT" : "", *subject_pids());
     if (!ab.changed)
         cli_fail(EXIT_FAILURE, "nothing else differed between on and off, so there is no verdict");
 }
 
-/* The engine answers after a run only if nobody else has switched it meanwhile. */
-static struct trial run_live(enum arm arm) {
-    struct engine engine;
-    if (!engine_switch(ab.pid, arm == ARM_ON))
-        exit(EXIT_FAILURE);
-    struct trial trial = trial_run(ab.command, (struct trial_options){0});
-    engine_demand(&engine, ab.pid, "state");
-    ab.changed |= engine.changes > ab.changes_at_first;
-    note_unswitched(&engine);
-    engine_free(&engine);
-    return trial;
+/* The first run shows which figures the command gives. */
+static void choose_metrics(const struct trial *first) {
+    if (!ab.metric_count)
+        ab.metrics[ab.metric_count++] = metric_default(first);
+    ab.judged = ab.metric_count;
+    for (enum metric_kind kind = METRIC_RATE; kind < METRIC_KIND_COUNT; kind++) {
+        struct metric metric = metric_of_kind(kind);
+        if (kind != ab.metrics->kind && metric_figure(&metric, first) > 0)
+            ab.metrics[ab.metric_count++] = metric;
+    }
+    for (int i = 0; i < ab.metric_count; i++)
+        ab.metrics[i].figures = cli_alloc((size_t)ab.rounds * sizeof *ab.metrics->figures);
 }
 
-static struct trial run_restarted(enum arm arm, bool warm_up) {
-    return trial_run(ab.command,
-                     (struct trial_options){
-                         .prepare = arm == ARM_ON ? preload_add_library : preload_remove_variables,
-                         .watch = arm == ARM_ON && warm_up ? note_changes_in_group : NULL});
+/* A figure that is only reported is dropped if a run lacks it. ApacheBench, for one, rounds a
+ * latency to 0 ms. */
+static void record(const struct trial *trial, int round, enum arm arm) {
+    for (int i = 0; i < ab.metric_count; i++) {
+        struct metric *metric = &ab.metrics[i];
+        double figure = (i < ab.judged ? metric_demand : metric_figure)(metric, trial);
+        if (figure <= 0)
+            memmove(metric, metric + 1, (size_t)(--ab.metric_count - i--) * sizeof *metric);
+        else if (round >= 0)
+            metric->figures[round][arm] = figure;
+    }
 }
 
-/* Round -1 is the warm-up, whose figures are checked and then dropped. */
+/* Round -1 is the warm-up, whose figures are checked and then dropped. A terminal shows one line
+ * that changes. A server's runs are long, so each of them also leaves a line with its figure. */
 static void measure(int round, enum arm arm) {
+    bool on = arm == ARM_ON, watches = on && !*subject_pids() && (round < 0 || subject_is_server());
+    char *step = round < 0 ? cli_format("warming up, libplace %s", on ? "on" : "off")
+                           : cli_format("round %d of %d, libplace %s", round + 1, ab.rounds,
+                                        on ? "on" : "off");
     if (isatty(STDERR_FILENO))
-        fprintf(stderr, round < 0 ? "\033[Kwarming up\r" : "\033[Kround %d of %d, placement %s\r",
-                round + 1, ab.rounds, arm == ARM_ON ? "on" : "off");
-    struct trial trial = ab.pid ? run_live(arm) : run_restarted(arm, round < 0);
+        fprintf(stderr, "\033[K%s\r", step);
+    struct trial trial =
+        subject_run(on, NULL, (struct trial_options){.watch = watches ? note_changes_below : NULL});
     if (isatty(STDERR_FILENO))
         fputs("\033[K", stderr);
     if (trial.signal)
         cli_fail(128 + trial.signal, "interrupted");
-    for (struct metric *metric = ab.metrics; metric < ab.metrics + ab.metric_count; metric++) {
-        double figure = metric->pattern ? metric_find(metric, trial.output) : trial.seconds;
-        if (round >= 0)
-            metric->figures[round][arm] = figure;
-    }
+    ab.changed |= survey_service() > ab.changes_at_first;
+    if (!ab.judged)
+        choose_metrics(&trial);
+    record(&trial, round, arm);
+    if (subject_is_server())
+        fprintf(stderr, "%s: %.5g (%s)\n", step, metric_figure(ab.metrics, &trial),
+                cli_safe(metric_name(ab.metrics)));
     free(trial.output);
+    free(step);
 }
 
-/* A loss in any figure outweighs a gain in another. */
+/* Among the figures that are judged, a loss in one outweighs a gain in another. */
 static const struct comparison *judge(void) {
     const struct comparison *decisive = &ab.metrics->result;
     for (struct metric *metric = ab.metrics; metric < ab.metrics + ab.metric_count; metric++) {
         metric->result =
-            stats_compare(metric->figures, ab.rounds, metric->lower_is_better, ab.metric_count);
+            stats_compare(metric->figures, ab.rounds, metric->lower_is_better, ab.judged);
         bool less_sure = !decisive->verdict && stats_is_inconclusive(&metric->result) &&
                          !stats_is_inconclusive(decisive);
-        if (metric->result.verdict > decisive->verdict || less_sure)
+        if (metric < ab.metrics + ab.judged &&
+            (metric->result.verdict > decisive->verdict || less_sure))
             decisive = &metric->result;
     }
     return decisive;
 }
 
 static char *advise(const struct comparison *result) {
-    if (ab.fixed_count || ab.fixed_wait)
-        return cli_format("This is a verdict only on what can be switched while the engine runs.");
+    if (is_partial())
+        return cli_format("This is not libplace's whole effect, since what it set at the start "
+                          "stayed on in every run. The form with --serve measures all of it.");
     if (result->verdict == VERDICT_FASTER)
         return cli_format("Keep it: start the engine with placectl run in front. placectl tune "
                           "looks for faster settings still.");
@@ -173,21 +196,26 @@ static char *advise(const struct comparison *result) {
     if (!stats_is_inconclusive(result))
         return cli_format("Any effect is under 3%%. placectl tune tries other thread counts and "
                           "placements.");
-    double needed = stats_rounds_needed(result, ab.rounds, ab.metric_count);
+    double needed = stats_rounds_needed(result, ab.rounds, ab.judged);
     return needed > ROUND_LIMIT / 10.0
                ? cli_format(
                      "The runs vary too much for more rounds to help. Use a longer run, or a "
                      "--metric that leaves out the start.")
                : cli_format("About %.0f rounds would settle it: --rounds %.0f.%s", needed, needed,
-                            ab.pid ? "" : " With --pid, restarts add no noise.");
+                            *subject_pids() || subject_is_server()
+                                ? ""
+                                : " With --pid, restarts add no noise.");
 }
 
 static void print_text(const struct comparison *decisive) {
     for (int i = 0; i < ab.metric_count; i++)
         metric_print(&ab.metrics[i], ab.rounds);
-    printf("Verdict after %d rounds, at %.0f%% confidence: %s%s%s\n", ab.rounds,
-           100 * STATS_CONFIDENCE, cli_colour("1"), metric_verdict_in_words(decisive),
-           cli_colour("0"));
+    printf("Verdict%s after %d rounds, at %.0f%% confidence: %s%s%s\n",
+           is_partial() ? " on the live part alone," : "", ab.rounds, 100 * STATS_CONFIDENCE,
+           cli_colour("1"), metric_verdict_in_words(decisive), cli_colour("0"));
+    for (int i = ab.judged; i < ab.metric_count; i++)
+        if (ab.metrics[i].result.verdict == VERDICT_SLOWER)
+            printf("The %s is worse with libplace.\n", metric_name(&ab.metrics[i]));
     char *advice = advise(decisive);
     cli_wrap(advice, 0, 0);
     free(advice);
@@ -217,29 +245,26 @@ static int run(int argc, char **argv) {
     static const struct option options[] = {{"rounds", required_argument, NULL, 'r'},
                                             {"metric", required_argument, NULL, 'm'},
                                             {"lower-is-better", no_argument, NULL, 'l'},
-                                            {"pid", required_argument, NULL, 'p'},
+                                            SUBJECT_OPTIONS,
                                             {"json", no_argument, NULL, 'j'},
                                             CLI_OPTIONS_END};
     for (int option; (option = cli_option(argc, argv, options, true)) != -1;)
         take_option(option);
     if (optind == argc)
         cli_fail(EXIT_USAGE, "ab needs a command; see placectl ab --help");
-    ab.command = argv + optind;
-    if (!ab.metric_count)
-        ab.metrics[ab.metric_count++].lower_is_better = true;
-    for (int i = 0; i < ab.metric_count; i++)
-        ab.metrics[i].figures = cli_alloc((size_t)ab.rounds * sizeof *ab.metrics->figures);
-
-    prepare();
+    subject_open(argv + optind);
+    ab.rounds = ab.rounds ? ab.rounds : subject_is_server() ? 5 : 9;
+    ab.changes_at_first = survey_service();
     measure(-1, ARM_OFF);
-    measure(-1, ARM_ON);
+    if (!subject_is_server()) /* each of its runs has a warm-up of its own */
+        measure(-1, ARM_ON);
     for (int round = 0; round < ab.rounds; round++)
         for (int turn = 0; turn < ARM_COUNT; turn++)
             measure(round, (enum arm)((round + turn) % ARM_COUNT));
-    if (ab.fixed_count || ab.fixed_wait)
+    if (is_partial())
         tell_unswitched();
     (ab.json ? print_json : print_text)(judge());
     return EXIT_SUCCESS;
 }
 
-const struct command command_ab = {"ab", "measure placement on against off", help, run};
+const struct command command_ab = {"ab", "measure libplace on against off", help, run};

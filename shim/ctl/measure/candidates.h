@@ -48,7 +48,7 @@ void candidates_survey(struct search_space *space, const struct machine *machine
 struct candidates candidates_layouts(const struct search_space *space, int best_threads);
 
 const char *candidates_layout_name(enum layout_kind layout);
-/* The variables for a candidate, or for no placement if it is NULL: NAME=VALUE words, then NULL.
+/* The variables for a candidate, or for libplace off if it is NULL: NAME=VALUE words, then NULL.
  * Good until the next call. */
 const char *const *candidates_settings(const struct search_space *space,
                                        const struct candidate *candidate);

@@ -41,11 +41,12 @@ void metric_compile(struct metric *metric, const char *pattern) {
         cli_fail(EXIT_USAGE,
                  "--metric '%s': needs a group around the number, as in '([0-9.]+) tok/s'",
                  cli_safe(pattern));
+    metric->kind = METRIC_PATTERN;
     metric->pattern = pattern;
 }
 
 /* The last match counts: engines print running figures, and then the total. */
-double metric_find(const struct metric *metric, const char *output) {
+static double find_pattern(const struct metric *metric, const char *output) {
     char *found = NULL, *end;
     regmatch_t match[2];
     for (const char *at = output; *at && !regexec(&metric->regex, at, 2, match,
@@ -67,6 +68,52 @@ double metric_find(const struct metric *metric, const char *output) {
     return figure;
 }
 
+struct metric metric_of_kind(enum metric_kind kind) {
+    return (struct metric){.kind = kind, .lower_is_better = kind != METRIC_RATE};
+}
+
+struct metric metric_default(const struct trial *trial) {
+    return metric_of_kind(trial->load.tool ? METRIC_RATE : METRIC_WALL_TIME);
+}
+
+double metric_figure(const struct metric *metric, const struct trial *trial) {
+    const struct load_report *load = &trial->load;
+    switch (metric->kind) {
+    case METRIC_PATTERN:
+        return find_pattern(metric, trial->output);
+    case METRIC_RATE:
+        return load->rate;
+    case METRIC_MEDIAN:
+        return load->median;
+    case METRIC_TAIL:
+        return load->tail;
+    case METRIC_CPU_A_REQUEST:
+        return load->tool ? 1000 * trial->server_seconds / load->requests : 0;
+    case METRIC_CPU_A_RUN:
+        return load->tool ? 0 : trial->server_seconds;
+    default:
+        return trial->seconds;
+    }
+}
+
+double metric_demand(const struct metric *metric, const struct trial *trial) {
+    double figure = metric_figure(metric, trial);
+    if (!isfinite(figure) || figure <= 0)
+        cli_fail(EXIT_FAILURE, "the command's output gives no %s this time", metric_name(metric));
+    return figure;
+}
+
+const char *metric_name(const struct metric *metric) {
+    static const char *const names[METRIC_KIND_COUNT] = {
+        [METRIC_WALL_TIME] = "wall time",
+        [METRIC_RATE] = "requests a second",
+        [METRIC_MEDIAN] = "median latency in ms",
+        [METRIC_TAIL] = "99th-percentile latency in ms",
+        [METRIC_CPU_A_REQUEST] = "server's CPU time in ms a request",
+        [METRIC_CPU_A_RUN] = "server's CPU time in seconds"};
+    return metric->pattern ? metric->pattern : names[metric->kind];
+}
+
 static void plot_arm(const struct metric *metric, int rounds, enum arm arm, double low,
                      double high) {
     char dots[PLOT_WIDTH + 1] = {0};
@@ -83,7 +130,8 @@ static void plot_arm(const struct metric *metric, int rounds, enum arm arm, doub
 }
 
 const char *metric_verdict_in_words(const struct comparison *result) {
-    return stats_is_inconclusive(result) ? "inconclusive" : stats_verdict_name(result->verdict);
+    return stats_is_inconclusive(result) ? "no difference (inconclusive)"
+                                         : stats_verdict_name(result->verdict);
 }
 
 void metric_print(const struct metric *metric, int rounds) {
@@ -92,14 +140,14 @@ void metric_print(const struct metric *metric, int rounds) {
         low = fmin(low, metric->figures[i / ARM_COUNT][i % ARM_COUNT]);
         high = fmax(high, metric->figures[i / ARM_COUNT][i % ARM_COUNT]);
     }
-    printf("%s (%s is better)\n",
-           metric->pattern ? cli_safe(metric->pattern) : "wall time in seconds",
+    printf("%s%s (%s is better)\n", cli_safe(metric_name(metric)),
+           metric->kind == METRIC_WALL_TIME ? " in seconds" : "",
            metric->lower_is_better ? "lower" : "higher");
     for (int arm = 0; arm < ARM_COUNT; arm++)
         plot_arm(metric, rounds, (enum arm)arm, low, high);
     const struct comparison *result = &metric->result;
     printf("%24s%-*.5g%*.5g\n", "", PLOT_WIDTH / 2, low, PLOT_WIDTH / 2, high);
-    printf("  ratio %.3f (%.3f to %.3f), A/A control %.3f: %s\n\n", result->ratio, result->low,
+    printf("  ratio %.3f (%.3f to %#.4g), A/A control %.3f: %s\n\n", result->ratio, result->low,
            result->high, result->control_ratio, metric_verdict_in_words(result));
 }
 
@@ -113,7 +161,7 @@ void metric_print_result(const struct comparison *result) {
 
 void metric_print_json(const struct metric *metric, int rounds) {
     json_object(NULL);
-    json_string("metric", metric->pattern ? metric->pattern : "wall time");
+    json_string("metric", metric_name(metric));
     json_bool("lower_is_better", metric->lower_is_better);
     metric_print_result(&metric->result);
     for (int arm = 0; arm < ARM_COUNT; arm++) {

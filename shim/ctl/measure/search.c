@@ -5,8 +5,10 @@
 enum { MOST_RUNS = 3, CONTENDERS = 3 };
 /* A candidate that is this far behind after one run is run no more. */
 #define DROP_MARGIN 0.08
-/* Plain `placectl run` follows a changing machine, so anything else has to be clearly faster. */
-#define PREFERENCE 0.015
+/* auto follows the load and the machine, so a fixed setting has to be this much faster. */
+#define CLEAR_GAIN 0.05
+
+static const struct candidate automatic = {0, LAYOUT_PLAN};
 
 double search_speed(const struct tried_candidate *tried) {
     return tried->runs ? exp(tried->log_sum / tried->runs) : 0;
@@ -88,7 +90,7 @@ static bool bisect_counts(struct search *search) {
 
 void search_find(struct search *search) {
     const struct search_space *space = search->space;
-    try_new(search, (struct candidate){0, LAYOUT_PLAN});
+    try_new(search, automatic);
     if (space->advised_threads <= space->most_threads)
         try_new(search, (struct candidate){space->advised_threads, LAYOUT_PLAN});
     for (int quarters = 1; quarters <= 4; quarters++)
@@ -105,22 +107,50 @@ void search_find(struct search *search) {
 
     const struct tried_candidate *plain = search->tried,
                                  *best = find_fastest(search, INFINITY, false);
-    search->best =
-        (search_speed(best) > search_speed(plain) * (1 + PREFERENCE) ? best : plain)->candidate;
+    search->best = automatic;
+    search->challenger = best->candidate;
+    search->has_challenger = search_speed(best) > search_speed(plain) * (1 + CLEAR_GAIN);
+}
+
+/* A round of confirmation has the arms of an A/B with auto, and perhaps one for the challenger. */
+enum { ARM_CHALLENGER = ARM_COUNT };
+typedef double round_speeds[ARM_COUNT + 1];
+
+static struct comparison compare(round_speeds *speeds, int rounds, int on, int off, int control) {
+    double figures[CONFIRM_ROUND_LIMIT][ARM_COUNT];
+    for (int i = 0; i < rounds; i++) {
+        figures[i][ARM_ON] = speeds[i][on];
+        figures[i][ARM_OFF] = speeds[i][off];
+        figures[i][ARM_CONTROL] = speeds[i][control];
+    }
+    return stats_compare(figures, rounds, false, 1);
+}
+
+static void judge(struct search *search, round_speeds *speeds) {
+    if (search->has_challenger)
+        search->against_auto = compare(speeds, search->rounds, ARM_CHALLENGER, ARM_ON, ARM_ON);
+    bool wins = search->against_auto.verdict == VERDICT_FASTER &&
+                search->against_auto.ratio > 1 + CLEAR_GAIN;
+    search->best = wins ? search->challenger : automatic;
+    search->result =
+        compare(speeds, search->rounds, wins ? ARM_CHALLENGER : ARM_ON, ARM_OFF, ARM_CONTROL);
 }
 
 void search_confirm(struct search *search) {
-    double figures[CONFIRM_ROUND_LIMIT][ARM_COUNT];
+    const struct candidate *const arms[] = {
+        [ARM_ON] = &automatic, [ARM_CHALLENGER] = &search->challenger};
+    int arm_count = ARM_COUNT + search->has_challenger;
+    round_speeds speeds[CONFIRM_ROUND_LIMIT] = {0};
     for (int round = 0; round < CONFIRM_ROUND_LIMIT; round++) {
-        for (int turn = 0; turn < ARM_COUNT; turn++) {
-            int arm = (round + turn) % ARM_COUNT;
-            figures[round][arm] = search->run(arm == ARM_ON ? &search->best : NULL, STAGE_CONFIRM);
-            if (figures[round][arm] <= 0)
+        for (int turn = 0; turn < arm_count; turn++) {
+            int arm = (round + turn) % arm_count;
+            speeds[round][arm] = search->run(arms[arm], STAGE_CONFIRM);
+            if (speeds[round][arm] <= 0)
                 return;
         }
         search->rounds = round + 1;
         if (search->rounds >= 2)
-            search->result = stats_compare(figures, search->rounds, false, 1);
+            judge(search, speeds);
         /* Each further look at the result would be another chance of a false claim. */
         if (search->rounds == CONFIRM_ROUNDS && !stats_is_inconclusive(&search->result))
             return;

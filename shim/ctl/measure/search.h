@@ -8,8 +8,8 @@
 enum { CONFIRM_ROUNDS = 5, CONFIRM_ROUND_LIMIT = 9 };
 enum stage { STAGE_SEARCH, STAGE_CONFIRM };
 
-/* Runs a candidate once, or no placement if it is NULL, and returns the speed. That is 0 if the run
- * was given up as too slow, and negative if the stage has to end. */
+/* Runs a candidate once, or with libplace off if it is NULL, and returns the speed. That is 0 if
+ * the run was given up as too slow, and negative if the stage has to end. */
 typedef double search_runner(const struct candidate *candidate, enum stage stage);
 
 struct tried_candidate {
@@ -26,13 +26,19 @@ struct search {
     int count;
     bool stopped;
     struct candidate best;
+    /* The fixed setting that was fastest in the search, if that was not auto, and how it did
+     * against auto in the fresh rounds. It is `best` only if it has clearly won there. */
+    bool has_challenger;
+    struct candidate challenger;
+    struct comparison against_auto;
     int rounds; /* of confirmation; `result` needs two */
     struct comparison result;
 };
 
-/* For a search that is zeroed but for `space` and `run`. Sets `best`. */
+/* For a search that is zeroed but for `space` and `run`. Finds the challenger. */
 void search_find(struct search *search);
-/* Compares `best` with no placement in fresh runs, since the search's own favour the lucky. */
+/* Settles `best` in fresh runs, since the search's own favour the lucky, and compares it with
+ * libplace off. */
 void search_confirm(struct search *search);
 /* The geometric mean of its speeds. */
 double search_speed(const struct tried_candidate *tried);

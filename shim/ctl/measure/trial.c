@@ -8,11 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OUTPUT_LIMIT = 16 << 20, TAIL_LINES = 5, GRACE_S = 2 };
+enum { OUTPUT_LIMIT = 16 << 20, TAIL_LINES = 12, GRACE_S = 2 };
 #define WATCH_PERIOD (100 * NS_PER_MS)
 
 static sigset_t awaited, original;
@@ -31,8 +32,7 @@ void trial_catch_signals(void) {
     sigprocmask(SIG_BLOCK, &awaited, &original);
 }
 
-/* In a group of its own, so that whatever it started can be ended with it. */
-static _Noreturn void become(char **command, void (*prepare)(void), int output) {
+_Noreturn void trial_become(char **command, void (*prepare)(void), int output) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     sigprocmask(SIG_SETMASK, &original, NULL);
@@ -56,23 +56,33 @@ static void end_child(pid_t child) {
     waitpid(child, NULL, 0);
 }
 
+bool trial_pause(struct trial *trial, int64_t span, int64_t deadline) {
+    int64_t left = deadline ? deadline - clock_now() : INT64_MAX, wait = MAX(0, MIN(span, left));
+    int number =
+        sigtimedwait(&awaited, NULL, &(struct timespec){wait / 1000000000, wait % 1000000000});
+    trial->signal = number > 0 && number != SIGCHLD ? number : 0;
+    trial->timed_out = left <= 0;
+    return !trial->signal && !trial->timed_out;
+}
+
 static int await_child(pid_t child, struct trial_options options, struct trial *trial) {
     int status = 0;
     while (!waitpid(child, &status, WNOHANG)) {
-        int64_t left = options.deadline ? options.deadline - clock_now() : INT64_MAX / 2;
-        int64_t wait = options.watch && left > WATCH_PERIOD ? WATCH_PERIOD : left > 0 ? left : 0;
-        int number =
-            sigtimedwait(&awaited, NULL, &(struct timespec){wait / 1000000000, wait % 1000000000});
-        trial->signal = number > 0 && number != SIGCHLD ? number : 0;
-        trial->timed_out = left <= 0;
-        if (trial->signal || trial->timed_out) {
+        if (options.watch)
+            options.watch(child);
+        if (!trial_pause(trial, options.watch ? WATCH_PERIOD : INT64_MAX / 2, options.deadline)) {
             end_child(child);
             return 0;
         }
-        if (options.watch && number < 0)
-            options.watch(child);
     }
     return status;
+}
+
+int trial_open_output(void) {
+    int output = memfd_create("output", MFD_CLOEXEC);
+    if (output < 0 || fcntl(output, F_SETFL, O_APPEND))
+        cli_fail(EXIT_FAILURE, "cannot make a file for a command's output: %m");
+    return output;
 }
 
 /* The end of the output, where the totals are. */
@@ -85,36 +95,53 @@ static char *read_output(int fd) {
     return output;
 }
 
-static _Noreturn void fail(char **command, int status, char *output) {
-    char *rest = text_trim(output), *at = rest + strlen(rest);
+void trial_show_output(int output) {
+    char *whole = read_output(output), *rest = text_trim(whole), *at = rest + strlen(rest);
     for (int lines = 0; at > rest && (at[-1] != '\n' || ++lines < TAIL_LINES);)
         at--;
     for (const char *line; *rest && (line = text_split(&at, '\n'));)
         fprintf(stderr, "  %s\n", cli_safe(line));
-    if (WIFSIGNALED(status))
-        cli_fail(EXIT_FAILURE, "%s failed: killed by signal %d", cli_safe(command[0]),
-                 WTERMSIG(status));
-    cli_fail(EXIT_FAILURE, "%s failed with exit status %d", cli_safe(command[0]),
-             WEXITSTATUS(status));
+    free(whole);
 }
 
-/* The output goes to a file: reading a pipe would wake us, on the CPUs that are being measured. */
+const char *trial_describe_status(int status) {
+    return WIFSIGNALED(status) ? cli_format("failed: killed by signal %d", WTERMSIG(status))
+                               : cli_format("failed with exit status %d", WEXITSTATUS(status));
+}
+
+/* A server that answers with errors can look very fast. */
+static void demand_success(const char *program, int status, struct load_report load, int output) {
+    if (!status && (!load.tool || (load.requests > 0 && load.failed <= 0)))
+        return;
+    trial_show_output(output);
+    if (status)
+        cli_fail(EXIT_FAILURE, "%s %s", cli_safe(program), trial_describe_status(status));
+    if (load.failed > 0)
+        cli_fail(EXIT_FAILURE, "%s reports %.0f failed request%s%s", load.tool, load.failed,
+                 text_plural((int64_t)load.failed), load.hint);
+    cli_fail(EXIT_FAILURE, "%s got no answer in the time that it ran; let it run longer",
+             load.tool);
+}
+
 struct trial trial_run(char **command, struct trial_options options) {
-    int output = memfd_create("output", MFD_CLOEXEC);
+    int output = trial_open_output();
     fflush(NULL);
     int64_t start = clock_now();
-    pid_t child = output < 0 || fcntl(output, F_SETFL, O_APPEND) ? -1 : fork();
+    if (options.limit && (!options.deadline || options.limit < options.deadline - start))
+        options.deadline = start + options.limit;
+    pid_t child = fork();
     if (child < 0)
         cli_fail(EXIT_FAILURE, "cannot start %s: %m", cli_safe(command[0]));
     if (!child)
-        become(command, options.prepare, output);
+        trial_become(command, options.prepare, output);
     setpgid(child, child);
     struct trial trial = {0};
     int status = await_child(child, options, &trial);
     trial.seconds = (double)(clock_now() - start) / 1e9;
     trial.output = read_output(output);
+    trial.load = load_report_read(trial.output);
+    if (!options.may_fail && !trial.signal && !trial.timed_out)
+        demand_success(command[0], status, trial.load, output);
     close(output);
-    if (status)
-        fail(command, status, trial.output);
     return trial;
 }

@@ -4,30 +4,34 @@
 #include "shim/ctl/measure/metric.h"
 #include "shim/ctl/measure/subject.h"
 #include "shim/ctl/measure/tune_report.h"
-#include "shim/ctl/process/target.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: placectl tune [OPTION]... -- ENGINE [ARGUMENT]...\n"
+    "Usage: placectl tune [OPTION]... --serve COMMAND --port N -- LOAD [ARGUMENT]...\n"
+    "       placectl tune [OPTION]... -- ENGINE [ARGUMENT]...\n"
     "       placectl tune [OPTION]... --pid PID -- LOAD [ARGUMENT]...\n"
     "Searches thread counts, waiting and placements for the fastest, and confirms it\n"
-    "against no placement in fresh rounds. The first form restarts ENGINE for each\n"
-    "run. The second changes a live engine around each run of LOAD, tries only what\n"
+    "in fresh rounds. A fixed setting wins only if it clearly beats auto, which also\n"
+    "suits other loads. The first two forms restart the server or ENGINE for each\n"
+    "run. The third changes a live service around each run of LOAD, tries only what\n"
     "can change while it runs, and leaves it as it was found. No count above the\n"
-    "engine's own has an effect, so give it the highest that you want tried.\n"
-    "\n"
-    "  --metric REGEX     judge by the number that the first group captures, in place\n"
-    "                     of wall time; higher is better\n"
+    "engine's own has an effect, so give it the highest that you want tried. A run's\n"
+    "figure is found as by placectl ab.\n"
+    "\n" SUBJECT_HELP
+    "  --metric REGEX     judge by the number that the first group captures; higher\n"
+    "                     is better\n"
     "  --lower-is-better  for that metric\n"
-    "  --budget SECONDS   the most time to take (default 150; 10m is ten minutes)\n"
+    "  --budget SECONDS   the most time to take (default 150, or 10m with --serve)\n"
     "  --save FILE        write the result as a profile, for run --profile\n"
-    "  --keep             leave the live engine with the result\n"
+    "  --keep             leave the live service with the result\n"
     "  --json             the result for programs\n"
     "\n"
     "Examples:\n"
+    "  placectl tune --serve 'gunicorn -w 4 app:app' --port 8000 --save fast.env -- \\\n"
+    "      wrk -t 1 -c 4 -d 3s http://127.0.0.1:8000/\n"
     "  placectl tune --metric '([0-9.]+) tok/s' --save fast.env -- ./engine\n"
     "  placectl tune --pid llama-server --keep -- \\\n"
     "      curl -sf localhost:8080/completion -d @request.json\n";
@@ -36,13 +40,15 @@ static struct {
     struct metric metric;
     int64_t budget;
     const char *profile;
-    pid_t pid;
     bool keep, json;
-} options = {.budget = 150000 * NS_PER_MS};
+} options;
+
+static struct search_space space;
 
 static struct {
     int64_t end;
     double shortest, unplaced_seconds, unplaced_speed;
+    double restart_seconds; /* that a run takes beside its command */
     int signal;
     struct tune_result result;
 } tune = {.shortest = INFINITY};
@@ -63,17 +69,35 @@ static void show_progress(const struct candidate *candidate, enum stage stage) {
             tune_describe(candidate), last_line, terminal ? "\r" : "\n");
 }
 
-static void record(const struct candidate *candidate, enum stage stage, double figure) {
+static void record(const struct candidate *candidate, enum stage stage, double figure,
+                   const struct trial *trial) {
     struct tune_result *result = &tune.result;
     result->trials = cli_grow(result->trials, result->trial_count, sizeof *result->trials);
-    result->trials[result->trial_count++] = (struct tune_trial){
-        candidate != NULL, candidate ? *candidate : (struct candidate){0}, stage, figure};
+    result->trials[result->trial_count++] =
+        (struct tune_trial){candidate != NULL,
+                            candidate ? *candidate : (struct candidate){0},
+                            stage,
+                            figure,
+                            trial->server_seconds,
+                            trial->load};
 }
 
 /* The time that the search has to leave for confirming its result. */
 static double seconds_to_confirm(void) {
-    double round = 2 * tune.unplaced_seconds + (isfinite(tune.shortest) ? tune.shortest : 0);
+    double round = 2 * (tune.unplaced_seconds + (isfinite(tune.shortest) ? tune.shortest : 0)) +
+                   4 * tune.restart_seconds;
     return fmin(1.2 * CONFIRM_ROUNDS * round, 0.6 * (double)options.budget / 1e9);
+}
+
+/* The first run shows which figure the command gives. */
+static double find_figure(const struct trial *trial) {
+    if (!tune.result.figure_name) {
+        options.metric = options.metric.pattern ? options.metric : metric_default(trial);
+        tune.result.lower_is_better = options.metric.lower_is_better;
+        tune.result.figure_name =
+            options.metric.kind == METRIC_WALL_TIME ? "seconds" : metric_name(&options.metric);
+    }
+    return metric_demand(&options.metric, trial);
 }
 
 static double run_once(const struct candidate *candidate, enum stage stage) {
@@ -81,20 +105,22 @@ static double run_once(const struct candidate *candidate, enum stage stage) {
     if (tune.signal || seconds_left() <= (competes ? seconds_to_confirm() : 0))
         return -1;
     /* A team that is too large can take a hundred times as long. */
-    double limit = fmin(seconds_left(), competes ? 3 * tune.shortest + 1 : INFINITY);
+    double limit = competes && isfinite(tune.shortest) ? 3 * tune.shortest + 1 : 0;
+    double left = seconds_left();
     show_progress(candidate, stage);
-    struct trial trial = subject_run(candidate, clock_now() + (int64_t)(limit * 1e9));
+    struct trial trial =
+        subject_run(candidate, candidates_settings(&space, candidate),
+                    (struct trial_options){.deadline = tune.end, .limit = (int64_t)(limit * 1e9)});
+    tune.restart_seconds = left - seconds_left() - trial.seconds;
     if (isatty(STDERR_FILENO))
         fputs("\033[K", stderr);
     tune.signal = trial.signal;
     bool ended = trial.signal || trial.timed_out;
-    double figure = ended                    ? 0
-                    : options.metric.pattern ? metric_find(&options.metric, trial.output)
-                                             : trial.seconds;
+    double figure = ended ? 0 : find_figure(&trial);
     free(trial.output);
     if (trial.signal || (trial.timed_out && seconds_left() <= 0))
         return -1;
-    record(candidate, stage, figure);
+    record(candidate, stage, figure, &trial);
     if (!candidate)
         tune.unplaced_seconds = trial.seconds;
     else if (!ended)
@@ -109,11 +135,9 @@ static void take_option(int option) {
         metric_compile(&options.metric, optarg);
     else if (option == 'b')
         options.budget = cli_seconds("--budget", optarg);
-    else if (option == 'p')
-        options.pid = target_find(optarg, TARGET_PLACED);
     else if (option == 's')
         options.profile = optarg;
-    else
+    else if (!subject_take_option(option))
         *(option == 'l'   ? &options.metric.lower_is_better
           : option == 'k' ? &options.keep
                           : &options.json) = true;
@@ -122,15 +146,13 @@ static void take_option(int option) {
 static char **read_options(int argc, char **argv) {
     static const struct option known[] = {
         {"metric", required_argument, NULL, 'm'}, {"lower-is-better", no_argument, NULL, 'l'},
-        {"budget", required_argument, NULL, 'b'}, {"pid", required_argument, NULL, 'p'},
+        {"budget", required_argument, NULL, 'b'}, SUBJECT_OPTIONS,
         {"save", required_argument, NULL, 's'},   {"keep", no_argument, NULL, 'k'},
         {"json", no_argument, NULL, 'j'},         CLI_OPTIONS_END};
     for (int option; (option = cli_option(argc, argv, known, true)) != -1;)
         take_option(option);
     if (optind == argc)
         cli_fail(EXIT_USAGE, "tune needs a command; see placectl tune --help");
-    if (options.keep && !options.pid)
-        cli_fail(EXIT_USAGE, "--keep needs --pid; --save keeps the result of restarts");
     if (options.profile)
         profile_check_writable(options.profile);
     return argv + optind;
@@ -154,7 +176,7 @@ static void keep_result(const struct tune_result *result) {
     if (!result->confirmed)
         cli_warn("the time ran out before the result was confirmed; give it a larger --budget");
     if (options.keep)
-        subject_keep(result->best);
+        subject_keep(result->best, candidates_settings(&space, result->best));
     if (options.profile)
         profile_save(options.profile, candidates_settings(result->search->space, result->best),
                      subject_program(), tune_summarise(result));
@@ -164,17 +186,18 @@ static void keep_result(const struct tune_result *result) {
 }
 
 static int run(int argc, char **argv) {
-    static struct search_space space;
     static struct search search = {.space = &space, .run = run_once};
     char **command = read_options(argc, argv);
+    subject_open(command);
+    if (options.keep && !*subject_pids())
+        cli_fail(EXIT_USAGE, "--keep needs --pid; --save keeps the result of restarts");
+    if (!options.budget)
+        options.budget = (subject_is_server() ? 600000 : 150000) * NS_PER_MS;
     tune.end = clock_now() + options.budget;
-    tune.result.figure_name = options.metric.pattern ? options.metric.pattern : "seconds";
-    tune.result.lower_is_better = options.metric.lower_is_better || !options.metric.pattern;
-    trial_catch_signals();
-    subject_open(&space, command, options.pid);
+    tune.result.load_program = cli_format("%s", cli_program(*command));
 
     tune.unplaced_speed = run_once(NULL, STAGE_SEARCH); /* also the warm-up */
-    subject_survey();
+    subject_survey(&space);
     search_find(&search);
     if (tune.unplaced_speed <= 0 || !search.tried->runs)
         cli_fail(tune.signal ? 128 + tune.signal : EXIT_FAILURE, "%s before anything was measured",

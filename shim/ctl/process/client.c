@@ -19,10 +19,20 @@ enum { ANSWER_LIMIT = 128 << 10, STATUS_LIMIT = 64 << 20 };
 #define PATIENCE (5000 * NS_PER_MS)
 #define LEAST_PATIENCE (250 * NS_PER_MS)
 
-static struct {
+/* The connections that began with "trial", which stay open until placectl ends. */
+static struct open_trial {
     pid_t pid;
     int fd;
-} trial;
+} * trials;
+static size_t trial_count;
+
+static const struct open_trial *find_trial(pid_t pid) {
+    for (size_t i = 0; i < trial_count; i++)
+        if (trials[i].pid == pid)
+            return &trials[i];
+    return NULL;
+}
+
 static struct {
     pid_t pid;
     int64_t until;
@@ -191,7 +201,7 @@ static char *read_answer(int fd, pid_t pid, size_t limit, int64_t deadline) {
         fail("process %d refused: %s", pid, cli_safe(answer + strlen("error\t")));
     } else if (is_whole(answer, length)) {
         return answer;
-    } else if (pid == trial.pid && got <= 0) {
+    } else if (find_trial(pid) && got <= 0) {
         fail("process %d has ended the measurement: someone else changed its settings, or it has "
              "exited or changed its user",
              pid);
@@ -205,15 +215,17 @@ static char *read_answer(int fd, pid_t pid, size_t limit, int64_t deadline) {
 static char *exchange(const struct task *main, const char *request, int64_t deadline) {
     pid_t pid = main->tid;
     char *answer = NULL, *line = make_line(pid, request);
-    int fd = pid == trial.pid ? trial.fd : connect_to(main, deadline);
+    int fd = find_trial(pid) ? find_trial(pid)->fd : connect_to(main, deadline);
     if (fd >= 0) {
         send(fd, line, strlen(line), MSG_NOSIGNAL);
         size_t limit = strcmp(request, "status") ? ANSWER_LIMIT : STATUS_LIMIT;
         answer = read_answer(fd, pid, limit, deadline);
     }
-    if (answer && !strcmp(request, "trial"))
-        trial = (__typeof__(trial)){pid, fd};
-    if (fd >= 0 && pid != trial.pid)
+    if (answer && !strcmp(request, "trial")) {
+        trials = cli_grow(trials, trial_count, sizeof *trials);
+        trials[trial_count++] = (struct open_trial){pid, fd};
+    }
+    if (fd >= 0 && !find_trial(pid))
         close(fd);
     free(line);
     return answer;
@@ -238,7 +250,7 @@ char *client_ask(pid_t pid, const char *request) {
         return fail("process %d belongs to another user; use sudo", pid);
     int64_t now = clock_now();
     patience = MIN(most_patience, MAX(LEAST_PATIENCE, patience + now - last_ended));
-    char *answer = exchange(&main, request, now + (pid == trial.pid ? PATIENCE : patience));
+    char *answer = exchange(&main, request, now + (find_trial(pid) ? PATIENCE : patience));
     last_ended = clock_now();
     patience -= last_ended - now;
     return answer;

@@ -71,7 +71,7 @@ static void print_json(const struct engine *engine) {
 }
 
 static void print_text(const struct engine *engine, bool all) {
-    printf("process %d: placement is %s%s\n", engine->pid, engine->enabled ? "on" : "off",
+    printf("process %d: libplace is %s%s\n", engine->pid, engine->enabled ? "on" : "off",
            engine->is_engine ? "" : "; not an engine yet, so nothing is moved");
     for (size_t i = 0; i < engine->team_count; i++) {
         const struct engine_team *team = &engine->teams[i];
@@ -96,7 +96,7 @@ static void print_process(const struct snapshot *process, bool json, bool first)
         return;
     }
     if (first)
-        puts("    PID  NAME             PLACEMENT  ENGINE   RUNTIME");
+        puts("    PID  NAME             LIBPLACE   ENGINE   RUNTIME");
     enum runtime_id runtime = snapshot_busiest(process);
     printf("%7d  %-15s  %-9s  %-7s  %s\n", engine->pid, cli_safe(process->stat.name),
            engine->enabled ? "on" : "off", engine->is_engine ? "yes" : "not yet",

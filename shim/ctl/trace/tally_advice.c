@@ -29,7 +29,7 @@ static struct blame find_blame(const struct tally *tally, uint64_t noticeable) {
 static char *advise_on_helpers(const struct tally *tally, struct blame blame, uint64_t noticeable) {
     pid_t pid = tally->engine.pid;
     if (blame.light + blame.heavy > noticeable && !tally->engine.enabled)
-        return cli_format("Placement is off: placectl on %d moves the helpers away.", pid);
+        return cli_format("libplace is off: placectl on %d moves the helpers away.", pid);
     if (blame.light > noticeable)
         return cli_format("Other threads of the engine still share the CPU. placectl status %d "
                           "shows why each was left there, and PLACE_RULES can move it.",

@@ -81,7 +81,7 @@ static void print_suspects(const struct tally *tally) {
 }
 
 void tally_print(const struct tally *tally) {
-    printf("%s of process %d, on CPUs %s, for %.1f s with placement %s\n",
+    printf("%s of process %d, on CPUs %s, for %.1f s with libplace %s\n",
            strcmp(tally->role, "host") ? "Workers" : "Host", tally->engine.pid,
            cli_cpus(&tally->cpus), (double)tally->duration / 1e9,
            tally->engine.enabled ? "on" : "off");

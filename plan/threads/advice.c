@@ -15,7 +15,7 @@ static void add_remedy(struct text *line, int count, const struct team_decision 
     threads_each (thread, threads)
         if (assign_needs_core(thread) && thread->site->runtime)
             id = thread->site->runtime;
-    id = id ? id : teams->busiest;
+    id = id || !teams->busiest_computes ? id : teams->busiest;
     text_add(line, "; give it %d thread%s in all ", count, text_plural(count));
     if (teams->per_call_size)
         text_add(line, "(PLACE_THREADS=%d)", count);

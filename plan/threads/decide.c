@@ -57,8 +57,8 @@ void decide(struct decision *decision, const struct situation *situation, struct
     /* A rank has its share of the machine even while it computes on one thread. */
     decision->engine |=
         settings->replica.count > 1 && runtime_table[decision->teams.busiest].is_engine;
-    bool sizes = (decision->engine || decision->teams.busiest) && situation->enabled &&
-                 settings->threads_mode;
+    bool sizes = (decision->engine || decision->teams.busiest || decision->teams.may_have_pool) &&
+                 situation->enabled && settings->threads_mode;
     bool wanted = decision->engine && recognised && situation->placement_on;
     decision->needs_ranks = wanted && assign_needs_ranks(threads, settings);
     decision->needs_machine = machine ? decision->needs_ranks && !machine->ranked : wanted || sizes;

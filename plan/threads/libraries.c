@@ -14,8 +14,10 @@ static const char *const allocators[] = {
     "libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
 static const char *const other_pools[] = {
     "libnvomp*", "libblis*", NULL};
-static const char *const other_pool_sizers[] = {
-    "libstdc++*", "libc++*", "libpython*", "libjvm*", "libnode*", "libuv[.-]*", NULL};
+static const char *const interpreters[] = {
+    "libpython*", "libjvm*", "libjli*", "libnode*", "libuv[.-]*", NULL};
+static const char *const cpp_libraries[] = {
+    "libstdc++*", "libc++*", NULL};
 static const char *const driver_thread_names[] = {
     "cuda-EvtHandlr", "cuda[0-9]*", "llvmpipe-*", "*:disk$[0-9]*", "[[]vk*", NULL};
 // clang-format on
@@ -40,10 +42,14 @@ bool libraries_is_gpu_loader(const char *file_name) {
     return text_any_glob(gpu_loaders, file_name);
 }
 
+bool libraries_is_interpreter(const char *file_name) {
+    return text_any_glob(interpreters, file_name);
+}
+
 bool libraries_sizes_pool(const char *file_name) {
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         if (text_any_glob(runtime_table[id].count_readers, file_name))
             return true;
-    return text_any_glob(other_pool_sizers, file_name) ||
+    return libraries_is_interpreter(file_name) || text_any_glob(cpp_libraries, file_name) ||
            libraries_origin(file_name) == ORIGIN_POOL;
 }

@@ -12,3 +12,5 @@ bool libraries_is_gpu(const char *file_name);
 bool libraries_is_gpu_loader(const char *file_name);
 /* Whether the library is known to ask for the number of CPUs only to size a thread pool. */
 bool libraries_sizes_pool(const char *file_name);
+/* Whether the threads that it starts run a program's own code, as Python's and Java's do. */
+bool libraries_is_interpreter(const char *file_name);

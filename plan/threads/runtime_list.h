@@ -19,6 +19,13 @@ RUNTIME(GGML, ggml, "ggml",
     .spins_in_calls = true,
     .count_by_hand = "-t for llama.cpp or whisper.cpp, num_thread for ollama")
 
+/* Paddle's wheel also has OpenVINO, oneTBB and MKL, so this row comes before theirs. */
+RUNTIME(PADDLE, paddle, "PaddlePaddle",
+    .files = {"libpaddle*", "libphi_core*"},
+    .levers = {.count = LEVER_AT_START},
+    .fits_requests = true, .is_engine = true, .on_openmp = true, .brings_openvino = true,
+    .count_by_hand = "set_cpu_math_library_num_threads, or cpu_threads in PaddleOCR")
+
 /* RunAsync fails in a session that has no worker, so a session of the C API keeps one. */
 RUNTIME(ONNX, onnxruntime, "ONNX Runtime",
     .files = {"libonnxruntime.so*", "libonnxruntime-*", "onnxruntime_pybind*"},
@@ -51,6 +58,29 @@ RUNTIME(PYTORCH, pytorch, "PyTorch",
     .is_engine = true, .on_openmp = true,
     .variables = {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "MKL_DOMAIN_NUM_THREADS"},
     .count_by_hand = "OMP_NUM_THREADS or torch.set_num_threads")
+
+/* Every region of ncnn is a `parallel for`, and its buffers are for the count that it names. */
+RUNTIME(NCNN, regions, "ncnn",
+    .files = {"libncnn[.-]*", "ncnn.cpython-*"},
+    .levers = {.width = LEVER_LIVE},
+    .is_engine = true, .on_openmp = true,
+    .count_by_hand = "opt.num_threads")
+
+/* It names four threads in its loops and sections, whatever the machine has. */
+RUNTIME(TESSERACT, regions, "Tesseract",
+    .files = {"libtesseract[.-]*"},
+    .levers = {.width = LEVER_LIVE},
+    .on_openmp = true,
+    .variables = {"OMP_THREAD_LIMIT"},
+    .count_by_hand = "OMP_THREAD_LIMIT")
+
+/* These files are its threading layers, of which it loads one for its first parallel function. */
+RUNTIME(NUMBA, numba, "numba",
+    .files = {"workqueue.cpython-*", "omppool.cpython-*", "tbbpool.cpython-*"},
+    .levers = {.width = LEVER_LIVE},
+    .fits_requests = true, .starts_pool = true, .on_openmp = true,
+    .variables = {"NUMBA_NUM_THREADS"},
+    .count_by_hand = "NUMBA_NUM_THREADS")
 
 RUNTIME(FAISS, faiss, "faiss",
     .files = {"libfaiss*", "_swigfaiss*"},
@@ -89,12 +119,30 @@ RUNTIME(TENSORFLOW, variables, "TensorFlow",
     .variables = {"TF_NUM_INTRAOP_THREADS"},
     .count_by_hand = "TF_NUM_INTRAOP_THREADS")
 
+/* TensorFlow loads this too, so this row comes after its own. */
+RUNTIME(LITERT, litert, "LiteRT",
+    .files = {"_pywrap_*_interpreter_wrapper*", "libpywrap_litert*"},
+    .levers = {.count = LEVER_AT_START},
+    .fits_requests = true, .is_engine = true,
+    .count_by_hand = "the Interpreter's num_threads")
+
 /* Arrow has a pool of its own, though it reads OpenMP's variable. */
 RUNTIME(ARROW, variables, "Apache Arrow",
     .files = {"libarrow.so*"},
     .levers = {.count = LEVER_AT_START},
     .variables = {"OMP_NUM_THREADS"},
     .count_by_hand = "OMP_NUM_THREADS or pyarrow.set_cpu_count")
+
+/* It is loaded without Python's lock, so there is no safe moment to fit its option. */
+RUNTIME(XGRAMMAR, no, "xgrammar",
+    .files = {"libxgrammar*", "xgrammar_bindings*"},
+    .count_by_hand = "max_threads")
+
+/* A program that links it sizes buffers by the count that it reads back, so that count stays. */
+RUNTIME(PTHREADPOOL, no, "pthreadpool",
+    .files = {"libpthreadpool*"},
+    .starts_pool = true, .spins_in_calls = true,
+    .count_by_hand = "the number that the program gives pthreadpool_create")
 
 RUNTIME(TBB, no, "oneTBB",
     .files = {"libtbb[.-]*"},
@@ -134,4 +182,11 @@ RUNTIME(OPENBLAS, openblas, "OpenBLAS",
                   "OPENBLAS_DEFAULT_NUM_THREADS"},
     .wait_variables = {"OPENBLAS_THREAD_TIMEOUT"},
     .count_by_hand = "OPENBLAS_NUM_THREADS", .wait_by_hand = "OPENBLAS_THREAD_TIMEOUT=4")
+
+/* pandas loads it whether or not it is used, so this row is the last. */
+RUNTIME(NUMEXPR, numexpr, "numexpr",
+    .files = {"interpreter.cpython-*"},
+    .levers = {.count = LEVER_AT_START},
+    .variables = {"NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS"},
+    .count_by_hand = "NUMEXPR_NUM_THREADS or numexpr.set_num_threads")
 // clang-format on

@@ -46,6 +46,7 @@ struct runtime {
     bool is_engine;     /* it is loaded to run a model, and not by any script that has an array */
     bool starts_pool;   /* the threads that its libraries start are workers */
     bool is_openmp, is_blas;
+    bool brings_openvino; /* it loads OpenVINO and oneTBB, whether or not it computes with them */
     bool on_openmp; /* it may compute on an OpenMP runtime's threads, and then waits as they do */
     bool spins_in_calls; /* its threads spin for each other inside a call, however idle ones wait */
     bool never_spins_long; /* under PLACE_WAIT, its idle workers spin only briefly */

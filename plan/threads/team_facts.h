@@ -76,9 +76,12 @@ struct team_decision {
 
     /* teams_decide writes the rest. */
     enum runtime_id busiest;
-    bool on_cpu;       /* there is a team, and no thread has launched GPU work */
-    bool resizes;      /* some team makes calls whose width follows its neighbours */
-    int per_call_size; /* of a team whose count is live; 0 if there is none */
+    bool
+        busiest_computes; /* it may be first merely because it is loaded, and the others idle too */
+    bool may_have_pool;   /* a runtime is loaded, and there are several threads */
+    bool on_cpu;          /* there is a team, and no thread has launched GPU work */
+    bool resizes;         /* some team makes calls whose width follows its neighbours */
+    int per_call_size;    /* of a team whose count is live; 0 if there is none */
     bool pinned_by_engine;
     bool pool_fits[RUNTIME_COUNT]; /* the sweep sees the runtime's workers, and a CPU for each */
     bool counts_peers;             /* it computes, and gives way by its width or by sleeping */

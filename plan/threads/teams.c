@@ -115,10 +115,13 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     const struct teams *teams = situation->teams;
     enum runtime_id order[RUNTIME_COUNT];
     decision->busiest = team_order_by_load(teams, order) ? order[0] : RUNTIME_NONE;
+    decision->busiest_computes =
+        teams->of[decision->busiest].called || team_is_busy(team_pool_of(teams, decision->busiest));
     bool has_width = false;
     decision->per_call_size = 0;
     for (const struct team *team = teams->of; team < teams->of + RUNTIME_COUNT; team++) {
         has_width |= team_has_width(team);
+        decision->may_have_pool |= team->loaded && threads && threads->next;
         decision->per_call_size += team->levers.count == LEVER_LIVE ? team_size(team) : 0;
     }
     survey_threads(decision, situation, threads);

@@ -1,5 +1,5 @@
-/* What is known of an engine's threads, and what has been decided for each. README.md defines
- * the terms. Each part of the record has one writer, which its comment names. */
+/* What is known of an engine's threads, and what has been decided for each. docs/glossary.md
+ * defines the terms. Each part of the record has one writer, which its comment names. */
 #pragma once
 
 #include "plan/base/cpuset.h"
@@ -34,11 +34,16 @@ enum mask_kind {
     MASK_ALLOWED,     /* all CPUs of the process, also outside a replica's share */
 };
 
+enum { LIBRARY_NAME_SIZE = 64 };
+
 /* What has been learned of the threads of one call site, and so is assumed of the next.
- * Whoever makes the site writes the first four. roles.c writes `starts_workers`, and history.c the
+ * Whoever makes the site writes the first five. roles.c writes `starts_workers`, and history.c the
  * rest. */
 struct site_history {
     enum runtime_id runtime; /* whose pool its threads are */
+    /* The file whose pool they are, which for OpenMP's is the one that called it. It is empty for
+     * the threads of a program, an interpreter or a driver, which serve other ends. */
+    char library[LIBRARY_NAME_SIZE];
     enum origin origin;
     bool unrelated;     /* it stands for threads with nothing in common, and learns nothing */
     bool may_hold_pool; /* its threads may be workers, since attach sees no call sites */

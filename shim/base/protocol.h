@@ -18,17 +18,18 @@
  *
  *   state    ENABLED ENGINE CHANGES
  *   team     RUNTIME ASKED NOW WHY WAIT WIDTH UNFITTED
- *            COUNT_LEVER WAIT_LEVER WIDTH_LEVER
+ *            COUNT_LEVER WAIT_LEVER WIDTH_LEVER BUSY
+ *   pool     RUNTIME LIBRARY THREADS
  *   setting  NAME=VALUE
  *   thread   TID ROLE HEAVY LOAD WAIT SITE WHY CODE_PATH CODE_OFFSET
  *            CREATOR_PATH CREATOR_OFFSET MOVED
  *   error    MESSAGE
  *   end
  *
- * The busiest team is first. ASKED is the count that the program reads back, and UNFITTED the one
- * that it would have without the library. CHANGES counts the changes of masks, counts and waiting
- * so far. Tids are those of the engine's pid namespace. LOAD and WAIT are thousandths of the last
- * sweep. */
+ * A pool is one that is too large, and that the library cannot fit. The busiest team is first.
+ * ASKED is the count that the program reads back, and UNFITTED the one that it would have without
+ * the library. CHANGES counts the changes of masks, counts and waiting so far. Tids are those of
+ * the engine's pid namespace. LOAD and WAIT are thousandths of the last sweep. */
 #pragma once
 
 #include "plan/base/text.h"

@@ -71,9 +71,10 @@ static void add_team(struct text *answer, const struct situation *situation, enu
              runtime_table[id].fits_requests ? team->unfitted : team->count,
              levers.count == LEVER_LIVE ? team_size(team) : team->count);
     reasons_team(answer, situation, decision, id);
-    text_add(answer, "\t%s\t%d\t%d\t%s\t%s\t%s\n", reasons_wait(&placer.teams, decision, id),
+    text_add(answer, "\t%s\t%d\t%d\t%s\t%s\t%s\t%d\n", reasons_wait(&placer.teams, decision, id),
              team_size(team), team->unfitted, runtime_lever_name(levers.count),
-             runtime_lever_name(levers.wait), runtime_lever_name(levers.width));
+             runtime_lever_name(levers.wait), runtime_lever_name(levers.width),
+             team_is_busy(team) || (id == decision->busiest && decision->busiest_computes));
 }
 
 static void add_teams(struct text *answer) {
@@ -82,6 +83,11 @@ static void add_teams(struct text *answer) {
     int count = team_order_by_load(&placer.teams, order);
     for (int i = 0; i < count; i++)
         add_team(answer, &situation, order[i]);
+    if (oversized_is_certain(&placer.oversized)) {
+        text_add(answer, "pool\t%s\t", runtime_table[placer.oversized.runtime].name);
+        text_add_safe(answer, placer.oversized.site->library, LIBRARY_NAME_SIZE);
+        text_add(answer, "\t%d\n", placer.oversized.threads);
+    }
 }
 
 static bool follow_assignments(struct settings *changed, char *assignments, struct text *fault) {

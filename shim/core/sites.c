@@ -41,6 +41,15 @@ static uint64_t match_symbol(const struct location *location) {
     return rules_match(&settings.rules, KEY_SYM, buffer);
 }
 
+static void name_library(struct site *site, const struct stack_identity *identity) {
+    struct text name = TEXT(site->history.library);
+    const char *file = text_basename(identity->code.path);
+    if (runtime_table[site->history.runtime].is_openmp)
+        file = text_basename(site->creator.path);
+    if (site->history.origin != ORIGIN_SERVICE && !libraries_is_interpreter(file))
+        text_add(&name, "%s", file);
+}
+
 /* Without the lock, since it may read symbol tables. */
 static void describe(struct site *site, const struct stack_identity *identity) {
     const struct rules *rules = &settings.rules;
@@ -50,6 +59,7 @@ static void describe(struct site *site, const struct stack_identity *identity) {
     const char *file = text_basename(site->code.path);
     site->history.origin = libraries_origin(file);
     site->history.runtime = runtime_of_file(file);
+    name_library(site, identity);
     site->matches = rules_match(rules, KEY_SITE, site->name) |
                     rules_match(rules, KEY_LIB, site->code.path) |
                     rules_match(rules, KEY_LIB, file);

@@ -186,7 +186,7 @@ void placer_place(struct placer *placer) {
 
 void placer_switch(struct placer *placer, bool on) {
     if (placer->enabled != on)
-        log_info("placement switched %s", on ? "on" : "off");
+        log_info("switched %s", on ? "on" : "off");
     placer->enabled = on;
     table_wake_all(&placer->table);
     allowed_check(&placer->allowed, &placer->affinities, &placer->table, true);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plan/threads/decide.h"
+#include "plan/threads/oversized.h"
 #include "shim/placer/allowed_cpus.h"
 #include "shim/placer/machine_cache.h"
 #include "shim/placer/process.h"
@@ -45,6 +46,7 @@ struct placer {
     struct allowed_cpus allowed;
     struct machine_cache *cache;
     struct usage usage;
+    struct oversized_pool oversized;
     struct teams teams;
     struct decision decision;
     struct report report;

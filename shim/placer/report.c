@@ -41,7 +41,7 @@ void report_thread(struct record *record, bool moved) {
 void report_decision(struct report *report, const struct decision *decision, bool enabled) {
     const struct layout *layout = &decision->layout;
     if (decision->engine && !report->said_engine)
-        log_info("this process is an engine; placement is %s", enabled ? "on" : "off");
+        log_info("this process is an engine; libplace is %s", enabled ? "on" : "off");
     report->said_engine = decision->engine;
     if (!log_enabled(LOG_INFO) || !decision->placing)
         return;
@@ -100,6 +100,16 @@ void report_team(struct report *report, enum runtime_id id, int asked, int uses,
     log_line(is_news || is_first ? LOG_WARN : LOG_INFO, "%s", line);
     report->said_lowered |= runtime->is_engine;
     report->said_follows_load |= follows_load;
+}
+
+void report_oversized(struct report *report, const struct oversized_pool *pool) {
+    if (!oversized_is_certain(pool) || report->said_count)
+        return;
+    char line[300];
+    struct text text = TEXT(line);
+    oversized_explain(&text, pool);
+    report->said_count = true;
+    log_warn("%s", line);
 }
 
 void report_advice(struct report *report, const struct decision *decision, struct thread *threads,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/threads/advice.h"
+#include "plan/threads/oversized.h"
 #include "shim/placer/record.h"
 
 /* What has been said already. Starts zeroed. */
@@ -25,3 +26,5 @@ void report_team(struct report *report, enum runtime_id id, int asked, int uses,
 /* Gives each kind of advice once, when it has held for `delay`. */
 void report_advice(struct report *report, const struct decision *decision, struct thread *threads,
                    int64_t delay);
+/* Says once that a pool is too large, unless other advice on the count has been given. */
+void report_oversized(struct report *report, const struct oversized_pool *pool);

@@ -148,6 +148,9 @@ static void observe_teams(struct sweep *sweep) {
     sweep->in_quota = decision->lasting.cause == TEAM_QUOTA &&
                       crowding_narrow_to_quota(&window, decision->lasting.threads);
     teams_observe_load(&placer->teams, &window);
+    oversized_observe(&placer->oversized, &placer->teams, decision, placer->table.awake.first,
+                      window.span);
+    report_oversized(&placer->report, &placer->oversized);
     if (window.has_idle)
         teams_observe_neighbours(&placer->teams, decision, &window, (uint64_t)placer->process.pid);
 }
@@ -166,7 +169,7 @@ static bool observe_and_place(struct sweep *sweep, int count, bool thorough) {
     observe_teams(sweep);
     placer_place(placer);
     /* One host handing over to another looks like two for a moment. */
-    if (placer->decision.engine && placer->enabled)
+    if (placer->decision.engine && placer->enabled && !placer->oversized.seen_for)
         report_advice(&placer->report, &placer->decision, table->awake.first, 150 * NS_PER_MS);
     return after_placing(table);
 }

@@ -410,7 +410,7 @@ static void attach(const struct loaded *own) {
         return;
     }
     by_python.waits_on_conditions = conditions_attach(RUNTIME_ONNX, own->importer);
-    python_run(onnxruntime_script, functions);
+    python_run(onnxruntime_script, own, functions, COUNT_OF(functions));
 }
 
 const struct adapter onnxruntime_adapter = {.symbol = "OrtGetApiBase", .attach = attach};

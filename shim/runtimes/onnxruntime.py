@@ -1,8 +1,7 @@
 """Fits the sessions that ONNX Runtime makes for Python. onnxruntime.c embeds and runs this script.
 
-It runs while the runtime's extension module is being imported, when that has no classes yet. The
-import ends by making the module an attribute of its package, and that is when its session class is
-wrapped. The script runs in every Python 3 that the runtime supports, and imports nothing heavy.
+It wraps the session class of the extension module. The script runs in every Python 3 that the
+runtime supports, and imports nothing heavy.
 """
 
 from __future__ import annotations
@@ -16,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
+
+    from python import when_imported
 
     # (asked, keeps_count, has_waiting, version) -> (threads, key, value, is_lowered)
     Choose = Callable[[int, bool, bool, str], tuple[int, str | None, str, bool]]
@@ -226,15 +227,9 @@ def wrap(module: Any, choose: Choose, finish: Callable[[], None]) -> None:
 
 
 def install(choose: Choose, finish: Callable[[], None]) -> None:
-    package = sys.modules["onnxruntime.capi"]
-    plain = type(package)
+    def wrap_if_known(module: Any) -> None:
+        cls = getattr(module, "InferenceSession", None)
+        if hasattr(cls, "session_options") and hasattr(cls, "initialize_session"):
+            wrap(module, choose, finish)
 
-    def set_attribute(self: Any, name: str, value: Any) -> None:
-        plain.__setattr__(self, name, value)
-        if name == "onnxruntime_pybind11_state":
-            plain.__setattr__(self, "__class__", plain)
-            cls = getattr(value, "InferenceSession", None)
-            if hasattr(cls, "session_options") and hasattr(cls, "initialize_session"):
-                wrap(value, choose, finish)
-
-    package.__class__ = type(plain.__name__, (plain,), {"__setattr__": set_attribute})
+    when_imported("onnxruntime.capi.onnxruntime_pybind11_state", wrap_if_known)

@@ -2,13 +2,14 @@
 
 bool openmp_find_count(struct openmp_count *count, struct importer user) {
     struct object openmp;
-    void *get = imports_find(user, "omp_get_max_threads");
-    if (!objects_find(&openmp, (uintptr_t)get) || !adapter_keep_loaded(&openmp))
+    void *function = imports_find(user, "omp_get_max_threads");
+    function = function ? function : imports_find(user, "GOMP_parallel");
+    if (!objects_find(&openmp, (uintptr_t)function) || !adapter_keep_loaded(&openmp))
         return false;
-    *count = (struct openmp_count){(int (*)(void))get,
+    *count = (struct openmp_count){(int (*)(void))objects_symbol(&openmp, "omp_get_max_threads"),
                                    (void (*)(int))objects_symbol(&openmp, "omp_set_num_threads"),
                                    (int (*)(void))objects_symbol(&openmp, "omp_get_level")};
-    return count->set && count->get_level;
+    return count->get && count->set && count->get_level;
 }
 
 static bool has_width_on_openmp(const struct object *object, void *found) {

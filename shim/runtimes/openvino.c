@@ -27,11 +27,20 @@ static atomic_int state;
 static struct global_control control;
 static control_function *destroy;
 
+static bool is_bundler(const struct object *object, void *found) {
+    enum runtime_id id = runtime_of_file(text_basename(object->path));
+    return *(bool *)found |= runtime_table[id].brings_openvino;
+}
+
+/* A runtime that brings OpenVINO along uses oneTBB too. It is loaded by now, but is offered to us
+ * later, when we would have announced a limit and have to lift it again. */
 static bool limit(void *scope) {
     struct object tbb;
+    bool is_shared = false;
+    objects_walk(is_bundler, &is_shared);
     control_function *create = (control_function *)real_lookup(scope, CREATE, NULL);
     destroy = (control_function *)real_lookup(scope, DESTROY, NULL);
-    if (!destroy || !objects_find(&tbb, (uintptr_t)create))
+    if (is_shared || !destroy || !objects_find(&tbb, (uintptr_t)create))
         return false;
     struct fitted_count fitted = team_fit(RUNTIME_OPENVINO, 0, NO_AVOIDED_COUNTS);
     if (fitted.count == fitted.unfitted || !adapter_keep_loaded(&tbb))

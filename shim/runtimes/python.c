@@ -7,7 +7,10 @@
 int (*python_parse)(void *arguments, const char *format, ...);
 void *(*python_build)(const char *format, ...);
 
-void python_run(const char *script, const struct python_function functions[2]) {
+PYTHON_EMBED(shared_script);
+
+void python_run(const char *script, const struct loaded *own,
+                const struct python_function *functions, size_t count) {
     enum { PY_FILE_INPUT = 257 };
     int (*holds_lock)(void) = PYTHON(PyGILState_Check, int(void));
     void *(*make_function)(const void *, void *, void *) =
@@ -25,14 +28,31 @@ void python_run(const char *script, const struct python_function functions[2]) {
     if (!holds_lock || !make_function || !run || !find || !call || !release || !clear_error ||
         !python_parse || !python_build || !holds_lock())
         return;
-    void *globals = python_build("{ss}", "__name__", "libplace");
-    void *result = globals ? run(script, PY_FILE_INPUT, globals, globals, NULL) : NULL;
+    void *globals = python_build("{sssssi}", "__name__", "libplace", "FILE_NAME",
+                                 objects_name(&own->object), "RUNTIME", own->runtime);
+    void *shared = globals ? run(shared_script, PY_FILE_INPUT, globals, globals, NULL) : NULL;
+    void *result = shared ? run(script, PY_FILE_INPUT, globals, globals, NULL) : NULL;
     if (result)
-        release(call(find(globals, "install"), "NN", make_function(&functions[0], NULL, NULL),
-                     make_function(&functions[1], NULL, NULL)));
+        release(call(find(globals, "install"), count > 1 ? "NN" : "N",
+                     make_function(&functions[0], NULL, NULL),
+                     count > 1 ? make_function(&functions[1], NULL, NULL) : NULL));
+    release(shared);
     release(result);
     release(globals);
     clear_error();
+}
+
+static void *fit(void *unused, void *arguments) {
+    (void)unused;
+    int id, asked;
+    return python_parse(arguments, "ii", &id, &asked)
+               ? python_build("i", team_fit((enum runtime_id)id, asked, NO_AVOIDED_COUNTS).count)
+               : NULL;
+}
+
+void python_run_to_fit(const char *script, const struct loaded *own) {
+    static const struct python_function function = {"fit", fit, PYTHON_TAKES_TUPLE, NULL};
+    python_run(script, own, &function, 1);
 }
 
 static struct {

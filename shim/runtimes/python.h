@@ -3,7 +3,7 @@
  * it needs by name. */
 #pragma once
 
-#include <stdbool.h>
+#include "shim/runtimes/adapter.h"
 
 /* Makes the script that lies beside the source file, under the same name, the string `name`. */
 #define PYTHON_EMBED(name)                                                                         \
@@ -23,9 +23,13 @@ enum { PYTHON_TAKES_TUPLE = 1 };
 extern int (*python_parse)(void *arguments, const char *format, ...);
 extern void *(*python_build)(const char *format, ...);
 
-/* Runs `script`, and then calls its function `install` with the two functions. It does nothing
- * unless the calling thread holds the interpreter's lock, as it does while it imports a module. */
-void python_run(const char *script, const struct python_function functions[2]);
+/* Runs python.py and `script` for a library that is being loaded, and then calls the script's
+ * function `install` with these one or two functions. It does nothing unless the calling thread
+ * holds the interpreter's lock, as it does while it imports a module. */
+void python_run(const char *script, const struct loaded *own,
+                const struct python_function *functions, size_t count);
+/* The same with one function, `fit(RUNTIME, asked)`, which returns the count that the pool gets. */
+void python_run_to_fit(const char *script, const struct loaded *own);
 
 /* Whether python_is_running works, as it does from Python 3.9. Call this first. */
 bool python_can_see_frames(void);

@@ -146,7 +146,7 @@ while True:
         with loads.neighbour(), team(*launcher) as engine:
             finding = find("busy-neighbour", engine.pid)
         self.assertNotEqual(finding["pid"], engine.pid)
-        self.assertIn("Other programs use", finding["evidence"])
+        self.assertRegex(finding["evidence"], "^Other programs(, above all .*,)? use")
 
     def test_server_that_works_a_little_stands_for_its_runner(self):
         server = """import os, time

@@ -2,6 +2,7 @@
 #include "shim/ctl/doctor/findings.h"
 #include "tests/unit/unit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static struct machine_symptoms system_symptoms;
@@ -113,7 +114,8 @@ START_TEST(quota_that_the_count_fits) {
     engine.process.quota.thousandths = 500;
     engine.throttlings = 19;
     strcpy(engine.process.quota.file, "/sys/fs/cgroup/a b/cpu.max");
-    ck_assert_str_eq(diagnose(), "throttled: echo max | sudo tee '/sys/fs/cgroup/a b/cpu.max'; ");
+    ck_assert_str_eq(diagnose(),
+                     "needs-more-cpu: echo max | sudo tee '/sys/fs/cgroup/a b/cpu.max'; ");
 }
 END_TEST
 
@@ -188,6 +190,8 @@ START_TEST(only_a_live_lever_needs_no_restart_and_none_is_offered_twice) {
     engine.runtime = RUNTIME_ONNX;
     ck_assert_str_eq(diagnose(), "throttled: PLACE_THREADS=auto " RUN "; ");
     add_library("PLACE_THREADS=auto");
+    ck_assert(text_glob("throttled: placectl set 42 PLACE_WAIT=auto *", diagnose()));
+    engine.process.library.settings[1] = "PLACE_WAIT=auto";
     ck_assert_str_eq(diagnose(), "throttled: # set it to 2; ");
 
     load(RUNTIME_GNU_OPENMP, 0, NULL);
@@ -204,7 +208,11 @@ END_TEST
 START_TEST(more_threads_than_cpus_are_a_count_that_stays_or_several_pools) {
     load(RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP, NULL);
     engine.busy_threads = 15;
-    ck_assert_str_eq(diagnose(), "too-many-threads: OMP_NUM_THREADS=8 COMMAND; ");
+    ck_assert_str_eq(diagnose(), "too-many-threads: " RUN "; ");
+    add_library("PLACE_WAIT=auto"); /* 8 is the count that it has */
+    ck_assert_str_eq(diagnose(), "too-many-threads: OMP_NUM_THREADS=4 COMMAND; ");
+    engine.process.library = (struct engine){0};
+    engine.process.has_library = false;
     engine.process.loaded[RUNTIME_OPENBLAS] = true;
     ck_assert_str_eq(diagnose(), "spinning: " RUN "; ");
     add_library("PLACE_WAIT=auto");
@@ -263,7 +271,62 @@ START_TEST(workers_share_the_quota_and_one_finding) {
 }
 END_TEST
 
+START_TEST(count_that_it_has_is_never_prescribed) {
+    load(RUNTIME_LIGHTGBM, RUNTIME_GNU_OPENMP, "OMP_NUM_THREADS=2");
+    add_quota();
+    engine.spins = false;
+    ck_assert_str_eq(diagnose(), "throttled: OMP_NUM_THREADS=1 COMMAND; ");
+    engine.given_count = 1;
+    ck_assert_str_eq(diagnose(), "throttled: # set it to 1; ");
+}
+END_TEST
+
+START_TEST(narrowed_service_needs_more_cpu) {
+    load(RUNTIME_PYTORCH, RUNTIME_GNU_OPENMP, NULL);
+    engine.process.has_width[RUNTIME_PYTORCH] = true;
+    add_library("PLACE_THREADS=auto");
+    engine.process.library.teams->width = 1;
+    engine.busy_threads = 12;
+    ck_assert(text_glob("needs-more-cpu: # *CPUs*; ", diagnose()));
+    add_quota();
+    ck_assert(text_glob("needs-more-cpu: echo *; ", diagnose()));
+    engine.process.library.pool.threads = 12;
+    ck_assert_str_eq(diagnose(), "throttled: OMP_NUM_THREADS=2 COMMAND; ");
+}
+END_TEST
+
+START_TEST(workers_are_no_other_programs_and_get_the_library_first) {
+    load(RUNTIME_ONNX, 0, NULL);
+    add_neighbours();
+    engine.workers = 4;
+    engine.workers_load = 6;
+    ck_assert_str_eq(diagnose(), "busy-neighbour: " RUN "; ");
+    ck_assert(text_starts(findings.list->evidence, "The service's other workers use 6.0 of"));
+    engine.others_load = 0;
+    add_quota();
+    ck_assert_str_eq(diagnose(), "throttled: " RUN "; ");
+}
+END_TEST
+
+START_TEST(worker_count_is_offered_where_the_number_follows_from_the_node) {
+    for (int processes = 1; processes < 80; processes++) {
+        load(RUNTIME_OPENBLAS, 0, NULL);
+        add_quota();
+        engine.allowed = engine.cpus;
+        engine.node_cpus = 32;
+        engine.processes = processes;
+        findings.count = 0;
+        findings_add_service(&findings, &engine);
+        ck_assert_uint_eq(findings.count, abs(processes - 32) < 2 || abs(processes - 64) < 2);
+    }
+}
+END_TEST
+
 void add_finding_tests(TCase *tests) {
+    tcase_add_test(tests, count_that_it_has_is_never_prescribed);
+    tcase_add_test(tests, narrowed_service_needs_more_cpu);
+    tcase_add_test(tests, workers_are_no_other_programs_and_get_the_library_first);
+    tcase_add_test(tests, worker_count_is_offered_where_the_number_follows_from_the_node);
     tcase_add_loop_test(tests, libplace_is_offered_only_where_it_has_the_lever, 0,
                         COUNT_OF(promises));
     tcase_add_test(tests, only_a_live_lever_needs_no_restart_and_none_is_offered_twice);

@@ -135,9 +135,15 @@ static int run(int argc, char **argv) {
 
     const struct observation *seen = observe(pid, LOOK_CLOSE);
     choose_engines(seen, pid);
+    for (size_t i = 0; i < seen->count; i++)
+        if (!pid || seen->engines[i].process.pid == pid ||
+            seen->engines[i].process.stat.parent == pid)
+            findings_add_service(&findings, &seen->engines[i]);
+    bool has_idle_workers = findings.count; /* which say more than that nothing is busy */
     for (size_t i = 0; i < engine_count; i++)
-        findings_add_engine(&findings, &seen->system, engines[i]);
-    if (!engine_count)
+        if (!has_idle_workers || !symptoms_are_idle(engines[i]))
+            findings_add_engine(&findings, &seen->system, engines[i]);
+    if (!engine_count && !has_idle_workers)
         findings_add_engine(&findings, &seen->system, NULL);
     findings_add_machine(&findings, &seen->system);
     (json ? print_json : print_text)();

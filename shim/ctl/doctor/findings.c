@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define NEEDS_MORE_CPU "needs-more-cpu"
+
 /* A rule fills in the finding if it has one. */
 typedef bool rule(struct finding *finding, const struct machine_symptoms *system,
                   const struct engine_symptoms *engine);
@@ -71,14 +73,16 @@ static bool throttled(struct finding *finding, const struct machine_symptoms *sy
     if ((double)engine->throttlings < 1.5 * system->seconds || lacking < 0.1 * engine->load)
         return false;
     int count = plan_quota_threads(limit->thousandths, (struct replica){0, engine->workers});
-    finding->evidence = cli_format(
-        "A quota of %g CPU%s stopped its %s %lld times in %.1f s.%s", quota, quota == 1 ? "" : "s",
-        busy_threads(engine), (long long)engine->throttlings, system->seconds, spinning(engine));
-    if (engine->busy_threads > count) {
-        finding->loss = team_loss(engine->busy_threads, count);
+    finding->evidence = cli_format("A quota of %g CPU%s stopped its %s %lld times in %.1f s.",
+                                   quota, quota == 1 ? "" : "s", busy_threads(engine),
+                                   (long long)engine->throttlings, system->seconds);
+    if (!remedy_threads_are_right(engine, count)) {
+        finding->evidence = cli_format("%s%s", finding->evidence, spinning(engine));
+        finding->loss = team_loss(MAX(engine->busy_threads, count), count);
         finding->remedy = remedy_for_limit(engine, count);
         return true;
     }
+    finding->id = NEEDS_MORE_CPU;
     finding->loss = lacking / (lacking + engine->load);
     finding->remedy.advice =
         cli_format("Fewer threads would not help. Raise the quota where it was set "
@@ -86,6 +90,19 @@ static bool throttled(struct finding *finding, const struct machine_symptoms *sy
     finding->remedy.fix =
         cli_format("echo %s | sudo tee %s", text_glob("*/cpu.max", limit->file) ? "max" : "-1",
                    cli_quote((char *[]){(char *)limit->file, NULL}));
+    return true;
+}
+
+static bool needs_more_cpus(struct finding *finding, const struct engine_symptoms *engine) {
+    int cpus = cpuset_count(&engine->cpus);
+    finding->id = NEEDS_MORE_CPU;
+    finding->loss = 1 - engine->load / fmax(engine->runnable, engine->load);
+    finding->evidence =
+        cli_format("Its requests want more than its %d CPU%s (%s): it has %s.", cpus,
+                   text_plural(cpus), cli_cpus(&engine->cpus), busy_threads(engine));
+    finding->remedy =
+        (struct remedy){"Fewer threads would not help. To answer sooner or more often:",
+                        "# give it more CPUs, or run a replica elsewhere"};
     return true;
 }
 
@@ -101,6 +118,8 @@ static bool too_many_threads(struct finding *finding, const struct machine_sympt
     if (engine->process.quota.thousandths < 1000LL * cpus &&
         throttled(&(struct finding){0}, system, engine))
         return false;
+    if (remedy_threads_are_right(engine, MAX(1, cpus / engine->workers)))
+        return needs_more_cpus(finding, engine);
     finding->loss = team_loss(engine->busy_threads, cpus);
     finding->evidence = cli_format("%s share %d CPU%s (%s).%s", busy_threads(engine), cpus,
                                    text_plural(cpus), cli_cpus(&engine->cpus), spinning(engine));
@@ -115,6 +134,20 @@ static bool too_many_threads(struct finding *finding, const struct machine_sympt
     return true;
 }
 
+/* Says who uses the engine's CPUs. Its own service's workers are told apart from strangers. */
+static const char *name_neighbours(const struct engine_symptoms *engine, double strangers) {
+    const char *who = engine->neighbour.load > strangers / 4
+                          ? cli_format(", above all %s (pid %d),", cli_safe(engine->neighbour.name),
+                                       engine->neighbour.pid)
+                          : "";
+    if (engine->workers_load < 0.1)
+        return cli_format("Other programs%s use %.1f", who, strangers);
+    if (strangers < 0.25)
+        return cli_format("The service's other workers use %.1f", engine->workers_load);
+    return cli_format("The service's other workers use %.1f, and other programs%s use %.1f",
+                      engine->workers_load, who, strangers);
+}
+
 static bool busy_neighbour(struct finding *finding, const struct machine_symptoms *system,
                            const struct engine_symptoms *engine) {
     int cpus = cpuset_count(&engine->cpus);
@@ -125,34 +158,27 @@ static bool busy_neighbour(struct finding *finding, const struct machine_symptom
                      engine->busy_threads + engine->others_load > cpus + 0.5;
     if (engine->others_load < 0.25 || (!oversized && (lacking < 0.15 || idle > 0.5)))
         return false;
-    double siblings = (engine->workers - 1) * engine->load;
-    bool by_siblings = siblings > engine->others_load / 2;
-    char *who = !by_siblings && engine->neighbour.load > engine->others_load / 4
-                    ? cli_format(", above all %s (pid %d)", cli_safe(engine->neighbour.name),
-                                 engine->neighbour.pid)
-                    : NULL;
-    finding->evidence = cli_format(
-        "%s use %.1f of its %d CPU%s%s, and its %d busy thread%s got %.1f.%s",
-        by_siblings ? "The service's other workers" : "Other programs", engine->others_load, cpus,
-        text_plural(cpus), who ? who : "", engine->busy_threads, text_plural(engine->busy_threads),
-        engine->load, spinning(engine));
-    double left = cpus - fmax(0, engine->others_load - siblings);
-    int count = (int)fmax(1, floor(left / engine->workers + 0.2));
-    if (engine->busy_threads > count)
+    double strangers = fmax(0, engine->others_load - engine->workers_load);
+    finding->evidence =
+        cli_format("%s of its %d CPU%s, and its %d busy thread%s got %.1f.",
+                   name_neighbours(engine, strangers), cpus, text_plural(cpus),
+                   engine->busy_threads, text_plural(engine->busy_threads), engine->load);
+    int count = (int)fmax(1, floor((cpus - strangers) / engine->workers + 0.2));
+    if (!remedy_threads_are_right(engine, count))
         finding->remedy = remedy_for_neighbours(engine, count);
     if (finding->remedy.fix) {
-        finding->loss = team_loss(engine->busy_threads, count);
+        finding->evidence = cli_format("%s%s", finding->evidence, spinning(engine));
+        finding->loss = team_loss(MAX(engine->busy_threads, count), count);
         return true;
     }
+    if (engine->workers_load > strangers)
+        return lacking >= 0.15 && needs_more_cpus(finding, engine);
+    bool is_named = engine->neighbour.load > strangers / 4;
     finding->loss = lacking / possible;
-    finding->remedy.advice =
-        cli_format(by_siblings ? "Run fewer workers, or give them more CPUs than:"
-                   : who       ? "Stop that program, or lower its priority:"
-                               : "Find them:");
+    finding->remedy.advice = is_named ? "Stop that program, or lower its priority:" : "Find them:";
     finding->remedy.fix =
-        by_siblings ? cli_format("taskset -c -p %d", engine->process.pid)
-        : who       ? cli_format("renice -n 19 -p $(ls /proc/%d/task)", engine->neighbour.pid)
-                    : cli_format("top -i");
+        is_named ? cli_format("renice -n 19 -p $(ls /proc/%d/task)", engine->neighbour.pid)
+                 : "top -i";
     return lacking >= 0.15;
 }
 
@@ -294,8 +320,10 @@ static bool paging(struct finding *finding, const struct machine_symptoms *syste
     return true;
 }
 
+/* More CPUs are the last resort, since the other remedies cost nothing. */
 static void add(struct findings *findings, struct finding finding) {
     size_t at = 0;
+    finding.loss *= strcmp(finding.id, NEEDS_MORE_CPU) ? 1 : 0.1;
     while (at < findings->count && (findings->list[at].service != finding.service ||
                                     strcmp(findings->list[at].id, finding.id) != 0))
         at++;
@@ -349,6 +377,21 @@ void findings_add_engine(struct findings *findings, const struct machine_symptom
         if (rules[i].find(&finding, system, engine))
             add(findings, finding);
     }
+}
+
+void findings_add_service(struct findings *findings, const struct engine_symptoms *engine) {
+    struct remedy remedy = remedy_for_workers(engine);
+    if (remedy.fix)
+        add(findings, (struct finding){
+                          .id = "too-many-workers",
+                          .pid = engine->process.pid,
+                          .loss = 0.99,
+                          .evidence = cli_format(
+                              "It has %d worker processes on a machine of %d CPUs, of which "
+                              "it may use %g. Each of them takes memory.",
+                              engine->processes, engine->node_cpus, symptoms_cpus_allowed(engine)),
+                          .remedy = remedy,
+                          .service = engine->process.service});
 }
 
 struct finding findings_worst(const struct machine_symptoms *system,

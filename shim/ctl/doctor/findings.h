@@ -23,6 +23,8 @@ struct findings {
  * `engine` may be NULL, for "no engine is busy". */
 void findings_add_engine(struct findings *findings, const struct machine_symptoms *system,
                          const struct engine_symptoms *engine);
+/* For any engine, busy or not. */
+void findings_add_service(struct findings *findings, const struct engine_symptoms *engine);
 void findings_add_machine(struct findings *findings, const struct machine_symptoms *system);
 /* The engine's worst finding. Its id is NULL if the engine is idle or nothing is wrong. */
 struct finding findings_worst(const struct machine_symptoms *system,

@@ -62,16 +62,25 @@ static void sum_up_machine(struct machine_symptoms *system, struct survey *surve
     read_cpufreq(system->energy_preference, survey, "energy_performance_preference");
 }
 
+static bool is_in_service(pid_t pid, const struct engine_symptoms *engine,
+                          const struct observation *seen) {
+    for (size_t i = 0; i < seen->count; i++)
+        if (seen->engines[i].process.pid == pid)
+            return seen->engines[i].process.service == engine->process.service;
+    return false;
+}
+
 /* A program's children count as the program, since a compiler's are too brief to be seen. */
-static void find_neighbour(struct engine_symptoms *engine, const struct totals *before,
-                           const struct totals *after, double seconds) {
+static void find_neighbour(struct engine_symptoms *engine, const struct observation *seen,
+                           const struct totals *before, const struct totals *after) {
     static struct task task;
+    double seconds = seen->system.seconds;
     for (size_t i = 0; i < after->processes.count; i++) {
         const struct process_entry *other = &after->processes.entries[i];
         double load =
             processes_load(&before->processes, other, seconds) +
             processes_children_load(&before->processes, &after->processes, other, seconds);
-        if (other->pid == engine->process.pid || load <= engine->neighbour.load ||
+        if (load <= engine->neighbour.load || is_in_service(other->pid, engine, seen) ||
             !tasks_read(&task, other->pid, other->pid) || !cpuset_meets(&task.cpus, &engine->cpus))
             continue;
         engine->neighbour.pid = other->pid;
@@ -150,13 +159,24 @@ static void examine(struct engine_symptoms *engine, const struct observation *se
     engine->others_load = -engine->load - own_load;
     cpuset_each (cpu, &engine->cpus)
         engine->others_load += 1 - seen->system.idle[cpu];
-    find_neighbour(engine, before, after, seconds);
-    for (struct engine_symptoms *other = seen->engines; other < seen->engines + seen->count;
-         other++)
-        engine->workers += other != engine && other->process.service == engine->process.service &&
-                           !symptoms_are_idle(other) && cpuset_meets(&other->cpus, &engine->cpus);
+    find_neighbour(engine, seen, before, after);
     if (tasks_add_cpus(&engine->placeable, engine->process.pid))
         cpuset_fill(&engine->placeable);
+}
+
+/* Among many workers, each may be nearly idle while the service as a whole is not. */
+static void survey_service(struct engine_symptoms *engine, const struct observation *seen) {
+    for (const struct engine_symptoms *other = seen->engines; other < seen->engines + seen->count;
+         other++) {
+        if (other->process.service != engine->process.service)
+            continue;
+        engine->processes++;
+        if (other == engine || !cpuset_meets(&other->cpus, &engine->cpus))
+            continue;
+        engine->workers += !symptoms_are_idle(other);
+        engine->workers_load += other->load;
+    }
+    engine->node_cpus = cpuset_count(&seen->system.machine->online);
     remedy_read_environment(engine, processes_words(engine->process.pid, "environ"));
 }
 
@@ -204,12 +224,14 @@ const struct observation *observe(pid_t pid, enum look look) {
         engine->workers = 1;
         if (sum_up_counters(engine, seen.system.seconds, &before, &after)) {
             threads_sum_up(engine, &samples[i], seen.system.seconds);
+            engine->spins &= !remedy_workers_sleep(engine); /* long work looks like spinning */
             seen.count++;
         }
         free(samples[i].threads);
     }
     for (struct engine_symptoms *engine = seen.engines; engine < seen.engines + seen.count;
          engine++) {
+        survey_service(engine, &seen);
         if (symptoms_are_idle(engine))
             continue;
         examine(engine, &seen, &before, &after);

@@ -19,9 +19,15 @@ struct remedy remedy_for_limit(const struct engine_symptoms *engine, int count);
 struct remedy remedy_for_neighbours(const struct engine_symptoms *engine, int count);
 /* For its own pools, which spin on each other's CPUs. */
 struct remedy remedy_for_pools(const struct engine_symptoms *engine);
+/* For a service that has started workers by the machine's CPUs. Empty for any other. */
+struct remedy remedy_for_workers(const struct engine_symptoms *engine);
 /* For threads that are on the wrong ones of its CPUs. */
 struct remedy remedy_for_placement(const struct engine_symptoms *engine);
 
+/* Whether fewer threads would not help, where each of the service's workers has `count` CPUs. */
+bool remedy_threads_are_right(const struct engine_symptoms *engine, int count);
+/* Whether the library says that it makes the idle workers sleep. */
+bool remedy_workers_sleep(const struct engine_symptoms *engine);
 /* The pools that it has loaded which spin for long unless they are told not to. */
 int remedy_spinning_pools(const struct engine_symptoms *engine);
 /* Notes the variables of its environment that stand in the library's way. */

@@ -19,9 +19,14 @@ struct engine_symptoms {
     enum runtime_id runtime; /* that seems to do the work */
     /* Those by which its user has chosen its count and its waiting, or NULL. */
     const char *count_variable, *wait_variable;
-    int workers;      /* of its service that are busy on its CPUs, itself included */
-    int busy_threads; /* that wanted a CPU while it was at work */
-    bool spins;       /* those hardly ever sleep */
+    int given_count;     /* the value of `count_variable`; 0 if there is none */
+    bool sees_few_cpus;  /* PLACE_WORKER_COUNT is set */
+    int node_cpus;       /* that a program finds if it counts the machine's */
+    int processes;       /* of its service, busy or not */
+    double workers_load; /* of the other `workers` */
+    int workers;         /* of its service that are busy on its CPUs, itself included */
+    int busy_threads;    /* that wanted a CPU while it was at work */
+    bool spins;          /* those hardly ever sleep */
 
     double waiting;           /* its threads in a run queue, on average */
     double load;              /* of the whole process */
@@ -39,9 +44,9 @@ struct engine_symptoms {
     int helpers_beside_it; /* light threads that last ran on its CPU */
     double helpers_load;
 
-    double others_load; /* of other programs, on the engine's CPUs */
+    double others_load; /* of all other processes, on the engine's CPUs */
     struct {
-        pid_t pid; /* 0 if none could be seen */
+        pid_t pid; /* outside its service; 0 if none could be seen */
         char name[THREAD_NAME_SIZE];
         double load;
     } neighbour;

@@ -42,6 +42,7 @@ static void parse_team(struct engine_team *team, char *line) {
     team->levers.count = take_lever(&line);
     team->levers.wait = take_lever(&line);
     team->levers.width = take_lever(&line);
+    team->is_busy = take_number(&line) > 0;
 }
 
 static void parse_thread(struct engine_thread *thread, char *line) {
@@ -92,6 +93,10 @@ bool engine_ask(struct engine *engine, pid_t pid, const char *request) {
             engine->settings[settings++] = take_text(&line);
         } else if (!strcmp(kind, "team") && engine->team_count < COUNT_OF(engine->teams)) {
             parse_team(&engine->teams[engine->team_count++], line);
+        } else if (!strcmp(kind, "pool")) {
+            engine->pool.runtime = take_text(&line);
+            engine->pool.library = take_text(&line);
+            engine->pool.threads = (int)take_number(&line);
         } else if (!strcmp(kind, "thread")) {
             tasks = tasks ? tasks : read_tasks(pid, &count);
             add_thread(engine, line, tasks, count);
@@ -118,7 +123,7 @@ bool engine_switch(pid_t pid, bool on) {
     if (!answered)
         cli_warn("%s", client_fault());
     else if (on && !engine.enabled)
-        cli_warn("process %d has given up placement; its log says why", pid);
+        cli_warn("libplace has given up in process %d; its log says why", pid);
     engine_free(&engine);
     return answered && engine.enabled == on;
 }

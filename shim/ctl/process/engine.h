@@ -26,8 +26,13 @@ struct engine {
         int asked, now, width;
         int unfitted;         /* the count that it would have without the library */
         struct levers levers; /* that the library really holds */
+        bool is_busy;         /* it has computed lately */
     } teams[RUNTIME_COUNT];   /* busiest first */
     size_t team_count;
+    struct {
+        const char *runtime, *library;
+        int threads;
+    } pool; /* one that is too large, and that the library cannot fit; else `threads` is 0 */
     struct engine_thread *threads; /* after a request for the status */
     size_t count;
     char *answer;

@@ -73,7 +73,7 @@ static bool has_threads(pid_t pid) {
     return count > 1;
 }
 
-static bool take(struct snapshot *snapshot, const struct process_entry *process, bool always) {
+static bool take(struct snapshot *snapshot, const struct process_entry *process, pid_t chosen) {
     *snapshot = (struct snapshot){.pid = process->pid, .stat = process->stat};
     struct scan scan = {snapshot, 0};
     processes_find_mapping(snapshot->pid, note_mapping, &scan);
@@ -82,10 +82,11 @@ static bool take(struct snapshot *snapshot, const struct process_entry *process,
         snapshot->has_library |= engine_ask(&snapshot->library, snapshot->pid, "state");
     snapshot->is_engine |=
         snapshot->library.is_engine || runtime_of_program(snapshot->stat.name) != RUNTIME_NONE;
-    /* Much links OpenMP or a BLAS and never computes with it. */
+    /* Much links OpenMP or a BLAS and never computes with it. But that is reason enough for
+     * the kin of a process that the user has named. */
     if (snapshot->runtime && !snapshot->is_engine)
-        snapshot->is_engine = snapshot->has_library || has_threads(snapshot->pid);
-    if (!always && !snapshot->is_engine && !snapshot->has_library)
+        snapshot->is_engine = chosen || snapshot->has_library || has_threads(snapshot->pid);
+    if (snapshot->pid != chosen && !snapshot->is_engine && !snapshot->has_library)
         return false;
     read_cgroup(snapshot);
     return true;
@@ -99,7 +100,7 @@ struct snapshots snapshots_take(pid_t pid) {
         const struct process_entry *it = &all.entries[i];
         bool is_kin = chosen && (it->stat.parent == pid || it->stat.parent == chosen->stat.parent);
         struct snapshot snapshot;
-        if ((pid && !is_kin) || !take(&snapshot, it, it->pid == pid))
+        if ((pid && !is_kin) || !take(&snapshot, it, pid))
             continue;
         taken.list = cli_grow(taken.list, taken.count, sizeof *taken.list);
         taken.list[taken.count++] = snapshot;
@@ -113,7 +114,9 @@ struct snapshots snapshots_take(pid_t pid) {
 
 enum runtime_id snapshot_busiest(const struct snapshot *snapshot) {
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
-        if (snapshot_team(snapshot, id) == snapshot->library.teams)
+        if (snapshot->library.pool.threads
+                ? !strcmp(snapshot->library.pool.runtime, runtime_table[id].name)
+                : snapshot_team(snapshot, id) == snapshot->library.teams)
             return id;
     return snapshot->runtime;
 }

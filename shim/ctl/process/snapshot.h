@@ -35,7 +35,7 @@ struct snapshots {
 /* Every engine and every process with the library. With a `pid`, that process, whatever it is, and
  * those of the others that are its children or its siblings. */
 struct snapshots snapshots_take(pid_t pid);
-/* The runtime of its busiest team if the library tells of one, or else `runtime`. */
+/* The runtime of the pool or the busiest team that the library tells of, or else `runtime`. */
 enum runtime_id snapshot_busiest(const struct snapshot *snapshot);
 /* "container ID in pod UID", or as much as applies. The caller frees it. */
 char *snapshot_place(const struct snapshot *snapshot);

@@ -9,14 +9,14 @@ source scripts/engines.sh
 
 PYTHONPATH=$PYTHONPATH:$PWD/tests/engines
 needs=$(python3 tests/bench/bench.py --needs "$@" | sed -n 's/^needs://p')
-wanted="place placectl"
+wanted="place placectl large-node"
 for need in $needs; do
     case $need in
     llama | ollama | vulkan)
         need_engine "$need"
         need_model
         ;;
-    pytorch | torch | wheels | onnx-old | whisper | xla) need_engine "$need" ;;
+    pytorch | torch | wheels | onnx-old | whisper | xla | pools | others) need_engine "$need" ;;
     http)
         need_engine torch
         need_packages wrk
@@ -42,7 +42,7 @@ for need in $needs; do
     launch) need_packages valgrind ;;&
     light) need_packages golang-go ;;&
     stress) need_packages stress-ng ;;&
-    *) wanted="place placectl stub-engine bench-costs bench-requests" ;;
+    *) wanted="place placectl large-node stub-engine bench-costs bench-requests" ;;
     esac
 done
 if [ -n "$needs" ] && [ -z "$given_build" ]; then

@@ -63,6 +63,22 @@ need_engine() {
         fi
         need_retrieval_models
         ;;
+    # Libraries with pools of their own.
+    pools)
+        need_packages tesseract-ocr
+        POOLS_PREFIX=${POOLS_PREFIX:-$(python_prefix pools numba tbb ncnn paddlepaddle ai-edge-litert \
+            flatbuffers pillow opencv-python-headless numexpr)}
+        ;;
+    # Such libraries that libplace leaves alone, for the benchmark. xgrammar needs PyTorch.
+    others)
+        need_engine torch
+        if [ -z "${OTHERS_PREFIX:-}" ]; then
+            OTHERS_PREFIX=$CACHE/others
+            locked prefix-others keep_installed pip_install_on_torch "$OTHERS_PREFIX" \
+                tokenizers polars duckdb blis xgrammar
+        fi
+        need_retrieval_models
+        ;;
     xla) XLA_PREFIX=${XLA_PREFIX:-$(python_prefix xla tensorflow-cpu jax)} ;;
     whisper)
         WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
@@ -78,8 +94,8 @@ need_engine() {
         ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
         need_onnx_model
         ;;
-    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, onnx-old or xla" ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, pools, others, onnx-old or xla" ;;
     esac
     export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX
-    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX
+    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX POOLS_PREFIX OTHERS_PREFIX
 }

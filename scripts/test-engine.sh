@@ -13,11 +13,11 @@ for name; do
     llama | ollama | pytorch) need_engine "$name" ;;
     generated) need_engine torch ;;
     width) for engine in torch pytorch wheels; do need_engine $engine; done ;;
-    differential) for engine in torch xla; do need_engine $engine; done ;&
+    differential | pod | advice) for engine in torch xla pools; do need_engine $engine; done ;&
     *) for engine in pytorch wheels onnx-old; do need_engine $engine; done ;;
     esac
 done
-build_all "place place-random placectl"
+build_all "place place-random placectl large-node"
 prepared
 cd tests/engines
 run_file() {

@@ -12,6 +12,8 @@ import time
 import unittest
 from pathlib import Path
 
+import advice
+import chart
 import gpu
 import light
 import overhead
@@ -62,6 +64,8 @@ def parse() -> argparse.Namespace:
     add("--minutes", type=positive, default=soak.MINUTES, help="for soak (%(default)s)")
     add("--save", type=argparse.FileType("a"), metavar="FILE", help="append the cells to FILE")
     add("--tables", type=Path, metavar="FILE", help="print FILE's tables, and measure nothing")
+    add("--chart", type=Path, metavar="SVG", help="with --tables, also draw latency against load")
+    add("--doctor", action="store_true", help="in each cell, follow doctor's advice instead")
     add("--needs", action="store_true", help="print what has to be installed, and measure nothing")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.names) - {*SLICES, *ROWS, *SCENES, *ARMS, *SECTIONS}:
@@ -147,6 +151,20 @@ def measure_cells(
     return cells, failed
 
 
+def follow_advice(chosen: list[tuple[str, str]]) -> list[str]:
+    """Returns the cells in which the advice lost speed, or did not stop."""
+    use_two_cores()
+    print(tables.heading(["Runtime", "Scene", "doctor's first fix", "Gain", "Then"]))
+    failed = []
+    for row, scene in chosen:
+        outcome = advice.follow(ROWS[row], SCENES[scene], rounds.ROUNDS)
+        titles = [ROWS[row].title, SCENES[scene].title]
+        print(tables.line([*titles, *advice.describe(outcome)]), flush=True)
+        if outcome.after or (outcome.gain or 1) < 1:
+            failed.append(f"{row}, {scene}")
+    return failed
+
+
 def conclude(cells: list[dict], failed: list[str]) -> int:
     """Prints what was not met, and returns the exit status."""
     missed = rounds.missed + targets.with_verdict(cells, targets.MISSED)
@@ -171,6 +189,8 @@ def main() -> int:
         cells = saved_cells(arguments.tables)
         of_rates = [tables.grid, tables.summary, tables.by_arm]
         print_tables(cells, of_rates, [tables.latency_summary, tables.latency_by_arm])
+        if arguments.chart:
+            arguments.chart.write_text(chart.draw(cells))
         return conclude(cells, [])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that engines are ended
     rounds.ROUNDS, soak.MINUTES = arguments.rounds, arguments.minutes
@@ -179,6 +199,8 @@ def main() -> int:
     for name in sections:
         print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
         SECTIONS[name]()
+    if arguments.doctor:
+        return conclude([], follow_advice(chosen))
     cells, failed = measure_cells(chosen, arguments) if chosen else ([], [])
     return conclude(cells, failed)
 

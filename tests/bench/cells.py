@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import loads
+import pods
 import servers
 import service
 import stencil
@@ -64,6 +65,20 @@ ROWS = {
     "pytorch-onnx": python("PyTorch, then ONNX Runtime", "torch", "pytorch-onnx"),
     "tensorflow": python("TensorFlow", "xla", "tensorflow", can_wait_passively=False),
     "jax": python("JAX", "xla", "jax", can_wait_passively=False),
+    **{
+        f"numba-{layer}": python(f"numba, {layer}", "pools", f"numba-{layer}")
+        for layer in ("workqueue", "omp", "tbb")
+    },
+    "ncnn": python("ncnn", "pools", "ncnn"),
+    "paddle": python("PaddlePaddle", "pools", "paddle"),
+    "litert": python("LiteRT", "pools", "litert", can_wait_passively=False),
+    "tesseract": python("Tesseract", "pools", "tesseract"),
+    "opencv": python("OpenCV", "pools", "opencv", can_wait_passively=False),
+    "numexpr": python("numexpr", "pools", "numexpr", can_wait_passively=False),
+    **{
+        name.lower(): python(name, "others", name.lower(), can_wait_passively=False)
+        for name in ("tokenizers", "polars", "DuckDB", "BLIS", "xgrammar")
+    },
     "stencil": Row("Short regions on GNU OpenMP", "stencil", partial(stencil.serve, "gcc")),
     "stencil-llvm": Row("Short regions on LLVM OpenMP", "stencil", partial(stencil.serve, "clang")),
 }
@@ -165,7 +180,7 @@ CLIENTS = {
 }
 OPEN_LOOP = {
     f"load-{percent}": Scene(f"{percent}% load", copies=2, offered=percent / 100, period=1)
-    for percent in (10, 40, 70)
+    for percent in (10, 25, 40, 55, 70, 85)
 }
 # These run on every core, where all the others run on two.
 CORES = len(cores())
@@ -179,7 +194,16 @@ WHOLE_MACHINE = {
         "Quota of a quarter", limit=partial(loads.quota, CORES / 4), arms=("1-thread", "quarter")
     )
 }
-SCENES |= WIDE | CLIENTS | OPEN_LOOP | WHOLE_MACHINE
+PODS = {
+    f"pod-{cpus}-{node}": Scene(
+        f"Pod of {cpus} on {node}",
+        limit=partial(pods.pod, cpus, node),
+        arms=("1-thread", "2-threads")[:cpus],
+    )
+    for cpus in (1, 2)
+    for node in (32, 128)
+}
+SCENES |= PODS | WIDE | CLIENTS | OPEN_LOOP | WHOLE_MACHINE
 
 
 @dataclass
@@ -237,6 +261,12 @@ SLICES = {
         ["quota-0.25", "quota-0.5", "quota-1.5", "quota-2.5", "tenth-0.5"],
     ),
     "width": (["pytorch", "numpy"], ["four-threads", *WIDE]),
-    "latency": (["onnx", "pytorch"], [*OPEN_LOOP]),
+    "pods": (["onnx", "pytorch", "numpy", "numba-omp", "ncnn"], [*PODS]),
+    "pod-runtimes": (
+        [name for name, row in ROWS.items() if row.engine in ("pools", "others")],
+        ["idle", "pod-1-32"],
+    ),
+    "latency": (["onnx", "pytorch"], ["load-10", "load-40", "load-70"]),
+    "chart": (["pytorch"], [*OPEN_LOOP]),
     "retrieval": ([*RETRIEVAL], ["one-client", "full-load", *CLIENTS]),
 }

@@ -38,10 +38,20 @@ class Engines:
     A stopped engine still shows itself to others, so each arm has a network namespace where that is
     allowed, and a thread in it to start and ask its servers."""
 
-    def __init__(self, stack: contextlib.ExitStack, row: Row, scene: Scene, arm: Arm) -> None:
+    def __init__(
+        self,
+        stack: contextlib.ExitStack,
+        row: Row,
+        scene: Scene,
+        arm: Arm,
+        keeps_asking: bool = False,
+    ) -> None:
+        """With `keeps_asking`, a variable does not take the place of a count that the program
+        sets."""
         self.row, self.scene, self.turns = row, scene, []
         before = (*stack.enter_context(scene.limit()), *RUN * arm.preloaded)
-        serve = partial(row.serve, count_for(arm, scene), before, arm.env)
+        count = (arm.threads or scene.asked) if keeps_asking else count_for(arm, scene)
+        serve = partial(row.serve, count, before, arm.env)
         self.inside = stack.enter_context(ThreadPoolExecutor(1, initializer=hide_other_engines))
         self.servers = list(
             self.inside.map(lambda _: stack.enter_context(serve()), range(scene.copies))

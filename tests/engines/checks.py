@@ -46,6 +46,15 @@ def busy_threads(pid):
     return [tid for tid in used if used[tid] > min(0.5, sum(used.values())) / 5]
 
 
+def computing_threads(server):
+    """Those with at least a tenth of the busiest one's CPU time, once that is long enough."""
+    before, used = cpu_times(server.pid), [0]
+    while max(used) < 0.2:
+        server.requests(time.monotonic() + 0.3)
+        used = [now - before.get(tid, 0) for tid, now in cpu_times(server.pid).items()]
+    return sum(each > max(used) / 10 for each in used)
+
+
 def check_roles(pid):
     """Once the pool is known, every sample must have a busy host, and no busy helper."""
 

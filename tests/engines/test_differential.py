@@ -216,3 +216,35 @@ class ArrowTest(Settable, Pair):
 
 class ScipyTest(Narrowed, Pair):
     NAME = "scipy"
+
+
+class NumbaTest(Narrowed, Pair):
+    ENGINE, NAME = "pools", "numba-workqueue"
+
+
+class NumbaOnOpenmpTest(Narrowed, Pair):
+    ENGINE, NAME = "pools", "numba-omp"
+
+
+class NumbaOnTbbTest(Narrowed, Pair):
+    ENGINE, NAME = "pools", "numba-tbb"
+
+
+class NcnnTest(Differential, Pair):
+    ENGINE, NAME = "pools", "ncnn"
+
+
+class TesseractTest(Differential, Pair):
+    ENGINE, NAME = "pools", "tesseract"
+
+
+class PaddleTest(Differential, Pair):
+    ENGINE, NAME = "pools", "paddle"
+
+
+class LitertTest(Differential, Pair):
+    ENGINE, NAME = "pools", "litert"
+
+
+class NumexprTest(Settable, Pair):
+    ENGINE, NAME = "pools", "numexpr"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import loads
 import servers
+from checks import computing_threads
 from engines import program
 from support import (
     RUN,
-    cpu_times,
     ctl_json,
     eventually,
     read_until,
@@ -38,15 +38,6 @@ began = time.process_time()
 time.sleep(0.3)
 print(time.process_time() - began)
 """
-
-
-def computing_threads(server):
-    """Those with at least a tenth of the busiest one's CPU time, once that is long enough."""
-    before, used = cpu_times(server.pid), [0]
-    while max(used) < 0.2:
-        server.requests(time.monotonic() + 0.3)
-        used = [now - before.get(tid, 0) for tid, now in cpu_times(server.pid).items()]
-    return sum(each > max(used) / 10 for each in used)
 
 
 class WheelsTest(unittest.TestCase):

@@ -1,6 +1,17 @@
 """What the Python engines share."""
 
 import time
+from collections.abc import Callable
+from typing import Any
+
+Program = tuple[Callable[[], Any], Callable[[], list[int]]]
+# OpenMP's count and PyTorch's gradient mode belong to a thread, so each request thread calls these.
+THREAD_SETUP: list[Callable[[], Any]] = []
+
+
+def in_every_thread(setup: Callable[[], Any]) -> None:
+    THREAD_SETUP.append(setup)
+    setup()
 
 
 def repeat(step, seconds):

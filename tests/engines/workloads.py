@@ -21,19 +21,12 @@ from typing import Any
 
 import models
 import numpy
-from workload import scheduled_requests, timed_requests
+import pool_workloads
+from workload import THREAD_SETUP, Program, in_every_thread, scheduled_requests, timed_requests
 
-Program = tuple[Callable[[], Any], Callable[[], list[int]]]
 normal = partial(numpy.random.default_rng(1).standard_normal, dtype=numpy.float32)
 ONES = numpy.ones((1, 32), numpy.int64)
 TEXT = {"input_ids": ONES.cumsum(1) + 2000, "attention_mask": ONES, "token_type_ids": ONES * 0}
-# OpenMP's count and PyTorch's gradient mode belong to a thread, so each request thread calls these.
-THREAD_SETUP: list[Callable[[], Any]] = []
-
-
-def in_every_thread(setup: Callable[[], Any]) -> None:
-    THREAD_SETUP.append(setup)
-    setup()
 
 
 def pools(threads: int) -> Callable[[], list[int]]:
@@ -290,7 +283,7 @@ WORKLOADS = {
     "three-onnx": in_turn(onnx, onnx, onnx),
     "numpy-pytorch": numpy_then_pytorch,
     "pytorch-onnx": in_turn(pytorch, onnx),
-}
+} | pool_workloads.WORKLOADS
 
 
 def digest(array: numpy.ndarray) -> str:

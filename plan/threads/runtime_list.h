@@ -187,6 +187,6 @@ RUNTIME(OPENBLAS, openblas, "OpenBLAS",
 RUNTIME(NUMEXPR, numexpr, "numexpr",
     .files = {"interpreter.cpython-*"},
     .levers = {.count = LEVER_AT_START},
-    .variables = {"NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS"},
+    .variables = {"NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS", "NUMEXPR_MAX_THREADS"},
     .count_by_hand = "NUMEXPR_NUM_THREADS or numexpr.set_num_threads")
 // clang-format on

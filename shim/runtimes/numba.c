@@ -1,66 +1,115 @@
 /* numba, with any of its three threading layers.
  *
  * Lowering NUMBA_NUM_THREADS would make numba.set_num_threads raise an error for a count that works
- * without us. So each parallel loop gets a width instead. numba cuts a loop into as many pieces as
- * its count says, and the layer's parallel_for shares any number of pieces among any number of
- * threads. numba does just that after numba.set_parallel_chunksize.
+ * without us. So each parallel loop gets a width instead. Programs keep a result for each
+ * numba.get_thread_id, so a narrowed loop is still divided into a share for each thread of its
+ * count. Fewer threads then take those shares in turn, and each share keeps its own id.
  *
- * A layer takes the number that parallel_for was given for each thread's count. The program must
- * not see that, so the count that it sets and reads is kept here. */
+ * A layer would take the width for each thread's count. The program must not see that, so the count
+ * that it sets and reads is kept here. */
 #include "shim/core/calls.h"
 #include "shim/runtimes/adapter.h"
 #include "shim/runtimes/python.h"
 
+#include <string.h>
 #include <sys/param.h>
 
-typedef void kernel(char **arguments, size_t *sizes, size_t *steps, void *data);
+typedef void kernel(char **arrays, size_t *sizes, size_t *steps, void *data);
 
-/* A process launches only one layer. */
+/* A process may import all three layers, but launches only one. */
+static struct layer {
+    void *launch;
+    int (*get_id)(void);
+} layers[3];
+static int (*_Atomic get_layers_id)(void);
 static atomic_int launched_count, pool_size;
-static _Thread_local int own_count; /* 0 until the thread has one */
+
+/* Each is 0 where the thread has none. `share` counts from 1. */
+static _Thread_local struct own { int count, share; } own;
 
 static void set_count(int count) {
-    own_count = count;
+    own.count = count;
 }
 
 static int get_count(void) {
-    return own_count ? own_count : launched_count;
+    return own.count ? own.count : launched_count;
+}
+
+static int get_id(void) {
+    return own.share ? own.share - 1 : get_layers_id();
 }
 
 /* The layer `workqueue` wakes its whole pool for every loop, however narrow, so that pool is fitted
  * too. The other two start their threads as they need them. */
 static void before_launch(struct import_call *call) {
-    struct object layer;
+    struct object file;
     int count = launched_count = pool_size = (int)call->arguments[0];
-    if (objects_find(&layer, (uintptr_t)call->target) &&
-        text_starts(objects_name(&layer), "workqueue"))
+    for (const struct layer *layer = layers; layer < layers + COUNT_OF(layers); layer++)
+        if (layer->launch == call->target)
+            get_layers_id = layer->get_id;
+    if (objects_find(&file, (uintptr_t)call->target) &&
+        text_starts(objects_name(&file), "workqueue"))
         call->arguments[0] =
             (uintptr_t)(pool_size = team_fit(RUNTIME_NUMBA, count, NO_AVOIDED_COUNTS).count);
     team_add_levers(RUNTIME_NUMBA, (struct levers){.width = LEVER_LIVE});
 }
 
+/* The arguments of parallel_for. They are those of a numpy ufunc: sizes[0] is the number of pieces,
+ * and each array moves on by its step from one piece to the next. */
 struct loop {
     kernel *body;
+    char **arrays;
+    size_t *sizes, *steps;
     void *data;
-    int count; /* which every thread in the loop inherits */
+    size_t inner_sizes, array_count;
+    int count;
 };
 
-static void run_piece(char **arguments, size_t *sizes, size_t *steps, void *context) {
+static void run_pieces(char **arrays, size_t *sizes, size_t *steps, void *context) {
     const struct loop *loop = context;
-    int outer = own_count;
-    own_count = loop->count;
-    loop->body(arguments, sizes, steps, loop->data);
-    own_count = outer;
+    struct own outer = own;
+    own = (struct own){.count = loop->count};
+    loop->body(arrays, sizes, steps, loop->data);
+    own = outer;
 }
 
-static void run_loop(kernel *body, char **arguments, size_t *sizes, size_t *steps, void *data,
-                     size_t dimensions, size_t arrays, int count) {
+static void run_share(const struct loop *loop, size_t share) {
+    size_t each = loop->sizes[0] / (size_t)loop->count,
+           extra = loop->sizes[0] % (size_t)loop->count;
+    size_t first = share * each + MIN(share, extra), sizes[loop->inner_sizes + 1];
+    char *arrays[loop->array_count + 1];
+    memcpy(sizes, loop->sizes, sizeof sizes);
+    sizes[0] = each + (share < extra);
+    for (size_t i = 0; i < loop->array_count; i++)
+        arrays[i] = loop->arrays[i] ? loop->arrays[i] + first * loop->steps[i] : NULL;
+    own = (struct own){loop->count, (int)share + 1};
+    if (sizes[0])
+        loop->body(arrays, sizes, loop->steps, loop->data);
+}
+
+/* The layer runs this as a loop over one array with a byte for each share. Nobody reads that array,
+ * so it may begin anywhere, and it begins at the loop's own address. */
+// NOLINTNEXTLINE(readability-non-const-parameter): this is the prototype of a kernel
+static void run_shares(char **arrays, size_t *sizes, size_t *steps, void *loop) {
+    struct own outer = own;
+    (void)steps;
+    for (size_t i = 0; i < sizes[0]; i++)
+        run_share(loop, (uintptr_t)arrays[0] - (uintptr_t)loop + i);
+    own = outer;
+}
+
+static void run_loop(kernel *body, char **arrays, size_t *sizes, size_t *steps, void *data,
+                     size_t inner_sizes, size_t array_count, int count) {
     __typeof__(&run_loop) real = (__typeof__(real))imports_wrapped();
-    struct loop loop = {body, data, count};
+    struct loop loop = {body, arrays, sizes, steps, data, inner_sizes, array_count, count};
     int most = MIN(count, pool_size);
     int width = most > 1 ? calls_width(RUNTIME_NUMBA, most, false) : most;
     calls_enter();
-    real(run_piece, arguments, sizes, steps, &loop, dimensions, arrays, width);
+    if (width < count)
+        real(run_shares, (char *[]){(char *)&loop}, (size_t[]){(size_t)count}, (size_t[]){1}, &loop,
+             0, 1, width);
+    else
+        real(run_pieces, arrays, sizes, steps, &loop, inner_sizes, array_count, count);
     calls_leave();
 }
 
@@ -71,20 +120,24 @@ static void before_loop(struct import_call *call) {
 /* Returns the addresses in the order of numba.py's FUNCTIONS, or None. */
 static void *wrap(void *unused, void *arguments) {
     (void)unused;
-    unsigned long launch, loop;
-    if (!python_parse(arguments, "kk", &launch, &loop))
+    static atomic_size_t used;
+    unsigned long launch, loop, id;
+    if (!python_parse(arguments, "kkk", &launch, &loop, &id))
         return NULL;
+    size_t index = used++;
     void *our_launch = imports_wrap((void *)launch, before_launch),
          *our_loop = imports_wrap((void *)loop, before_loop);
-    return python_build(our_launch && our_loop ? "kkkk" : "", our_launch, our_loop, set_count,
-                        get_count);
+    if (index >= COUNT_OF(layers) || !our_launch || !our_loop)
+        return python_build("");
+    layers[index] = (struct layer){(void *)launch, (int (*)(void))id};
+    return python_build("kkkkk", our_launch, our_loop, set_count, get_count, get_id);
 }
 
 PYTHON_EMBED(numba_script);
 
-static void attach(const struct loaded *own) {
+static void attach(const struct loaded *layer) {
     static const struct python_function function = {"wrap", wrap, PYTHON_TAKES_TUPLE, NULL};
-    python_run(numba_script, own, &function, 1);
+    python_run(numba_script, layer, &function, 1);
 }
 
 const struct adapter numba_adapter = {.attach = attach};

@@ -13,15 +13,21 @@ if TYPE_CHECKING:
 
     from python import FILE_NAME, when_imported
 
-FUNCTIONS = ("launch_threads", "parallel_for", "set_num_threads", "get_num_threads")
+FUNCTIONS = (
+    "launch_threads",
+    "parallel_for",
+    "set_num_threads",
+    "get_num_threads",
+    "get_thread_id",
+)
 
 
 def install(
-    wrap: Callable[[int, int], tuple[int, ...] | None],
+    wrap: Callable[[int, int, int], tuple[int, ...] | None],
 ) -> None:
     def replace(layer: Any) -> None:
         if all(isinstance(getattr(layer, name, None), int) for name in FUNCTIONS):
-            ours = wrap(layer.launch_threads, layer.parallel_for) or ()
+            ours = wrap(layer.launch_threads, layer.parallel_for, layer.get_thread_id) or ()
             vars(layer).update({FUNCTIONS[i]: address for i, address in enumerate(ours)})
 
     when_imported(f"numba.np.ufunc.{FILE_NAME.partition('.')[0]}", replace)

@@ -5,8 +5,9 @@
 
 #include <sys/param.h>
 
-/* A thread that did something for this long between two yields has begun a new wait. */
-#define LONGEST_GAP (NS_PER_MS / 10)
+/* A look at shared memory from Python takes a few microseconds. A thread that did something for
+ * this long between two yields has worked, and has begun a new wait. */
+#define LONGEST_GAP (NS_PER_MS / 50)
 #define LONGEST_NAP (NS_PER_MS / 4)
 
 static enum runtime_id runtime;

@@ -10,8 +10,13 @@
 
 #include <string.h>
 
+/* A whole environment may be named sklearn too, and its libraries lie in a folder lib below that.
+ */
 static bool is_in_package(const struct object *object) {
-    return strstr(object->path, "/sklearn/");
+    const char *inside = NULL;
+    for (const char *at = object->path; (at = strstr(at, "/sklearn/")); at++)
+        inside = at;
+    return inside && !strstr(inside, "/lib/") && !strstr(inside, "/lib64/");
 }
 
 static int get_width(void) {

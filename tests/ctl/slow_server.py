@@ -1,10 +1,12 @@
 """Usage: slow_server.py PORT NOTES [HABIT]. An HTTP server whose answers take 10 ms with libplace,
 and 60 ms without. It appends the PID of each of its processes to the file NOTES."""
 
+import ctypes
 import http.server
 import os
 import signal
 import sys
+import threading
 import time
 
 port, notes, habit = int(sys.argv[1]), sys.argv[2], "".join(sys.argv[3:])
@@ -40,4 +42,8 @@ if habit == "escapes" and not os.fork():  # a worker that is hard to be rid of
         time.sleep(120)
     os._exit(0)
 http.server.ThreadingHTTPServer.request_queue_size = 64
-http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler).serve_forever()
+server = http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler)
+if habit == "leaves":
+    threading.Thread(target=server.serve_forever).start()
+    ctypes.CDLL(None).pthread_exit(None)
+server.serve_forever()

@@ -69,6 +69,16 @@ class ServeTest(unittest.TestCase):
             self.assertRegex(result.stderr, f"{tool} reports [1-9][0-9]* failed requests")
             self.assertEqual(result.stdout, "")
 
+    def test_failure_in_a_scripts_second_report_counts(self):
+        report = "Concurrency Level: 1\nComplete requests: 9\nFailed requests: {}\n"
+        report += "Requests per second: 5\n"
+        result = ctl("ab", "echo", report.format(0) + report.format(7), status=1)
+        self.assertIn("reports 7 failed requests", result.stderr)
+
+    def test_server_whose_main_thread_has_ended_is_stopped(self):
+        result = ctl("ab", *self.words(["false"], "leaves"), status=1, timeout=30)
+        self.assertIn("false failed", result.stderr)
+
     def test_server_that_ends_shows_its_last_output(self):
         result = ctl("ab", *self.words(LOADS["hey"], "crashes"), status=1)
         self.assertRegex(result.stderr, "(?s)out of memory.*server failed with exit status 9")

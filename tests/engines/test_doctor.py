@@ -44,4 +44,4 @@ class DoctorTest(unittest.TestCase):
     def test_ctranslate2_under_a_quota(self):
         with loads.quota(2) as quota, at_work("ctranslate2", quota) as pid:
             quota.set(0.2)
-            self.assertIn("give CTranslate2 1 thread", find(pid, "throttled", "2 busy")["advice"])
+            self.assertIn("each call of CTranslate2", find(pid, "throttled", "2 busy")["advice"])

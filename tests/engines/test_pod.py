@@ -33,9 +33,19 @@ def strided(out):
     for first in numba.prange(numba.get_num_threads()):
         out[first :: numba.get_num_threads()] += 1
     return out.sum()
+@numba.njit(parallel=True)
+def by_id(out):
+    for _ in numba.prange(len(out)):
+        out[numba.get_thread_id()] = 1
+    return out.all()
+@numba.guvectorize("f8[:], f8[:]", "(n)->()", target="parallel")
+def row_sums(row, out):
+    out[0] = row.sum()
 def ask(count):
     if count:
         numba.set_num_threads(count)
+    table = numpy.arange(303.0).reshape(101, 3)
+    assert by_id(numpy.zeros(numba.get_num_threads())) and (row_sums(table) == table.sum(1)).all()
     print(strided(numpy.zeros(1000)), numba.get_num_threads())
 for count in 0, 20, 3:
     ask(count)

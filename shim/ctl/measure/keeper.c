@@ -16,7 +16,7 @@
 #define POLL (20 * NS_PER_MS)
 
 static void signal_descendants(int number) {
-    struct processes all = processes_list();
+    struct processes all = processes_list_with_zombies();
     for (size_t i = 0; i < all.count; i++)
         if (processes_descends(&all, all.entries[i].pid, getpid()))
             kill(all.entries[i].pid, number);
@@ -45,6 +45,10 @@ static _Noreturn void keep(const char *command, void (*prepare)(void), int outpu
 
     signal_descendants(SIGTERM);
     for (int64_t end = clock_now() + GRACE; reap(0, &status);) {
+        if (clock_now() > end + 2 * GRACE) {
+            cli_warn("a process of the server cannot be killed; it may belong to another user now");
+            break;
+        }
         if (clock_now() > end)
             signal_descendants(SIGKILL);
         trial_pause(&(struct trial){0}, POLL, 0);
@@ -68,7 +72,7 @@ void keeper_stop(pid_t keeper) {
 }
 
 double keeper_cpu_seconds(pid_t keeper) {
-    struct processes all = processes_list();
+    struct processes all = processes_list_with_zombies();
     int64_t ticks = 0;
     for (const struct process_entry *it = all.entries; it < all.entries + all.count; it++)
         if (it->pid == keeper || processes_descends(&all, it->pid, keeper))

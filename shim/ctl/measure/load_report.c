@@ -18,8 +18,26 @@ static const char *after(const char *output, const char *label) {
     return "";
 }
 
+/* A script may run its tool several times. The last report gives the rate and the latencies, and
+ * the requests and failures of all count. */
+static const char *after_last(const char *output, const char *label) {
+    const char *last = "";
+    for (const char *found = output; *(found = after(found, label));)
+        last = found;
+    return last;
+}
+
 static double number_after(const char *output, const char *label) {
-    return strtod(after(output, label), NULL);
+    return strtod(after_last(output, label), NULL);
+}
+
+/* Adds up the numbers in all such lines, as in "connect 0, read 2, write 0, timeout 7". */
+static double sum_after(const char *output, const char *label) {
+    double sum = 0;
+    for (const char *at = output; *(at = after(at, label));)
+        for (char *end; *(at += strcspn(at, "0123456789\n")) > '\n'; at = end)
+            sum += strtod(at, &end);
+    return sum;
 }
 
 /* wrk writes each time in the unit that suits it. */
@@ -32,32 +50,27 @@ static double wrk_milliseconds(const char *text) {
                                      : time * 1000;
 }
 
-/* Adds up a line such as "connect 0, read 2, write 0, timeout 7". */
-static double sum_of_line(const char *line) {
-    double sum = 0;
-    for (char *end; *(line += strcspn(line, "0123456789\n")) > '\n'; line = end)
-        sum += strtod(line, &end);
-    return sum;
-}
-
 static struct load_report read_wrk(const char *output) {
-    const char *total = strstr(output, " requests in ");
-    while (total > output && total[-1] != ' ' && total[-1] != '\n')
-        total--;
+    double requests = 0;
+    for (const char *line = output; line; line = next_line(line)) {
+        char *end;
+        double number = strtod(line + strspn(line, " "), &end);
+        requests += *line != '\n' && text_starts(end, " requests in ") ? number : 0;
+    }
     return (struct load_report){
         .tool = "wrk",
         .rate = number_after(output, "Requests/sec:"),
-        .median = wrk_milliseconds(after(output, "50%")),
-        .tail = wrk_milliseconds(after(output, "99%")),
-        .requests = strtod(total, NULL),
-        .failed = number_after(output, "Non-2xx or 3xx responses:") +
-                  sum_of_line(after(output, "Socket errors:")),
+        .median = wrk_milliseconds(after_last(output, "50%")),
+        .tail = wrk_milliseconds(after_last(output, "99%")),
+        .requests = requests,
+        .failed =
+            sum_after(output, "Non-2xx or 3xx responses:") + sum_after(output, "Socket errors:"),
         .hint = "; wrk also counts one that takes longer than its --timeout, which is 2 s"};
 }
 
 /* Some releases of hey print the percent sign twice. */
 static double hey_milliseconds(const char *output, const char *percentile) {
-    const char *rest = after(output, percentile);
+    const char *rest = after_last(output, percentile);
     return 1000 * strtod(rest + strspn(rest, "% in"), NULL);
 }
 
@@ -88,9 +101,8 @@ static struct load_report read_apache_bench(const char *output) {
         .rate = number_after(output, "Requests per second:"),
         .median = number_after(output, "50%"),
         .tail = number_after(output, "99%"),
-        .requests = number_after(output, "Complete requests:"),
-        .failed =
-            number_after(output, "Failed requests:") + number_after(output, "Non-2xx responses:"),
+        .requests = sum_after(output, "Complete requests:"),
+        .failed = sum_after(output, "Failed requests:") + sum_after(output, "Non-2xx responses:"),
         .hint = "; without -l, ApacheBench also counts an answer whose length differs from the "
                 "first"};
 }

@@ -27,19 +27,27 @@ static int by_pid(const void *a, const void *b) {
     return ((const struct process_entry *)a)->pid - ((const struct process_entry *)b)->pid;
 }
 
-struct processes processes_list(void) {
+static struct processes list(bool with_zombies) {
     size_t count;
     pid_t *pids = tasks_list("/proc", &count);
     struct processes all = {cli_alloc(count * sizeof *all.entries), 0};
     for (size_t i = 0; i < count; i++) {
         struct process_entry *entry = &all.entries[all.count];
         entry->pid = pids[i];
-        all.count +=
-            pids[i] != getpid() && read_stat(pids[i], &entry->stat) && entry->stat.state != 'Z';
+        all.count += pids[i] != getpid() && read_stat(pids[i], &entry->stat) &&
+                     (with_zombies || entry->stat.state != 'Z');
     }
     free(pids);
     qsort(all.entries, all.count, sizeof *all.entries, by_pid);
     return all;
+}
+
+struct processes processes_list(void) {
+    return list(false);
+}
+
+struct processes processes_list_with_zombies(void) {
+    return list(true);
 }
 
 const struct process_entry *processes_find(const struct processes *all, pid_t pid) {

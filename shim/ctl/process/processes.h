@@ -18,6 +18,8 @@ struct processes {
 
 /* All but placectl itself and those that have ended. The caller frees `entries`. */
 struct processes processes_list(void);
+/* The same with those whose main thread has ended, though others of their threads may run on. */
+struct processes processes_list_with_zombies(void);
 /* NULL if it is not among them. */
 const struct process_entry *processes_find(const struct processes *all, pid_t pid);
 bool processes_descends(const struct processes *all, pid_t pid, pid_t ancestor);

@@ -71,7 +71,10 @@ static pid_t find_by_name(const struct lookup *lookup, const char *name) {
     pid_t found = 0;
     bool several = false;
     for (size_t i = 0; i < lookup->now.count; i++) {
-        if (!has_name(&lookup->now.entries[i], name))
+        const struct process_entry *parent =
+            processes_find(&lookup->now, (pid_t)lookup->now.entries[i].stat.parent);
+        /* A master stands for the workers that share its name. */
+        if (!has_name(&lookup->now.entries[i], name) || (parent && has_name(parent, name)))
             continue;
         pid_t engine = find_engine(lookup, lookup->now.entries[i].pid);
         text_add(&all, " %d", lookup->now.entries[i].pid);

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(libplace VERSION 0.3.0 LANGUAGES C ASM
+project(libplace VERSION 0.4.0 LANGUAGES C ASM
         DESCRIPTION "Sizes and places the threads of an unmodified inference engine")
 
 option(BUILD_TESTING "Build the tests; needs Check and a C++ compiler" ON)

@@ -36,6 +36,11 @@ pip_install_on_torch() {
         pip_install "$@"
 }
 
+# on_torch NAME REQUIREMENT...: as python_prefix, for such an environment.
+on_torch() {
+    locked "prefix-$1" keep_installed pip_install_on_torch "$CACHE/$1" "${@:2}" && echo "$CACHE/$1"
+}
+
 need_engine() {
     case $1 in
     llama) LLAMA_PREFIX=${LLAMA_PREFIX:-$(conda_prefix llama 'llama.cpp=*=cpu*')} ;;
@@ -56,11 +61,7 @@ need_engine() {
         ;;
     retrieval)
         need_engine torch
-        if [ -z "${RETRIEVAL_PREFIX:-}" ]; then
-            RETRIEVAL_PREFIX=$CACHE/retrieval
-            locked prefix-retrieval keep_installed pip_install_on_torch "$RETRIEVAL_PREFIX" \
-                sentence-transformers faiss-cpu
-        fi
+        RETRIEVAL_PREFIX=${RETRIEVAL_PREFIX:-$(on_torch retrieval sentence-transformers faiss-cpu)}
         need_retrieval_models
         ;;
     # Libraries with pools of their own.
@@ -69,14 +70,15 @@ need_engine() {
         POOLS_PREFIX=${POOLS_PREFIX:-$(python_prefix pools numba tbb ncnn paddlepaddle ai-edge-litert \
             flatbuffers pillow opencv-python-headless numexpr)}
         ;;
-    # Such libraries that libplace leaves alone, for the benchmark. xgrammar needs PyTorch.
+    # More such libraries, which only the benchmark runs. xgrammar needs PyTorch.
     others)
         need_engine torch
-        if [ -z "${OTHERS_PREFIX:-}" ]; then
-            OTHERS_PREFIX=$CACHE/others
-            locked prefix-others keep_installed pip_install_on_torch "$OTHERS_PREFIX" \
-                tokenizers polars duckdb blis xgrammar
-        fi
+        OTHERS_PREFIX=${OTHERS_PREFIX:-$(on_torch others tokenizers polars duckdb blis xgrammar onnx sherpa-onnx)}
+        need_retrieval_models
+        ;;
+    serving)
+        need_engine torch
+        SERVING_PREFIX=${SERVING_PREFIX:-$(on_torch serving transformers 'ray[serve]' bentoml litserve)}
         need_retrieval_models
         ;;
     xla) XLA_PREFIX=${XLA_PREFIX:-$(python_prefix xla tensorflow-cpu jax)} ;;
@@ -94,8 +96,8 @@ need_engine() {
         ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
         need_onnx_model
         ;;
-    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, pools, others, onnx-old or xla" ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, pools, others, serving, onnx-old or xla" ;;
     esac
     export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX
-    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX POOLS_PREFIX OTHERS_PREFIX
+    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX POOLS_PREFIX OTHERS_PREFIX SERVING_PREFIX
 }

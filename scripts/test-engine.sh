@@ -12,6 +12,10 @@ for name; do
     case $name in
     llama | ollama | pytorch) need_engine "$name" ;;
     generated) need_engine torch ;;
+    manual)
+        need_packages wrk
+        need_engine torch
+        ;;
     width) for engine in torch pytorch wheels; do need_engine $engine; done ;;
     differential | pod | advice) for engine in torch xla pools; do need_engine $engine; done ;&
     *) for engine in pytorch wheels onnx-old; do need_engine $engine; done ;;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: test-ship.sh [--all]. Builds and tests the wheel, the image and the Kubernetes manifests.
-# --all adds what takes minutes: aarch64, pipx, uv, and pip's own builds from the sdist and a git URL.
+# --all adds what takes minutes: aarch64, pipx, uv, and pip's own builds from the sdist and a git URL,
+# and the demo with the image's files.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 # shellcheck source=scripts/release.sh
@@ -29,5 +30,8 @@ if [ "$(cat "$DIST/built-from" 2>/dev/null)" != "$built_from" ]; then
     echo "$built_from" >"$DIST/built-from"
 fi
 prepared
+if [ "${1:-}" = --all ]; then
+    PATH=$DIST/image-x86_64/libplace:$PATH scripts/demo.sh
+fi
 cd tests/ship
 "${shield[@]}" python3 -m unittest -v

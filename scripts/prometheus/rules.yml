@@ -16,6 +16,11 @@ groups:
           sum by (instance, pod_uid, container, process) (avg_over_time(libplace_waiting_threads[5m]))
       - record: process:libplace_loaded:ratio
         expr: avg by (instance, pod_uid, container, process) (libplace_loaded)
+      # Always 1, with the label libplace="0" or "1". docs/kubernetes.md joins it with the others.
+      - record: process:libplace_arm
+        expr: >-
+          count_values by (instance, pod_uid, container, process)
+          ("libplace", ceil(process:libplace_loaded:ratio))
 
   # A busy engine goes on waiting for CPUs after its threads have been put right. So the first two
   # alerts hold only while doctor mostly finds something to fix, and the third takes over after that.

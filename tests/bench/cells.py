@@ -77,7 +77,7 @@ ROWS = {
     "numexpr": python("numexpr", "pools", "numexpr", can_wait_passively=False),
     **{
         name.lower(): python(name, "others", name.lower(), can_wait_passively=False)
-        for name in ("tokenizers", "polars", "DuckDB", "BLIS", "xgrammar")
+        for name in ("tokenizers", "polars", "DuckDB", "BLIS", "xgrammar", "sherpa-onnx")
     },
     "stencil": Row("Short regions on GNU OpenMP", "stencil", partial(stencil.serve, "gcc")),
     "stencil-llvm": Row("Short regions on LLVM OpenMP", "stencil", partial(stencil.serve, "clang")),

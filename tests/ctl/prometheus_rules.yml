@@ -64,6 +64,7 @@ tests:
           - {labels: 'process:libplace_throttled_seconds:rate5m{process="slow"}', value: 0.5}
           - {labels: 'process:libplace_waiting_threads:avg5m{process="slow"}', value: 2}
           - {labels: 'process:libplace_loaded:ratio{process="slow"}', value: 1}
+          - {labels: 'process:libplace_arm{process="slow",libplace="1"}', value: 1}
   # A rollout: the finding changes after 15 minutes, while the throttling goes on.
   - interval: 1m
     input_series:
@@ -83,3 +84,20 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="EngineNeedsMoreCpu",alertstate="firing",severity="info"}'
             value: 1
+  # The canary of docs/kubernetes.md, with one replica that has the library and two that do not.
+  - interval: 1m
+    input_series:
+      - {series: 'libplace_cpu_seconds_total{process="gunicorn",pod_uid="a"}', values: 0+60x10}
+      - {series: 'libplace_cpu_seconds_total{process="gunicorn",pod_uid="b"}', values: 0+120x10}
+      - {series: 'libplace_cpu_seconds_total{process="gunicorn",pod_uid="c"}', values: 0+240x10}
+      - {series: 'libplace_loaded{process="gunicorn",pod_uid="a"}', values: 1+0x10}
+      - {series: 'libplace_loaded{process="gunicorn",pod_uid="b"}', values: 0+0x10}
+      - {series: 'libplace_loaded{process="gunicorn",pod_uid="c"}', values: 0+0x10}
+    promql_expr_test:
+      - expr: >-
+          avg by (libplace) (process:libplace_cpu_seconds:rate5m{process="gunicorn"}
+          * on (instance, pod_uid, container, process) group_left (libplace) process:libplace_arm)
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{libplace="1"}', value: 1}
+          - {labels: '{libplace="0"}', value: 3}

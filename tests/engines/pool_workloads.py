@@ -247,6 +247,34 @@ def xgrammar_schema(threads: int) -> Program:
     ]
 
 
+def sherpa_voice(threads: int) -> Program:
+    """A speaker's embedding from a made-up network, with a thread for each CPU."""
+    import onnx.parser
+    import sherpa_onnx
+
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 13]>
+        voice (float[n, t, 80] x) => (float[n, 768] y) {
+            a = MatMul(x, first)  b = MatMul(a, next)  c = MatMul(b, next)
+            y = ReduceMean<axes = [1], keepdims = 0>(c) }""")
+    for name, rows in ("first", 80), ("next", 768):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(random((rows, 768)), name))
+    facts = {"framework": "wespeaker", "output_dim": "768", "sample_rate": "16000"}
+    onnx.helper.set_model_props(model, facts | {"normalize_samples": "1", "language": "none"})
+    with tempfile.NamedTemporaryFile() as file:
+        onnx.save(model, file.name)
+        config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(file.name, threads or os.cpu_count())
+        extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+    sound = random(32000)
+
+    def step() -> numpy.ndarray:
+        stream = extractor.create_stream()
+        stream.accept_waveform(16000, sound)
+        stream.input_finished()
+        return numpy.array(extractor.compute(stream))
+
+    return step, lambda: [config.num_threads]
+
+
 WORKLOADS = {
     **{f"numba-{layer}": partial(numba_blur, layer=layer) for layer in ("workqueue", "omp", "tbb")},
     "ncnn": ncnn_network,
@@ -260,4 +288,5 @@ WORKLOADS = {
     "numexpr": numexpr_formula,
     "blis": blis_product,
     "xgrammar": xgrammar_schema,
+    "sherpa-onnx": sherpa_voice,
 }

@@ -14,7 +14,7 @@ void shown_choose(struct cpuset *shown, const struct plan *plan, const struct ma
     int size = cpuset_count(shown), equals = 0;
     for (int i = 0; i < plan->cores.count; i++)
         equals += machine->cpus[plan->cores.cpus[i]].class == class;
-    if (equals < 2 * size)
+    if (size < 1 || equals < 2 * size)
         return;
     int skip = (int)(pod % (uint64_t)(equals / size)) * size;
     *shown = (struct cpuset){0};

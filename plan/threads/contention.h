@@ -9,10 +9,9 @@
 struct contention {
     /* The results. */
     bool sleeps;
-    bool cpus_are_full; /* others take every CPU that the team leaves, in the latest window */
-    int64_t
-        siblings_left; /* another engine has been at work on these CPUs, if this is above 0 */
-    bool defers;       /* if it sleeps, a worker that is woken leaves the work to its host */
+    bool cpus_are_full;    /* others take every CPU that the team leaves, in the latest window */
+    int64_t siblings_left; /* another engine has been at work on these CPUs, if this is above 0 */
+    bool defers;           /* if it sleeps, a worker that is woken leaves the work to its host */
     double
         rest; /* the hosts' share of time between requests; it falls at once and rises by steps */
 

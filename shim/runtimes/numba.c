@@ -43,14 +43,16 @@ static int get_id(void) {
  * too. The other two start their threads as they need them. */
 static void before_launch(struct import_call *call) {
     struct object file;
-    int count = launched_count = pool_size = (int)call->arguments[0];
+    int count = (int)call->arguments[0], size = count;
     for (const struct layer *layer = layers; layer < layers + COUNT_OF(layers); layer++)
         if (layer->launch == call->target)
             get_layers_id = layer->get_id;
     if (objects_find(&file, (uintptr_t)call->target) &&
         text_starts(objects_name(&file), "workqueue"))
-        call->arguments[0] =
-            (uintptr_t)(pool_size = team_fit(RUNTIME_NUMBA, count, NO_AVOIDED_COUNTS).count);
+        size = team_fit(RUNTIME_NUMBA, count, NO_AVOIDED_COUNTS).count;
+    call->arguments[0] = (uintptr_t)size;
+    launched_count = count;
+    pool_size = size;
     team_add_levers(RUNTIME_NUMBA, (struct levers){.width = LEVER_LIVE});
 }
 

@@ -7,13 +7,13 @@
 
 struct graph {
     int steps, microseconds; /* barriers, and the work of the whole team between two */
-    bool yields;             /* at a barrier, where ggml spins */
-    /* Results. */
+    /* Results, up to the last field. */
     uint64_t sum;            /* the same for any number of threads */
     volatile int began_with; /* threads, as soon as it has begun */
     int threads;
-    bool had_pool;
     int worker_tid, host_cpu, worker_cpu; /* the CPUs on which they began */
+    bool had_pool;
+    bool yields; /* the caller sets this for a team that yields at a barrier, where ggml spins */
 };
 
 /* Plans and computes, as ggml's backend does. `pool` is only looked at. */

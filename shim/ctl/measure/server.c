@@ -20,7 +20,9 @@
 #define LOADING_LIMIT (60 * SECOND)
 #define DRAINING_LIMIT (3 * SECOND)
 #define WARM_UP (3 * SECOND / 2)
-#define LOOK (SECOND / 5)
+/* A server rests if it uses less than this much CPU time in one look. */
+#define LOOK (200 * NS_PER_MS)
+#define RESTING_SECONDS 0.03
 
 static struct {
     pid_t keeper; /* 0 while there is no server */
@@ -90,7 +92,7 @@ static bool rests(void) {
         trial_pause(&running.waiting, end - clock_now(), running.deadline);
     if (tell_if_ended())
         exit(EXIT_FAILURE);
-    return keeper_cpu_seconds(running.keeper) - before < 0.15 * LOOK / SECOND;
+    return keeper_cpu_seconds(running.keeper) - before < RESTING_SECONDS;
 }
 
 static void await_port(int port) {

@@ -7,10 +7,10 @@ source "$(dirname "$0")/common.sh"
 source scripts/engines.sh
 
 need_packages hey iproute2
-need_engine serving
+need_engine torch
+need_retrieval_models
 build_all "place placectl"
-export PATH=$SERVING_PREFIX/bin:$PATH
-export RAY_USAGE_STATS_ENABLED=0 BENTOML_DO_NOT_TRACK=True HF_HUB_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1
+export RAY_USAGE_STATS_ENABLED=0 BENTOML_DO_NOT_TRACK=True OTEL_SDK_DISABLED=true HF_HUB_OFFLINE=1
 declare -A servers=(
     [ray]="serve run on_ray:app"
     [bentoml]="bentoml serve on_bentoml:Service --host 127.0.0.1 --port 8000"
@@ -20,8 +20,9 @@ declare -A servers=(
 cd tests/bench/frameworks
 for name; do
     [ -n "${servers[$name]:-}" ] || die "no framework '$name': expected one of ${!servers[*]}"
+    prefix=$(on_torch "$name" transformers "${name/ray/ray[serve]}")
     echo "== $name"
-    unshare --net sh -c 'ip link set lo up && exec "$@"' sh \
+    PATH=$prefix/bin:$PATH unshare --net sh -c 'ip link set lo up && exec "$@"' sh \
         "$BUILD_DIR/placectl" ab --rounds "${ROUNDS:-3}" --serve "${servers[$name]}" --port 8000 -- \
         hey -z 3s -c 4 -m POST -T application/json -d '{}' http://127.0.0.1:8000/predict
 done

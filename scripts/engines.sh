@@ -76,11 +76,6 @@ need_engine() {
         OTHERS_PREFIX=${OTHERS_PREFIX:-$(on_torch others tokenizers polars duckdb blis xgrammar onnx sherpa-onnx)}
         need_retrieval_models
         ;;
-    serving)
-        need_engine torch
-        SERVING_PREFIX=${SERVING_PREFIX:-$(on_torch serving transformers 'ray[serve]' bentoml litserve)}
-        need_retrieval_models
-        ;;
     xla) XLA_PREFIX=${XLA_PREFIX:-$(python_prefix xla tensorflow-cpu jax)} ;;
     whisper)
         WHISPER_PREFIX=${WHISPER_PREFIX:-$(conda_prefix whisper whisper.cpp)}
@@ -96,8 +91,8 @@ need_engine() {
         ONNX_OLD_PREFIX=${ONNX_OLD_PREFIX:-$(python_prefix onnx-old 'onnxruntime==1.22.*')}
         need_onnx_model
         ;;
-    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, pools, others, serving, onnx-old or xla" ;;
+    *) die "unknown engine '$1': expected llama, ollama, pytorch, torch, retrieval, whisper, wheels, pools, others, onnx-old or xla" ;;
     esac
     export LLAMA_PREFIX OLLAMA_PREFIX PYTORCH_PREFIX TORCH_PREFIX WHISPER_PREFIX
-    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX POOLS_PREFIX OTHERS_PREFIX SERVING_PREFIX
+    export WHEELS_PREFIX ONNX_OLD_PREFIX XLA_PREFIX RETRIEVAL_PREFIX POOLS_PREFIX OTHERS_PREFIX
 }

@@ -107,9 +107,12 @@ static void run_loop(kernel *body, char **arrays, size_t *sizes, size_t *steps, 
     int most = MIN(count, pool_size);
     int width = most > 1 ? calls_width(RUNTIME_NUMBA, most, false) : most;
     calls_enter();
-    if (width < count)
-        real(run_shares, (char *[]){(char *)&loop}, (size_t[]){(size_t)count}, (size_t[]){1}, &loop,
-             0, 1, width);
+    char *first_share = (char *)&loop;
+    size_t shares = (size_t)count, step = 1;
+    if (width == 1 && count > 1) /* `workqueue` would wake its pool, and wait for it */
+        run_shares(&first_share, &shares, &step, &loop);
+    else if (width < count)
+        real(run_shares, &first_share, &shares, &step, &loop, 0, 1, width);
     else
         real(run_pieces, arrays, sizes, steps, &loop, inner_sizes, array_count, count);
     calls_leave();

@@ -82,8 +82,7 @@ class RuntimesTest(unittest.TestCase):
                     "pools", name, None, (*pod, *RUN), {"PLACE_LOG": "info"}
                 ) as server,
             ):
-                # numba's own pool computes while its caller waits.
-                self.assertLessEqual(computing_threads(server), 1 + (name == "numba-workqueue"))
+                self.assertEqual(computing_threads(server), 1)
                 log = server.process.stderr.read()
                 self.assertRegex(log, rf"(?i)using 1 \({name.partition('-')[0]}")
                 self.assertNotRegex(log, "OpenVINO|give it")

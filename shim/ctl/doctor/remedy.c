@@ -226,8 +226,9 @@ struct remedy remedy_for_neighbours(const struct engine_symptoms *engine, int co
         return by_library(
             engine, held_levers(engine).width, "PLACE_THREADS",
             cli_format("give each call of %s only the CPUs that are free", row->name));
+    bool is_low = engine->given_count && engine->given_count <= count;
     if (!pool->wait_by_hand || row->spins_in_calls || !runtime_of(engine))
-        return count_by_hand(engine, count);
+        return is_low ? (struct remedy){0} : count_by_hand(engine, count);
     return engine->spins ? stop_spinning(engine, pool->wait_by_hand) : (struct remedy){0};
 }
 

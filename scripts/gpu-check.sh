@@ -6,7 +6,6 @@
 #   PYTHON     the interpreter whose frameworks are tried (python3)
 #   ROUNDS     paired rounds for each figure (5; 2 with no GPU)
 #   CPU_SCENES 1 or 0, to run the CPU scenes or not (they run with 8 cores or more)
-export BUILD_DIR=${BUILD_DIR:-$(realpath "$(dirname "$0")/..")/build-gpu}
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 # shellcheck source=tests/gpu/checks.sh
@@ -17,6 +16,7 @@ source tests/gpu/figures.sh
 for tool in cc c++ cmake nvcc; do
     command -v $tool >/dev/null || die "nothing was checked: $tool is not on the PATH"
 done
+BUILD_DIR=$BUILD_DIR-gpu # a folder of its own, since it leaves out the unit tests
 build "$BUILD_DIR" "place placectl stub-engine cuda-engines" -DPLACE_UNIT_TESTS=OFF
 prepared
 

@@ -14,9 +14,10 @@ void shown_choose(struct cpuset *shown, const struct plan *plan, const struct ma
     int size = cpuset_count(shown), equals = 0;
     for (int i = 0; i < plan->cores.count; i++)
         equals += machine->cpus[plan->cores.cpus[i]].class == class;
-    if (size < 1 || equals < 2 * size)
+    int blocks = size ? equals / size : 0;
+    if (blocks < 2)
         return;
-    int skip = (int)(pod % (uint64_t)(equals / size)) * size;
+    int skip = (int)(pod % (uint64_t)blocks) * size;
     *shown = (struct cpuset){0};
     for (int i = 0; i < plan->cores.count && cpuset_count(shown) < size; i++)
         if (machine->cpus[plan->cores.cpus[i]].class == class && skip-- <= 0)

@@ -13,7 +13,7 @@
 #define SUBJECT_HELP                                                                               \
     "  --serve COMMAND    start this server with a shell for each run, and stop it\n"              \
     "  --port N           the port on which that server listens, on loopback\n"                    \
-    "  --pid PID          use a service that runs under libplace, with all its workers\n"
+    "  --pid PID          use a running service that has libplace, and its workers\n"
 
 /* Returns false if the option is none of SUBJECT_OPTIONS. */
 bool subject_take_option(int option);

@@ -174,7 +174,9 @@ CASE(smt_width_is_divided_among_calls_in_flight,
     _exit(0);
 }
 
-/* tests/unit/width.c predicts an even split. */
+/* tests/unit/width.c predicts an even split for workers that always compute. The stub starts its
+ * threads anew for each graph, which is slow in the emulator, so a graph needs many steps to keep
+ * the CPUs busy. */
 CASE(smt_four_workers_settle_on_a_quarter_each, "PLACE_THREADS=auto PLACE_LOG=off", IN_VM) {
     volatile int *widths =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -183,7 +185,7 @@ CASE(smt_four_workers_settle_on_a_quarter_each, "PLACE_THREADS=auto PLACE_LOG=of
             continue;
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         for (;;) {
-            struct graph graph = {.steps = 2, .microseconds = 4800, .yields = true};
+            struct graph graph = {.steps = 16, .microseconds = 24, .yields = true};
             ggml_backend_compute(&graph, 16, NULL);
             widths[i] = graph.threads;
         }

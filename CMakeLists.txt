@@ -57,7 +57,7 @@ install(TARGETS placectl RUNTIME DESTINATION bin)
 install(FILES docs/placectl.1 DESTINATION share/man/man1)
 install(FILES docs/libplace.7 DESTINATION share/man/man7)
 install(FILES README.md DESTINATION share/doc/libplace)
-install(DIRECTORY docs DESTINATION share/doc/libplace FILES_MATCHING PATTERN *.md)
+install(DIRECTORY docs DESTINATION share/doc/libplace FILES_MATCHING PATTERN *.md PATTERN *.svg)
 install(FILES scripts/completions/placectl.bash DESTINATION share/bash-completion/completions
         RENAME placectl)
 install(FILES scripts/completions/_placectl DESTINATION share/zsh/vendor-completions)

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+/* How long a pool must be too large before we say so. A burst at start-up is shorter. */
 #define CERTAIN (1500 * NS_PER_MS)
 /* Under a tight quota, a thread of a large pool can go for many sweeps without a turn. */
 #define LATELY (1000 * NS_PER_MS)
@@ -31,8 +32,9 @@ static struct tally add_up(const struct site_history *site, struct thread *threa
     return tally;
 }
 
-/* The size of the site's pool, or 0 if an adapter has it in hand. OpenMP has a pool for each thread
- * that calls it, and a library may name a count that is above the default which we have fitted. */
+/* Returns the size of the site's pool, or 0 if an adapter already keeps it within the limit. An
+ * OpenMP pool is always counted, since a library may ask for more threads than the default that we
+ * have fitted. OpenMP has a pool for each thread that calls it, so we take their mean size. */
 static int find_size(const struct site_history *site, struct tally tally, const struct teams *teams,
                      const struct team_decision *decision) {
     const struct team *team = &teams->of[site->runtime];
@@ -56,7 +58,7 @@ static enum runtime_id find_runtime(const struct site_history *site, int size,
 void oversized_observe(struct oversized_pool *pool, const struct teams *teams,
                        const struct team_decision *decision, struct thread *threads, int64_t span) {
     struct team_limit limit = decision->lasting;
-    double most = 0.1;
+    double most = 0.1; /* in CPUs; a pool that uses less slows nobody */
     bool found = false;
     threads_each (thread, threads)
         thread->site->counted = 0;
@@ -67,6 +69,7 @@ void oversized_observe(struct oversized_pool *pool, const struct teams *teams,
             continue;
         struct tally tally = add_up(site, threads);
         int size = find_size(site, tally, teams, decision);
+        /* Threads that seldom wait for a CPU do no harm, however many they are. */
         if (size <= limit.threads || tally.run < most || tally.wait < tally.run / 2)
             continue;
         found = true;
@@ -74,7 +77,7 @@ void oversized_observe(struct oversized_pool *pool, const struct teams *teams,
         *pool = (struct oversized_pool){pool->seen_for, site, find_runtime(site, size, teams), size,
                                         limit};
     }
-    span = MIN(span, CERTAIN / 3);
+    span = MIN(span, CERTAIN / 3); /* so that one long window cannot decide alone */
     pool->seen_for =
         found ? MIN(pool->seen_for + span, 2 * CERTAIN) : MAX(pool->seen_for - span, 0);
 }

@@ -5,8 +5,8 @@
  * numba.get_thread_id, so a narrowed loop is still divided into a share for each thread of its
  * count. Fewer threads then take those shares in turn, and each share keeps its own id.
  *
- * A layer would take the width for each thread's count. The program must not see that, so the count
- * that it sets and reads is kept here. */
+ * A layer's own get_num_threads would return the width inside a narrowed loop. The program must not
+ * see that, so the count that it sets and reads is kept here. */
 #include "shim/core/calls.h"
 #include "shim/runtimes/adapter.h"
 #include "shim/runtimes/python.h"
@@ -24,7 +24,8 @@ static struct layer {
 static int (*_Atomic get_layers_id)(void);
 static atomic_int launched_count, pool_size;
 
-/* Each is 0 where the thread has none. `share` counts from 1. */
+/* The count that this thread reads back, and the share that it is running, counted from 1. Each is
+ * 0 while the thread has none. */
 static _Thread_local struct own { int count, share; } own;
 
 static void set_count(int count) {
@@ -89,8 +90,9 @@ static void run_share(const struct loop *loop, size_t share) {
         loop->body(arrays, sizes, loop->steps, loop->data);
 }
 
-/* The layer runs this as a loop over one array with a byte for each share. Nobody reads that array,
- * so it may begin anywhere, and it begins at the loop's own address. */
+/* We give the layer this kernel and a made-up array that has one byte for each share. The layer
+ * divides that array among its threads, and never reads it. The array begins at the address of the
+ * `struct loop`, so a pointer's distance from there is the number of a share. */
 // NOLINTNEXTLINE(readability-non-const-parameter): this is the prototype of a kernel
 static void run_shares(char **arrays, size_t *sizes, size_t *steps, void *loop) {
     struct own outer = own;

@@ -1,8 +1,9 @@
 """What the embedded scripts share. python.c runs this before each of them, in the same namespace,
 so a script imports these names only for the type checker.
 
-A script runs while an extension module is being imported, when that module is still empty. An
-import ends by making the module an attribute of its package, so that is the moment to change it.
+A script runs while an extension module is being imported, so that module is still empty and cannot
+be changed yet. Python ends an import by making the module an attribute of its package.
+when_imported waits for that assignment.
 """
 
 from __future__ import annotations

@@ -31,7 +31,8 @@ static const struct library *library_of(uintptr_t body) {
     return NULL;
 }
 
-/* GOMP_parallel has one argument after the count, and GOMP_parallel_sections has two. */
+/* This wraps both entry points. GOMP_parallel has one argument after the count, and ignores the
+ * second one that GOMP_parallel_sections has. */
 static void run_region(void *body, void *data, unsigned count, unsigned next, unsigned last) {
     __typeof__(&run_region) real = (__typeof__(real))imports_wrapped();
     int width = calls_width(library_of((uintptr_t)body)->id, (int)count, false);

@@ -44,7 +44,7 @@ int remedy_spinning_pools(const struct engine_symptoms *engine) {
     return pools;
 }
 
-/* Whether the library has been at this already. Then it has nothing more to offer. */
+/* Whether the library already runs with this setting, so that advising it would change nothing. */
 static bool has_tried(const struct engine_symptoms *engine, const char *automatic) {
     const struct engine *library = &engine->process.library;
     for (const char *const *setting = library->settings; library->enabled && *setting; setting++)
@@ -59,8 +59,8 @@ static struct levers held_levers(const struct engine_symptoms *engine) {
     return team ? team->levers : (struct levers){0};
 }
 
-/* A library that is there with a lever switched off holds none, so that says nothing of a restart.
- */
+/* The library reports no lever whose setting is off. So a missing lever does not show that a
+ * restart with that setting would be useless. */
 static bool can_narrow(const struct engine_symptoms *engine) {
     bool has_width = held_levers(engine).width || engine->process.has_width[runtime_of(engine)];
     return has_width && !has_tried(engine, "PLACE_THREADS=auto");
@@ -90,7 +90,8 @@ bool remedy_threads_are_right(const struct engine_symptoms *engine, int count) {
 
 static bool can_count(const struct engine_symptoms *engine) {
     const struct runtime *row = &runtime_table[runtime_of(engine)];
-    /* Where a request stays, more threads than CPUs show that there was one. */
+    /* Some runtimes keep a count that the program has set. If such a runtime has more threads than
+     * CPUs, the program must have set one. */
     bool stays = engine->count_variable ||
                  (!row->fits_requests && engine->busy_threads > cpuset_count(&engine->cpus));
     return row->levers.count == LEVER_AT_START && !stays &&
@@ -185,7 +186,7 @@ static struct remedy count_by_hand(const struct engine_symptoms *engine, int cou
     return (struct remedy){cli_format("%s:", advice), cli_format("# set it to %d", count)};
 }
 
-/* A count by hand comes first only where it is a command that does what the library cannot. */
+/* `placectl run` is the first fix, unless a variable can do what the library cannot. */
 struct remedy remedy_for_limit(const struct engine_symptoms *engine, int count) {
     const struct runtime *row = &runtime_table[runtime_of(engine)];
     bool narrows = can_narrow(engine), waits = engine->spins && can_wait(engine);

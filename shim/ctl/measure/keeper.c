@@ -32,6 +32,8 @@ static bool reap(pid_t server, int *server_status) {
     return !ended;
 }
 
+/* Runs the server until it fails or a signal tells us to stop, and then ends all its processes. As
+ * a subreaper, we also find those that have left their parent or their session. */
 static _Noreturn void keep(const char *command, void (*prepare)(void), int output, pid_t parent) {
     setpgid(0, 0); /* so that a signal for placectl's whole group spares us */
     prctl(PR_SET_CHILD_SUBREAPER, 1);

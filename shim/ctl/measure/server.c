@@ -16,7 +16,8 @@
  * port, most likely listens on another. */
 #define LISTEN_LIMIT (900 * SECOND)
 #define IDLE_LIMIT (15 * SECOND)
-/* A server that polls never comes to rest. */
+/* How long we wait for the server to rest, before the load and after its warm-up. Without a limit,
+ * a server that polls would keep us waiting for ever. */
 #define LOADING_LIMIT (60 * SECOND)
 #define DRAINING_LIMIT (3 * SECOND)
 #define WARM_UP (3 * SECOND / 2)

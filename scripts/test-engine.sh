@@ -11,7 +11,7 @@ for name; do
     [ -e "tests/engines/test_$name.py" ] || die "no test '$name': expected one of ${all[*]}"
     case $name in
     llama | ollama | pytorch) need_engine "$name" ;;
-    generated) need_engine torch ;;
+    generated | siblings) need_engine torch ;;
     manual)
         need_packages wrk
         need_engine torch

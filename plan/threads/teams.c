@@ -129,6 +129,8 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     waiting_decide(decision, situation);
 
     decision->resizes = has_width && decision->follows_load;
+    int busy_threads = teams->computing_left ? teams->of[decision->busiest].count : 1;
+    decision->demand = decision->resizes ? MAX(1, busy_threads) : 0;
     bool can_sleep = decision->sets_waiting && decision->on_cpu &&
                      team_pool_of(teams, decision->busiest)->levers.wait == LEVER_LIVE;
     decision->counts_peers = teams->serving_left && (decision->resizes || can_sleep);

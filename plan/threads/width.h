@@ -22,6 +22,7 @@ struct width_request {
     int count;       /* the program's own, at least 1 */
     int mask_cpus;   /* in the mask that the program has given this thread */
     int calls;       /* in flight in this process, this one included */
+    int room;        /* the CPUs that siblings' calls leave to this process; 0 if unknown */
     bool repeatable; /* the program has told the runtime that results must repeat */
 };
 
@@ -45,10 +46,13 @@ static inline struct width width_of_call(struct width_limits limits, struct widt
         return width_at_most(width, limits.steady, BY_STEADY_LIMIT);
     width = width_at_most(width, limits.lasting, BY_LIMIT);
     width = width_at_most(width, limits.callers_mask_counts ? call.mask_cpus : 0, BY_MASK);
-    width = width_at_most(width, limits.live, BY_NEIGHBOURS);
+    /* Workers that give themselves masks have divided the CPUs already. */
+    bool siblings_count = call.room && call.room < limits.live && width.narrowing != BY_MASK;
+    int live = siblings_count ? call.room : limits.live;
+    width = width_at_most(width, live, BY_NEIGHBOURS);
     if (call.calls == 1)
         return width;
-    int share = limits.live / call.calls;
+    int share = live / call.calls;
     return width_at_most(width, share ? share : 1, BY_OTHER_CALLS);
 }
 

@@ -55,7 +55,7 @@ int calls_width(enum runtime_id id, int count, bool repeatable) {
     }
     struct width width = width_of_call(
         record->limits, (struct width_request){count, local.caller ? local.caller->mask_cpus : 0,
-                                               callers_in_flight(), repeatable});
+                                               callers_in_flight(), board_room(), repeatable});
     report(id, count, width);
     return width.threads;
 }

@@ -1,15 +1,12 @@
 #include "shim/core/engine_affinity.h"
 
-#include "plan/base/files.h"
 #include "plan/cpus/shown.h"
 #include "plan/threads/libraries.h"
+#include "shim/base/cgroup.h"
 #include "shim/base/kernel.h"
 #include "shim/base/objects.h"
 #include "shim/core/own_thread.h"
 #include "shim/core/self.h"
-
-#include <fcntl.h>
-#include <unistd.h>
 
 static struct record *find(struct target target) {
     if (target.handle)
@@ -84,25 +81,15 @@ void engine_set_memory_policy(int mode, const unsigned long *nodes) {
     state_leave();
 }
 
-/* A container has a cgroup of its own, or sees its own as the root of a namespace. */
-static uint64_t identify_pod(void) {
-    char text[2048] = "";
-    enum { LINK_SIZE = 32 };
-    state_unlock();
-    if (readlink("/proc/self/ns/cgroup", text, LINK_SIZE) < 0)
-        *text = '\0';
-    files_read(AT_FDCWD, "/proc/self/cgroup", text + LINK_SIZE, sizeof text - LINK_SIZE);
-    state_lock();
-    return text_hash(TEXT_HASH_START, text, sizeof text) >> 16;
-}
-
 /* The CPUs of PLACE_WORKER_COUNT are worked out once, since libraries size an array by one answer
  * and index it by the next. May release the lock. */
 static void choose_shown_cpus(void) {
     struct cpuset *shown = &placer.affinities.shown;
     if (!settings.count_mode || state.is_launcher || !cpuset_empty(shown))
         return;
-    uint64_t pod = identify_pod();
+    state_unlock();
+    uint64_t pod = cgroup_identify() >> 16;
+    state_lock();
     const struct machine_cache *cache = placer_read_machine(&placer, true);
     if (cache && cpuset_empty(shown))
         shown_choose(shown, &cache->plan, &cache->machine, &settings, pod);

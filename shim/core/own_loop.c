@@ -2,6 +2,7 @@
 
 #include "shim/base/kernel.h"
 #include "shim/base/log.h"
+#include "shim/core/board.h"
 #include "shim/core/control.h"
 #include "shim/core/state.h"
 #include "shim/placer/sweep.h"
@@ -105,6 +106,7 @@ static void exit_if_orphaned(void) {
 
 static int64_t sweep_once(int64_t period) {
     bool hurry = sweep_run(&sweep);
+    board_follow(&sweep.peers, sweep.demand);
     bool rests = sweep.still >= SWEEPS_BEFORE_REST;
     if (rests || sweep.count % 10 == 0)
         exit_if_orphaned();
@@ -153,6 +155,7 @@ void own_loop_run(bool (*keep_going)(void)) {
     if (!error) {
         control_open();
         sweep_until_stopped(wake, keep_going);
+        board_leave();
         control_close();
     } else if (!stopping) {
         state_lock();

@@ -4,6 +4,7 @@
 #include "shim/base/log.h"
 #include "shim/base/objects.h"
 #include "shim/base/real.h"
+#include "shim/core/board.h"
 #include "shim/core/callers.h"
 #include "shim/core/engine_affinity.h"
 #include "shim/core/lifecycle.h"
@@ -54,6 +55,7 @@ static bool restart(void) {
 static void after_fork_in_child(void) {
     objects_forget();
     callers_forget();
+    board_forget();
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
         state.narrowings_told[id] = 0;
     launch_counter = NULL;

@@ -5,8 +5,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-enum { SLOT_COUNT = 32 };
-
 static long open_socket(void) {
     long fd = KERNEL(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
     if (fd >= 0)
@@ -26,8 +24,8 @@ static void take_slot(struct peers *peers, uint64_t hash) {
     long fd = open_socket();
     if (fd < 0)
         return;
-    *peers = (struct peers){fd, 0, hash};
-    while (peers->slot < SLOT_COUNT && use_name(SYS_bind, fd, hash, peers->slot))
+    *peers = (struct peers){.fd = fd, .hash = hash};
+    while (peers->slot < SIBLING_LIMIT && use_name(SYS_bind, fd, hash, peers->slot))
         peers->slot++;
 }
 
@@ -41,16 +39,18 @@ void peers_join(struct peers *peers, const struct cpuset *cpus, bool resizes,
     long fd = peers->fd ? open_socket() : -1;
     if (fd < 0)
         return;
-    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+    for (int slot = 0; slot < SIBLING_LIMIT; slot++) {
         bool taken = slot != peers->slot && !use_name(SYS_connect, fd, peers->hash, slot);
         window->engines += taken;
         window->rank += taken && slot < peers->slot;
     }
     KERNEL(SYS_close, fd);
+    peers->cpus = cpuset_count(cpus);
+    peers->others = window->engines - 1;
 }
 
 void peers_leave(struct peers *peers) {
     if (peers->fd)
         KERNEL(SYS_close, peers->fd);
-    peers->fd = 0;
+    *peers = (struct peers){0};
 }

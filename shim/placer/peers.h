@@ -9,13 +9,15 @@
 
 #include "plan/base/cpuset.h"
 #include "plan/threads/crowding.h"
+#include "plan/threads/siblings.h"
 
 /* The engines that compute on exactly the same CPUs, and give way in the same manner: by resizing,
  * or by sleeping. Each binds a name that holds a hash of both and the lowest free slot number. */
 struct peers {
-    long fd; /* 0 is none */
-    int slot;
+    long fd;  /* 0 is none */
+    int slot; /* SIBLING_LIMIT if all were taken */
     uint64_t hash;
+    int cpus, others; /* how many of each there were at the last look */
 };
 
 /* Lets the others count this engine, and fills in the window's `engines` and `rank`. */

@@ -203,6 +203,7 @@ bool sweep_run(struct sweep *sweep) {
     sweep->still = used || placer->ended_run || hurry ? 0 : sweep->still + 1;
     placer->ended_run = 0;
     hurry |= observe_and_place(sweep, count, thorough);
+    sweep->demand = placer->decision.teams.demand;
     const struct usage *usage = &placer->usage;
     /* A window that is shorter than a quota's period shows only the burst or only the stall. */
     sweep->wants_window = !sweep->in_quota && (usage->window.has_idle || !usage->is_new) &&

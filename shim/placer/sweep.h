@@ -23,6 +23,7 @@ struct sweep {
     bool in_quota;     /* the last window was of the quota's CPUs, and not of the machine's */
     bool works;        /* the engine did, before the last sweep */
     struct peers peers;
+    int demand; /* the team_decision's, for use without the lock */
 };
 
 /* 0 or -errno. sweep_close is due either way. */

@@ -85,7 +85,7 @@ int main(void) {
                  {"cpuset", add_cpuset_tests},      {"crowding", add_crowding_tests},
                  {"placer", add_placer_tests},      {"search", add_search_tests},
                  {"teams", add_team_tests},         {"findings", add_finding_tests},
-                 {"width", add_width_tests}};
+                 {"width", add_width_tests},        {"siblings", add_sibling_tests}};
     Suite *suite = suite_create("libplace");
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         TCase *tests = tcase_create(files[i].name);

@@ -14,6 +14,7 @@ void add_decision_tests(TCase *tests);
 void add_crowding_tests(TCase *tests);
 void add_team_tests(TCase *tests);
 void add_width_tests(TCase *tests);
+void add_sibling_tests(TCase *tests);
 void add_placer_tests(TCase *tests);
 void add_stats_tests(TCase *tests);
 void add_search_tests(TCase *tests);

@@ -1,0 +1,7 @@
+/* Telling this process's cgroup from others. */
+#pragma once
+
+#include <stdint.h>
+
+/* A hash that is the same for all processes of one cgroup. It reads /proc. */
+uint64_t cgroup_identify(void);

@@ -1,0 +1,177 @@
+#include "shim/core/board.h"
+
+#include "plan/base/mem.h"
+#include "shim/base/cgroup.h"
+#include "shim/base/kernel.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+
+#define SEARCH_PERIOD (1000 * NS_PER_MS)
+/* Each look pulls the siblings' slots out of their caches, so short calls share one. */
+#define LOOK_PERIOD (NS_PER_MS / 5)
+
+enum { NO_SEGMENT = INT_MAX, SEGMENT_MODE = 0600, BOARD_BYTES = 4096 };
+
+struct board {
+    _Atomic uint64_t key;
+    /* The last slot is for those that got no number among the peers. Nobody reads it. */
+    struct slot {
+        _Alignas(64) _Atomic uint32_t calls;
+        atomic_int demand;
+    } slots[SIBLING_LIMIT + 1];
+};
+
+_Atomic uint32_t *_Atomic board_counter;
+
+/* Engine threads use the board without a lock, so its address never changes and is never unmapped.
+ * Joining and leaving put another page there. */
+static struct board *board;
+static atomic_int shared_cpus;
+
+/* Only the thread that sweeps uses this. */
+static struct {
+    int segment;
+    uint64_t key, peers_hash;
+    int64_t next_search;
+} member = {.segment = NO_SEGMENT};
+
+static struct {
+    atomic_flag is_taken; /* by the one thread that is updating `watch` */
+    _Atomic int64_t next;
+    atomic_int room;
+    struct sibling_watch watch;
+} look;
+
+/* Another thread sees the old page or the new one, and never a hole. */
+static bool move_into_place(void *page) {
+    long result =
+        KERNEL(SYS_mremap, page, BOARD_BYTES, BOARD_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, board);
+    if (result < 0)
+        mem_free(page, BOARD_BYTES);
+    return result >= 0;
+}
+
+static void put_blank_page(void) {
+    board_counter = NULL;
+    member.segment = NO_SEGMENT;
+    void *blank = mem_alloc(BOARD_BYTES);
+    if (blank)
+        move_into_place(blank);
+}
+
+void board_leave(void) {
+    if (member.segment != NO_SEGMENT)
+        put_blank_page();
+}
+
+void board_forget(void) {
+    if (board)
+        put_blank_page();
+    atomic_flag_clear(&look.is_taken);
+}
+
+/* A process of lower priority must not make the others give way. */
+static uint64_t find_key(uint64_t peers_hash) {
+    pid_t pid = kernel_pid();
+    uint64_t facts[] = {peers_hash, cgroup_identify(),
+                        (uint64_t)KERNEL(SYS_getpriority, PRIO_PROCESS, pid),
+                        (uint64_t)KERNEL(SYS_sched_getscheduler, pid)};
+    return text_hash(TEXT_HASH_START, (const char *)facts, sizeof facts);
+}
+
+/* A segment's size can be read without attaching it, so it carries a part of the key. */
+static size_t size_for(uint64_t key) {
+    return sizeof(struct board) + key % (BOARD_BYTES - sizeof(struct board));
+}
+
+static struct board *attach(int segment) {
+    long address = KERNEL(SYS_shmat, segment, NULL, 0);
+    return address < 0 ? NULL : (struct board *)address;
+}
+
+static void join_if_ours(int segment, struct board *page) {
+    if (page && page->key != member.key)
+        KERNEL(SYS_shmdt, page);
+    else if (page && move_into_place(page))
+        member.segment = segment;
+}
+
+/* Two siblings may each make a board at the same time, so all move to the one with the lowest id.
+ */
+static void search(void) {
+    struct shm_info info;
+    long last = KERNEL(SYS_shmctl, 0, SHM_INFO, &info), user = KERNEL(SYS_geteuid);
+    for (long index = 0; index <= last; index++) {
+        struct shmid_ds found;
+        int segment = (int)KERNEL(SYS_shmctl, index, SHM_STAT, &found);
+        if (segment >= 0 && segment < member.segment && found.shm_segsz == size_for(member.key) &&
+            found.shm_perm.cuid == user && found.shm_perm.uid == user &&
+            found.shm_perm.mode == (SEGMENT_MODE | SHM_DEST))
+            join_if_ours(segment, attach(segment));
+    }
+}
+
+static void create(void) {
+    int segment = (int)KERNEL(SYS_shmget, IPC_PRIVATE, size_for(member.key), SEGMENT_MODE);
+    if (segment < 0)
+        return;
+    struct board *page = attach(segment);
+    KERNEL(SYS_shmctl, segment, IPC_RMID, NULL);
+    if (page)
+        page->key = member.key;
+    join_if_ours(segment, page);
+}
+
+/* The key is worked out each time, since a process can be moved to another cgroup. */
+static void find_board(uint64_t peers_hash) {
+    uint64_t key = find_key(peers_hash);
+    if (key != member.key)
+        board_leave();
+    member.key = key;
+    member.peers_hash = peers_hash;
+    member.next_search = clock_now() + SEARCH_PERIOD;
+    if (!board && !(board = mem_alloc(BOARD_BYTES)))
+        return;
+    search();
+    if (member.segment == NO_SEGMENT)
+        create();
+}
+
+void board_follow(const struct peers *peers, int demand) {
+    if (!demand || !peers->others) {
+        board_leave();
+        member.next_search = 0;
+        return;
+    }
+    if (peers->hash != member.peers_hash || clock_now() >= member.next_search)
+        find_board(peers->hash);
+    if (member.segment == NO_SEGMENT)
+        return;
+    shared_cpus = peers->cpus;
+    board->slots[peers->slot].demand = demand;
+    board_counter = &board->slots[peers->slot].calls;
+}
+
+static void take_look(const _Atomic uint32_t *own, int64_t now) {
+    struct sibling siblings[SIBLING_LIMIT] = {0};
+    for (int i = 0; i < SIBLING_LIMIT; i++)
+        if (&board->slots[i].calls != own)
+            siblings[i] = (struct sibling){board->slots[i].calls, board->slots[i].demand};
+    look.room = siblings_observe(&look.watch, siblings, shared_cpus, now);
+    look.next = now + LOOK_PERIOD;
+}
+
+int board_room(void) {
+    const _Atomic uint32_t *own = board_counter;
+    if (!own)
+        return 0;
+    int64_t now = clock_now();
+    if (now >= look.next && !atomic_flag_test_and_set(&look.is_taken)) {
+        take_look(own, now);
+        atomic_flag_clear(&look.is_taken);
+    }
+    return look.room;
+}

@@ -21,6 +21,7 @@ struct crowding_window {
     double niced; /* the load of programs with a lower priority than ours */
     double
         group_load; /* of the cgroup whose quota limits the team; 0 if unknown or there is none */
+    bool in_call;   /* some call was in flight at the end of the window */
     bool throttled; /* a quota has been enforced lately */
     int engines;    /* under libplace and computing on the same CPUs, this one included */
     int rank;       /* of this one among them, from 0 */

@@ -25,6 +25,7 @@ struct sibling_watch {
 };
 
 /* Takes one look at the siblings, and returns how many of `cpus` this process's calls may use. It
- * is an even share, or more if the siblings that are in a call want less than theirs. */
+ * is an even share of what is left by those that want less than such a share. Where the CPUs do not
+ * divide evenly, the lowest slots get one more. */
 int siblings_observe(struct sibling_watch *watch, const struct sibling siblings[SIBLING_LIMIT],
-                     int cpus, int64_t now);
+                     int own_slot, int cpus, int64_t now);

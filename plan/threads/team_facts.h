@@ -54,6 +54,7 @@ struct teams {
     int64_t throttled_left; /* their quota counts as short for this much longer */
     int64_t crowded_for;    /* with no lever to answer it */
     int count_to_advise;
+    double idle_in_calls; /* the share of the last seconds spent in calls that only waited */
 };
 
 /* Starts zeroed, and is kept from one decision to the next. */
@@ -84,10 +85,10 @@ struct team_decision {
     int per_call_size;    /* of a team whose count is live; 0 if there is none */
     bool pinned_by_engine;
     bool pool_fits[RUNTIME_COUNT]; /* the sweep sees the runtime's workers, and a CPU for each */
-    int demand;                 /* the threads that one call would keep busy; 0 unless it resizes */
-    bool counts_peers;          /* it computes, and gives way by its width or by sleeping */
-    struct team_limit exceeded; /* a limit that we cannot enforce; `threads` is 0 if none */
-    bool suits_pins;            /* they compute in parallel, with their CPUs to themselves */
+    int demand;                    /* as in struct sibling; 0 if siblings should ignore our calls */
+    bool counts_peers;             /* it computes, and gives way by its width or by sleeping */
+    struct team_limit exceeded;    /* a limit that we cannot enforce; `threads` is 0 if none */
+    bool suits_pins;               /* they compute in parallel, with their CPUs to themselves */
 };
 
 /* Whether the team's width is at work, so that it and not the count says how many threads run. */

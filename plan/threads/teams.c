@@ -34,6 +34,8 @@ void teams_observe_load(struct teams *teams, const struct crowding_window *windo
     teams->throttled_left =
         window->throttled ? THROTTLING_REMEMBERED : count_down(teams->throttled_left, window->span);
     double weight = MIN(1, 2 * (double)window->span / PAUSE);
+    teams->idle_in_calls +=
+        weight / 4 * (window->in_call - MIN(1, window->hosts) - teams->idle_in_calls);
     bool spins_briefly = false;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
         struct team *team = &teams->of[id];
@@ -110,6 +112,17 @@ static struct team_limit find_exceeded(const struct team_decision *decision,
     return limit;
 }
 
+/* Calls that mostly wait, as those of a pipeline's stage do for the one before, take no CPU from a
+ * sibling. A team that has been cut to one thread cannot show whether it would use more. */
+static int find_demand(const struct team_decision *decision, const struct teams *teams) {
+    const struct team *busiest = &teams->of[decision->busiest];
+    if (!decision->resizes || teams->idle_in_calls > 0.25)
+        return 0;
+    if (busiest->width_limit.cause == TEAM_MASK)
+        return busiest->width;
+    return teams->computing_left || busiest->width == 1 ? MAX(1, busiest->count) : 1;
+}
+
 void teams_decide(struct team_decision *decision, const struct situation *situation,
                   struct thread *threads) {
     const struct teams *teams = situation->teams;
@@ -129,8 +142,7 @@ void teams_decide(struct team_decision *decision, const struct situation *situat
     waiting_decide(decision, situation);
 
     decision->resizes = has_width && decision->follows_load;
-    int busy_threads = teams->computing_left ? teams->of[decision->busiest].count : 1;
-    decision->demand = decision->resizes ? MAX(1, busy_threads) : 0;
+    decision->demand = find_demand(decision, teams);
     bool can_sleep = decision->sets_waiting && decision->on_cpu &&
                      team_pool_of(teams, decision->busiest)->levers.wait == LEVER_LIVE;
     decision->counts_peers = teams->serving_left && (decision->resizes || can_sleep);

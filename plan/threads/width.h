@@ -47,8 +47,8 @@ static inline struct width width_of_call(struct width_limits limits, struct widt
     width = width_at_most(width, limits.lasting, BY_LIMIT);
     width = width_at_most(width, limits.callers_mask_counts ? call.mask_cpus : 0, BY_MASK);
     /* Workers that give themselves masks have divided the CPUs already. */
-    bool siblings_count = call.room && call.room < limits.live && width.narrowing != BY_MASK;
-    int live = siblings_count ? call.room : limits.live;
+    bool has_own_mask = call.mask_cpus && call.mask_cpus < limits.lasting;
+    int live = call.room && call.room < limits.live && !has_own_mask ? call.room : limits.live;
     width = width_at_most(width, live, BY_NEIGHBOURS);
     if (call.calls == 1)
         return width;

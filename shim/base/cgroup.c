@@ -12,6 +12,7 @@ uint64_t cgroup_identify(void) {
     enum { LINK_SIZE = 32 };
     if (readlink("/proc/self/ns/cgroup", text, LINK_SIZE) < 0)
         *text = '\0';
-    files_read(AT_FDCWD, "/proc/self/cgroup", text + LINK_SIZE, sizeof text - LINK_SIZE);
+    if (files_read(AT_FDCWD, "/proc/self/cgroup", text + LINK_SIZE, sizeof text - LINK_SIZE) < 0)
+        return 0;
     return text_hash(TEXT_HASH_START, text, sizeof text);
 }

@@ -3,5 +3,5 @@
 
 #include <stdint.h>
 
-/* A hash that is the same for all processes of one cgroup. It reads /proc. */
+/* A hash that is the same for all processes of one cgroup. It is 0 if /proc cannot be read. */
 uint64_t cgroup_identify(void);

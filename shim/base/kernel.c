@@ -11,7 +11,7 @@
 /* The kernel's encoding (MAKE_THREAD_CPUCLOCK): the inverted tid, then the kind of clock. */
 enum { CLOCK_TID_SHIFT = 3, CLOCK_PROCESS_SCHED = 2, CLOCK_THREAD_SCHED = 6 };
 
-static bool scheduling_kills;
+static bool scheduling_kills, sharing_kills;
 
 pid_t kernel_pid(void) {
     return (pid_t)KERNEL(SYS_getpid);
@@ -64,22 +64,32 @@ static bool children_share_namespace(void) {
 
 /* The child runs no signal handler, dumps no core, and sends no SIGCHLD, so no wait of the
  * program's finds it. Where there can be no child, the worst is assumed. */
-void kernel_probe_filter(void) {
-    if (KERNEL(SYS_prctl, PR_GET_SECCOMP) <= 0)
-        return;
+static bool filter_kills(long call) {
     int status = -1;
     uint64_t all = UINT64_MAX, saved;
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &saved, sizeof saved);
     long child = children_share_namespace() ? KERNEL(SYS_clone, 0) : -1;
     if (!child) {
         KERNEL(SYS_prctl, PR_SET_DUMPABLE, 0);
-        KERNEL(SYS_sched_setaffinity, 0, 0, NULL);
+        KERNEL(call, -1); /* no thread and no segment has this id */
         KERNEL(SYS_exit, 0);
     }
     if (child > 0)
         KERNEL(SYS_wait4, child, &status, __WALL);
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof saved);
-    scheduling_kills = status;
+    return status;
+}
+
+/* systemd forbids calls by the group, so one call stands for each of @resources and @ipc. */
+void kernel_probe_filter(void) {
+    if (KERNEL(SYS_prctl, PR_GET_SECCOMP) <= 0)
+        return;
+    scheduling_kills = filter_kills(SYS_sched_setaffinity);
+    sharing_kills = filter_kills(SYS_shmctl);
+}
+
+bool kernel_may_share_memory(void) {
+    return !sharing_kills;
 }
 
 long kernel_set_mask(pid_t tid, size_t size, const void *mask) {

@@ -20,7 +20,8 @@ pid_t kernel_tid_of(pthread_t handle);
 void kernel_nap(int64_t nanoseconds);
 /* Whether the 32-bit word at an address can be read, and is not 0. */
 bool kernel_is_nonzero(uintptr_t address);
-/* If there is a seccomp filter, finds out in a child whether it kills for setting a mask. If so,
- * kernel_set_mask fails from then on. */
+/* If there is a seccomp filter, finds out in a child whether it kills for setting a mask, or for
+ * System V shared memory. The next two functions go by what it found. */
 void kernel_probe_filter(void);
+bool kernel_may_share_memory(void);
 long kernel_set_mask(pid_t tid, size_t size, const void *mask);

@@ -1,6 +1,6 @@
 #include "shim/core/board.h"
 
-#include "plan/base/mem.h"
+#include "plan/base/text.h"
 #include "shim/base/cgroup.h"
 #include "shim/base/kernel.h"
 
@@ -45,19 +45,26 @@ static struct {
     struct sibling_watch watch;
 } look;
 
+/* This runs in a fork handler too, where another library's mmap might still be locked. */
+static void *map_blank_page(void) {
+    long page = KERNEL(SYS_mmap, NULL, BOARD_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return page < 0 ? NULL : (void *)page;
+}
+
 /* Another thread sees the old page or the new one, and never a hole. */
 static bool move_into_place(void *page) {
     long result =
         KERNEL(SYS_mremap, page, BOARD_BYTES, BOARD_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, board);
     if (result < 0)
-        mem_free(page, BOARD_BYTES);
+        KERNEL(SYS_munmap, page, BOARD_BYTES);
     return result >= 0;
 }
 
 static void put_blank_page(void) {
     board_counter = NULL;
     member.segment = NO_SEGMENT;
-    void *blank = mem_alloc(BOARD_BYTES);
+    void *blank = map_blank_page();
     if (blank)
         move_into_place(blank);
 }
@@ -73,16 +80,17 @@ void board_forget(void) {
     atomic_flag_clear(&look.is_taken);
 }
 
-/* A process of lower priority must not make the others give way. */
+/* What siblings have in common, or 0 if that is unknown. The priority is a part of it, so that a
+ * niced job does not make a service give way. */
 static uint64_t find_key(uint64_t peers_hash) {
     pid_t pid = kernel_pid();
-    uint64_t facts[] = {peers_hash, cgroup_identify(),
-                        (uint64_t)KERNEL(SYS_getpriority, PRIO_PROCESS, pid),
+    uint64_t cgroup = cgroup_identify();
+    uint64_t facts[] = {peers_hash, cgroup, (uint64_t)KERNEL(SYS_getpriority, PRIO_PROCESS, pid),
                         (uint64_t)KERNEL(SYS_sched_getscheduler, pid)};
-    return text_hash(TEXT_HASH_START, (const char *)facts, sizeof facts);
+    return cgroup ? text_hash(TEXT_HASH_START, (const char *)facts, sizeof facts) : 0;
 }
 
-/* A segment's size can be read without attaching it, so it carries a part of the key. */
+/* The size depends on the key, so that a search can skip other boards without attaching them. */
 static size_t size_for(uint64_t key) {
     return sizeof(struct board) + key % (BOARD_BYTES - sizeof(struct board));
 }
@@ -114,6 +122,7 @@ static void search(void) {
     }
 }
 
+/* A process that is killed between shmget and IPC_RMID leaves an empty segment behind. */
 static void create(void) {
     int segment = (int)KERNEL(SYS_shmget, IPC_PRIVATE, size_for(member.key), SEGMENT_MODE);
     if (segment < 0)
@@ -133,7 +142,7 @@ static void find_board(uint64_t peers_hash) {
     member.key = key;
     member.peers_hash = peers_hash;
     member.next_search = clock_now() + SEARCH_PERIOD;
-    if (!board && !(board = mem_alloc(BOARD_BYTES)))
+    if (!key || (!board && !(board = map_blank_page())))
         return;
     search();
     if (member.segment == NO_SEGMENT)
@@ -141,8 +150,8 @@ static void find_board(uint64_t peers_hash) {
 }
 
 void board_follow(const struct peers *peers, int demand) {
-    if (!demand || !peers->others) {
-        board_leave();
+    if (!demand || !peers->others || !kernel_may_share_memory()) {
+        board_counter = NULL; /* the board is kept for the next busy spell */
         member.next_search = 0;
         return;
     }
@@ -156,11 +165,13 @@ void board_follow(const struct peers *peers, int demand) {
 }
 
 static void take_look(const _Atomic uint32_t *own, int64_t now) {
-    struct sibling siblings[SIBLING_LIMIT] = {0};
-    for (int i = 0; i < SIBLING_LIMIT; i++)
-        if (&board->slots[i].calls != own)
-            siblings[i] = (struct sibling){board->slots[i].calls, board->slots[i].demand};
-    look.room = siblings_observe(&look.watch, siblings, shared_cpus, now);
+    struct sibling siblings[SIBLING_LIMIT];
+    int own_slot = SIBLING_LIMIT;
+    for (int i = 0; i < SIBLING_LIMIT; i++) {
+        siblings[i] = (struct sibling){board->slots[i].calls, board->slots[i].demand};
+        own_slot = &board->slots[i].calls == own ? i : own_slot;
+    }
+    look.room = siblings_observe(&look.watch, siblings, own_slot, shared_cpus, now);
     look.next = now + LOOK_PERIOD;
 }
 

@@ -46,15 +46,11 @@ void callers_forget(void) {
     local.has_called = false;
 }
 
-/* A call that only waits, as for a peer over the network, uses no CPU and is left out. */
 static int count_now(void) {
     int count = 1;
     for (int slot = slots_used; slot-- > 0;) {
         struct record *other = callers[slot];
-        if (!other || other == local.caller)
-            continue;
-        uint64_t calls = atomic_load_explicit(&other->calls, memory_order_relaxed);
-        count += calls % 2 && calls != other->asleep_in_call;
+        count += other && other != local.caller && record_is_in_call(other);
     }
     return count;
 }

@@ -17,7 +17,7 @@ struct peers {
     long fd;  /* 0 is none */
     int slot; /* SIBLING_LIMIT if all were taken */
     uint64_t hash;
-    int cpus, others; /* how many of each there were at the last look */
+    int cpus, others; /* the number of those CPUs, and of the other engines, at the last look */
 };
 
 /* Lets the others count this engine, and fills in the window's `engines` and `rank`. */

@@ -75,3 +75,9 @@ struct record {
 static inline struct record *record_of(const struct thread *thread) {
     return thread ? (struct record *)((char *)thread - offsetof(struct record, thread)) : NULL;
 }
+
+/* A call that has slept since the last sweep, as for a peer over the network, does not count. */
+static inline bool record_is_in_call(const struct record *record) {
+    uint64_t calls = record->calls;
+    return calls % 2 && calls != record->asleep_in_call;
+}

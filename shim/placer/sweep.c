@@ -134,6 +134,8 @@ static void observe_teams(struct sweep *sweep) {
         return;
     bool joins = decision->counts_peers, resizes = decision->resizes;
     window.engines = 1;
+    records_each (record, &placer->table.awake)
+        window.in_call |= record_is_in_call(record);
     window.throttled = placer->usage.throttled;
     placer_unlock(placer);
     if (joins)

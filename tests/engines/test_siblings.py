@@ -28,6 +28,16 @@ CHILDS_MAPS = (
     "os.fork() or (print(open('/proc/self/maps').read(), 'ready', sep='', flush=True), os._exit(0))"
 )
 
+# Runs a command as systemd does under SystemCallFilter=~@ipc.
+HARDENED = """import ctypes, os, struct, sys
+shmctl = {"x86_64": 31, "aarch64": 195}[os.uname().machine]
+steps = (0x20, 0, 0, 0), (0x15, 0, 1, shmctl), (6, 0, 0, 0x80000000), (6, 0, 0, 0x7FFF0000)
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl, zero = ctypes.CDLL(None).prctl, ctypes.c_long(0)
+assert not prctl(38, ctypes.c_long(1), zero, zero, zero)
+assert not prctl(22, ctypes.c_long(2), struct.pack("HP", 4, ctypes.addressof(code)))
+os.execvpe(sys.argv[1], sys.argv[1:], os.environ | {"INVOCATION_ID": "1"})"""
+
 
 @contextlib.contextmanager
 def worker(start=0, before=(), env=None):
@@ -71,7 +81,6 @@ class SiblingsTest(unittest.TestCase):
             tell(second, "start = 0")
             eventually(lambda: width(first) == width(second) == 1, 10)
             second.kill()
-            eventually(lambda: not board(first), 10)
             eventually_if_idle(lambda: width(first) == 2, 10)
 
     def alone_board_is_private_and_goes_with_its_last_process(self):
@@ -86,6 +95,12 @@ class SiblingsTest(unittest.TestCase):
             first.kill()
             second.kill()
             eventually(lambda: shared not in segments(), 10)
+
+    def test_service_that_may_not_share_memory_lives(self):
+        with worker() as first, worker(30, ("python3", "-c", HARDENED)) as hardened:
+            eventually(lambda: board(first), 20)
+            self.assertTrue(width(hardened) and width(hardened))
+            self.assertEqual((hardened.poll(), board(hardened)), (None, None))
 
     def test_strangers_share_no_board(self):
         with loads.quota(None) as cgroup, worker() as first, worker(20) as second:

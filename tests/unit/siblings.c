@@ -1,9 +1,10 @@
 /* The room that siblings' calls leave, on 16 CPUs. */
 #include "plan/threads/siblings.h"
+#include "plan/threads/teams.h"
 #include "plan/threads/width.h"
 #include "tests/unit/unit.h"
 
-enum { CPUS = 16 };
+enum { CPUS = 16, OWN_SLOT = 20 };
 
 static struct sibling_watch watch;
 static struct sibling siblings[SIBLING_LIMIT];
@@ -11,7 +12,7 @@ static int64_t now;
 
 static int room_after(int64_t microseconds) {
     now += microseconds * 1000;
-    return siblings_observe(&watch, siblings, CPUS, now);
+    return siblings_observe(&watch, siblings, OWN_SLOT, CPUS, now);
 }
 
 static void begin(void) {
@@ -40,6 +41,29 @@ START_TEST(sibling_that_wants_little_leaves_the_rest) {
     siblings[0] = (struct sibling){1, 1};
     siblings[1] = (struct sibling){1, 2};
     ck_assert(room_after(200) == 13);
+}
+END_TEST
+
+START_TEST(shares_add_up_to_the_cpus) {
+    static const struct sibling all[SIBLING_LIMIT] = {{1, 99}, {1, 3}, {1, 1}, {1, 99}, {1, 99}};
+    int used = 0;
+    for (int slot = 0; slot < 5; slot++) {
+        int room = siblings_observe(&(struct sibling_watch){0}, all, slot, _i, 1);
+        used += room < all[slot].demand ? room : all[slot].demand;
+    }
+    ck_assert_int_eq(used, _i);
+}
+END_TEST
+
+START_TEST(calls_that_mostly_wait_are_not_shown) {
+    static struct teams teams;
+    teams = (struct teams){0};
+    bool waits = _i;
+    for (int sweep = 0; sweep < 50; sweep++)
+        teams_observe_load(&teams, &(struct crowding_window){.span = 100 * NS_PER_MS,
+                                                             .hosts = 0.5,
+                                                             .in_call = waits || sweep % 2});
+    ck_assert((teams.idle_in_calls > 0.25) == waits);
 }
 END_TEST
 
@@ -91,6 +115,8 @@ END_TEST
 void add_sibling_tests(TCase *tests) {
     tcase_add_test(tests, calls_that_overlap_share_the_cpus_for_a_while);
     tcase_add_test(tests, sibling_that_wants_little_leaves_the_rest);
+    tcase_add_loop_test(tests, shares_add_up_to_the_cpus, 5, 40);
+    tcase_add_loop_test(tests, calls_that_mostly_wait_are_not_shown, 0, 2);
     tcase_add_test(tests, one_client_that_visits_the_workers_in_turn_gets_every_cpu);
     tcase_add_test(tests, sibling_that_dies_in_a_call_is_forgotten);
     tcase_add_loop_test(tests, nonsense_on_the_board_gives_a_width_in_range, 0, 4);

@@ -5,6 +5,7 @@
 #include "shim/ctl/process/tasks.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Workers that sleep when they have no work do so after each parallel loop, which is shorter. */
 #define LONG_TURN (4 * NS_PER_MS)
@@ -124,4 +125,10 @@ void threads_sum_up(struct engine_symptoms *engine, const struct thread_samples 
     /* A tight quota freezes the engine for most samples, with some of its workers asleep. */
     bool frozen = engine->throttlings && wait > 2 * run;
     engine->busy_threads = count_at_work(runnable, samples->samples, frozen ? 100 : 75);
+    /* In a Go program the host moves from thread to thread, so a thread that only runs the
+     * scheduler by now may not count as light. It shows as one thread too many, but only part of
+     * the time. */
+    int cpus = cpuset_count(&engine->cpus);
+    if (!frozen && cpus > 1 && engine->busy_threads == cpus + 1)
+        engine->busy_threads = MAX(cpus, count_at_work(runnable, samples->samples, 40));
 }

@@ -150,11 +150,13 @@ static void find_board(uint64_t peers_hash) {
 }
 
 void board_follow(const struct peers *peers, int demand) {
-    if (!demand || !peers->others || !kernel_may_share_memory()) {
-        board_counter = NULL; /* the board is kept for the next busy spell */
-        member.next_search = 0;
+    if (!demand || !kernel_may_share_memory()) {
+        board_counter = NULL;
         return;
     }
+    /* An idle process keeps its slot, so that siblings see the first request after a pause. */
+    if (!peers->fd || (!peers->others && member.segment == NO_SEGMENT))
+        return;
     if (peers->hash != member.peers_hash || clock_now() >= member.next_search)
         find_board(peers->hash);
     if (member.segment == NO_SEGMENT)

@@ -24,7 +24,11 @@ static void take_slot(struct peers *peers, uint64_t hash) {
     long fd = open_socket();
     if (fd < 0)
         return;
-    *peers = (struct peers){.fd = fd, .hash = hash};
+    peers->fd = fd;
+    peers->hash = hash;
+    if (peers->slot < SIBLING_LIMIT && !use_name(SYS_bind, fd, hash, peers->slot))
+        return;
+    peers->slot = 0;
     while (peers->slot < SIBLING_LIMIT && use_name(SYS_bind, fd, hash, peers->slot))
         peers->slot++;
 }
@@ -52,5 +56,5 @@ void peers_join(struct peers *peers, const struct cpuset *cpus, bool resizes,
 void peers_leave(struct peers *peers) {
     if (peers->fd)
         KERNEL(SYS_close, peers->fd);
-    *peers = (struct peers){0};
+    peers->fd = 0;
 }

@@ -12,7 +12,8 @@
 #include "plan/threads/siblings.h"
 
 /* The engines that compute on exactly the same CPUs, and give way in the same manner: by resizing,
- * or by sleeping. Each binds a name that holds a hash of both and the lowest free slot number. */
+ * or by sleeping. Each binds a name that holds a hash of both and a slot number. That is the
+ * slot that it had before, or else the lowest free one. */
 struct peers {
     long fd;  /* 0 is none */
     int slot; /* SIBLING_LIMIT if all were taken */

@@ -44,8 +44,8 @@ def positive(text: str) -> float:
 
 
 def parse() -> argparse.Namespace:
-    slices = [f"  {name:<11}{' '.join(r)}: {' '.join(s)}" for name, (r, s) in SLICES.items()]
-    sections = [f"  {name:<11}{section.__doc__}" for name, section in SECTIONS.items()]
+    slices = [f"  {name:<13}{' '.join(r)}: {' '.join(s)}" for name, (r, s) in SLICES.items()]
+    sections = [f"  {name:<13}{section.__doc__}" for name, section in SECTIONS.items()]
     lists = [f"rows: {' '.join(ROWS)}", f"scenes: {' '.join(SCENES)}", f"arms: {' '.join(ARMS)}"]
     parser = argparse.ArgumentParser(
         prog="scripts/bench.sh",

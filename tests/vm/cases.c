@@ -252,12 +252,13 @@ CASE(smt_forked_python_ranks_settle_apart, ALL_AUTO " PLACE_THREADS=auto PLACE_L
 CASE(numa_process_for_each_gpu_keeps_a_core_near_it, "", .whole_machine = true, .seconds = 390) {
     const char *seconds = getenv("HOLD_SECONDS");
     FILE *script = popen("sh", "w"); /* NOLINT(cert-env33-c) */
-    fprintf(script, "set -e; /test/placectl capture >/gpus; exec >>/gpus\n");
+    fprintf(script, "set -e; exec >/gpus; /test/placectl capture | grep -vx end\n");
     for (int gpu = 0; gpu < 4; gpu++)
         fprintf(script,
                 "printf 'sys/bus/pci/devices/0000:0%d:00.0/%%s\\n' 'class = 0x030200' "
                 "'vendor = 0x10de' 'numa_node = %d' 'local_cpulist = %s'\n",
                 gpu + 1, gpu / 2, gpu / 2 ? "8-15" : "0-7");
+    fprintf(script, "echo end\n");
     EXPECT(!pclose(script));
     execl("/bin/env", "env", "PLACE_DEFAULT=auto", "PLACE_SYSROOT=/gpus", "/usr/bin/python3", "-IS",
           "/test/ranks.py", seconds ? seconds : "2", NULL);

@@ -34,7 +34,9 @@ boot() {
     grep -Eq '^[1-9][0-9]* passed, 0 failed, 0 skipped' "$root.log"
 }
 
-boot smt -smp 16,cores=8,threads=2
+status=0
+boot smt -smp 16,cores=8,threads=2 || status=1
 boot numa -smp 16,sockets=2,cores=4,threads=2 \
     -object memory-backend-ram,id=m0,size=256M -numa node,nodeid=0,cpus=0-7,memdev=m0 \
-    -object memory-backend-ram,id=m1,size=256M -numa node,nodeid=1,cpus=8-15,memdev=m1
+    -object memory-backend-ram,id=m1,size=256M -numa node,nodeid=1,cpus=8-15,memdev=m1 || status=1
+exit $status

@@ -49,12 +49,13 @@ square @ square
 os.system(f"{sys.argv[2]} status --json {os.getpid()}")"""
 WAITING_CALL = """import os, sys, threading, time, torch
 never = torch.futures.Future()
-threading.Thread(target=never.wait, daemon=True).start()
+(waiter := threading.Thread(target=never.wait)).start()
 square, end = torch.ones(256, 256), time.monotonic() + 1
 while time.monotonic() < end:
     square @ square
 os.system(f"{sys.argv[1]} status --json {os.getpid()}")
-never.set_result(0)"""
+never.set_result(0)
+waiter.join()"""
 
 
 def computing_threads(server, seconds=0.25):

@@ -33,9 +33,11 @@ void teams_observe_load(struct teams *teams, const struct crowding_window *windo
         computing || window->hosts > 0.02 ? PAUSE : count_down(teams->serving_left, window->span);
     teams->throttled_left =
         window->throttled ? THROTTLING_REMEMBERED : count_down(teams->throttled_left, window->span);
-    double weight = MIN(1, 2 * (double)window->span / PAUSE);
+    /* in_call tells of one instant, so it counts no more after a long rest or a freeze. */
+    double trust = (double)MIN(window->span, PAUSE / 10) / (2 * PAUSE);
     teams->idle_in_calls +=
-        weight / 4 * (window->in_call - MIN(1, window->hosts) - teams->idle_in_calls);
+        trust * (window->in_call - MIN(1, window->hosts) - teams->idle_in_calls);
+    double weight = MIN(1, 2 * (double)window->span / PAUSE);
     bool spins_briefly = false;
     for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
         struct team *team = &teams->of[id];

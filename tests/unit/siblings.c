@@ -67,6 +67,15 @@ START_TEST(calls_that_mostly_wait_are_not_shown) {
 }
 END_TEST
 
+START_TEST(first_call_after_a_freeze_is_not_taken_for_a_wait) {
+    static struct teams teams;
+    for (int freeze = 0; freeze < 3; freeze++)
+        teams_observe_load(&teams,
+                           &(struct crowding_window){.span = 5000 * NS_PER_MS, .in_call = true});
+    ck_assert(teams.idle_in_calls < 0.25);
+}
+END_TEST
+
 START_TEST(one_client_that_visits_the_workers_in_turn_gets_every_cpu) {
     begin();
     for (int request = 0; request < 20; request++) {
@@ -117,6 +126,7 @@ void add_sibling_tests(TCase *tests) {
     tcase_add_test(tests, sibling_that_wants_little_leaves_the_rest);
     tcase_add_loop_test(tests, shares_add_up_to_the_cpus, 5, 40);
     tcase_add_loop_test(tests, calls_that_mostly_wait_are_not_shown, 0, 2);
+    tcase_add_test(tests, first_call_after_a_freeze_is_not_taken_for_a_wait);
     tcase_add_test(tests, one_client_that_visits_the_workers_in_turn_gets_every_cpu);
     tcase_add_test(tests, sibling_that_dies_in_a_call_is_forgotten);
     tcase_add_loop_test(tests, nonsense_on_the_board_gives_a_width_in_range, 0, 4);

@@ -3,11 +3,20 @@
 #define WAIT_BEFORE_DROP (60 * NS_PER_MS)
 #define FIRST_PAUSE (700 * NS_PER_MS)
 #define FORGET_DROPS_AFTER (60000 * NS_PER_MS)
+#define SETTLED_AFTER (1000 * NS_PER_MS)
+#define LONGEST_STRAY_WAIT (30 * NS_PER_MS)
 
-/* A small wait is enough to spoil the slowest requests, and without the pin it would not occur. */
-static bool waits_needlessly(struct sample sample) {
-    return sample.other_cpu_idle && sample_is_busy(sample) && sample.wait >= 2 * NS_PER_MS &&
-           sample.wait * 50 > sample.span;
+static bool waits_noticeably(struct sample sample) {
+    return sample.wait >= 2 * NS_PER_MS && sample.wait * 50 > sample.span;
+}
+
+/* Small waits are enough to spoil the slowest requests, and while another CPU is idle the pin is
+ * their cause. But the kernel occasionally runs its own work on every CPU. So one short wait does
+ * not count if the thread had not waited for SETTLED_AFTER. That wait has already ended, and
+ * dropping the pin would gain nothing. */
+static bool waits_needlessly(const struct starvation *starvation, struct sample sample) {
+    bool stray = starvation->undisturbed_for >= SETTLED_AFTER && sample.wait <= LONGEST_STRAY_WAIT;
+    return sample.other_cpu_idle && sample_is_busy(sample) && waits_noticeably(sample) && !stray;
 }
 
 static bool waits_long(struct sample sample) {
@@ -25,11 +34,14 @@ static int64_t pause_needed(const struct starvation *starvation, uint64_t seed) 
 void starvation_observe(struct starvation *starvation, struct sample sample, bool pinned,
                         uint64_t seed) {
     bool long_wait = waits_long(sample);
+    bool needless_wait = pinned && waits_needlessly(starvation, sample);
+    starvation->undisturbed_for =
+        pinned && !waits_noticeably(sample) ? starvation->undisturbed_for + sample.span : 0;
     starvation->pinned_for = pinned ? starvation->pinned_for + sample.span : 0;
     starvation->well_for = long_wait ? 0 : starvation->well_for + sample.span;
     starvation->bad_samples = long_wait && pinned ? starvation->bad_samples + 1 : 0;
     starvation->waiting_for = starvation->bad_samples ? starvation->waiting_for + sample.span : 0;
-    if ((pinned && waits_needlessly(sample)) ||
+    if (needless_wait ||
         (starvation->bad_samples >= 2 && starvation->waiting_for >= WAIT_BEFORE_DROP))
         *starvation = (struct starvation){.dropped = true, .drops = starvation->drops + 1};
     else if (starvation->dropped && starvation->well_for >= pause_needed(starvation, seed))

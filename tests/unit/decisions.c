@@ -236,6 +236,33 @@ START_TEST(small_wait_drops_a_pin_only_if_another_cpu_is_idle) {
 }
 END_TEST
 
+START_TEST(pin_is_kept_through_one_short_wait_but_not_another_soon_after) {
+    struct actor *host = begin("", 90, true);
+    for (int i = 0; i < 3; i++) {
+        host->wait = 0;
+        sweep(15);
+        host->wait = 10;
+        sweep(1);
+        EXPECT(host, "host 0");
+    }
+    host->wait = 0;
+    sweep(5);
+    host->wait = 10;
+    sweep(1);
+    EXPECT(host, "host 0-7");
+}
+END_TEST
+
+START_TEST(one_long_wait_drops_a_pin_however_long_it_has_held) {
+    struct actor *host = begin("", 100, true);
+    sweep(50);
+    EXPECT(host, "host 0");
+    host->run = host->wait = 50;
+    sweep(1);
+    EXPECT(host, "host 0-7");
+}
+END_TEST
+
 START_TEST(throttling_drops_no_pin) {
     struct actor *host = begin("", 50, true);
     host->wait = 50;
@@ -310,6 +337,8 @@ void add_decision_tests(TCase *tests) {
     tcase_add_test(tests, lightly_loaded_engine_is_left_alone);
     tcase_add_loop_test(tests, nothing_is_narrowed_that_could_not_be_undone_or_hidden, 0, 2);
     tcase_add_test(tests, small_wait_drops_a_pin_only_if_another_cpu_is_idle);
+    tcase_add_test(tests, pin_is_kept_through_one_short_wait_but_not_another_soon_after);
+    tcase_add_test(tests, one_long_wait_drops_a_pin_however_long_it_has_held);
     tcase_add_test(tests, throttling_drops_no_pin);
     tcase_add_test(tests, worker_stays_on_the_node_of_its_mask_or_memory);
     tcase_add_test(tests, host_is_pinned_inside_the_slice_that_the_engine_chose);

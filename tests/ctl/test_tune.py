@@ -213,6 +213,20 @@ class SetTest(InFolder):
             ctl("off", "--all", self.program.name)
             self.assertEqual(ask("enabled"), [False] * 3)
 
+    def test_a_master_leads_to_workers_that_have_had_no_work_yet(self):
+        idle = "import threading, time; threading.Thread(target=time.sleep, args=[99]).start()"
+        for workers in 1, 3:
+            command = ["sh", "-c", '"$0" -c "$1" & ' * workers + "wait", sys.executable, idle]
+            with started([PLACECTL, "run", *command], {"PLACE_AUX_CPUS": "auto"}) as master:
+
+                def ask(field):
+                    listed = ctl_json("status")["processes"]
+                    return [p[field] for p in listed if group_of(p["pid"]) == master.pid]
+
+                eventually(lambda workers=workers: ask("engine") == [False] * workers)
+                ctl("off", master.pid)
+                self.assertEqual(ask("enabled"), [False] * workers)
+
     def test_all_changes_are_made_or_none(self):
         with live_stub(program=[self.program]) as stub:
             ctl("set", self.program.name, f"PLACE_HOST_CPUS={B}")

@@ -144,7 +144,7 @@ pid_t *target_find_service(const char *word, bool whole) {
     read_pid(word, TARGET_PLACED);
     struct processes all = processes_list();
     pid_t *pids = cli_alloc((all.count + 2) * sizeof *pids), first_top = 0;
-    size_t count = 0, engines = 0;
+    size_t count = 0, engines = 0, workers = 0;
     bool is_master = true; /* one process, which is no engine, leads to them all */
     for (const struct process_entry *it = all.entries; it < all.entries + all.count; it++) {
         struct engine engine = {0};
@@ -155,13 +155,16 @@ pid_t *target_find_service(const char *word, bool whole) {
                     : top && engine_ask(&engine, it->pid, "state")) {
             pids[count++] = it->pid;
             engines += engine.is_engine;
+            workers += top != it->pid;
             first_top = first_top ? first_top : top;
             is_master &= top == first_top && !(top == it->pid && engine.is_engine);
         }
         engine_free(&engine);
     }
     free(all.entries);
-    if (!count || !(whole || (is_master && engines > 1))) {
+    /* A worker that has had no request yet is no engine, but it is meant all the same. */
+    bool is_service = is_master && (workers > 1 || (workers == count && !engines));
+    if (!count || !(whole || is_service)) {
         pids[0] = target_find(word, TARGET_PLACED);
         pids[1] = 0;
     } else {

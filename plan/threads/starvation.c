@@ -1,9 +1,11 @@
 #include "plan/threads/starvation.h"
 
+#include <sys/param.h>
+
 #define WAIT_BEFORE_DROP (60 * NS_PER_MS)
 #define FIRST_PAUSE (700 * NS_PER_MS)
 #define FORGET_DROPS_AFTER (60000 * NS_PER_MS)
-#define SETTLED_AFTER (1000 * NS_PER_MS)
+#define WATCH_AFTER_WAIT (1000 * NS_PER_MS)
 #define LONGEST_STRAY_WAIT (30 * NS_PER_MS)
 
 static bool waits_noticeably(struct sample sample) {
@@ -11,11 +13,11 @@ static bool waits_noticeably(struct sample sample) {
 }
 
 /* Small waits are enough to spoil the slowest requests, and while another CPU is idle the pin is
- * their cause. But the kernel occasionally runs its own work on every CPU. So one short wait does
- * not count if the thread had not waited for SETTLED_AFTER. That wait has already ended, and
- * dropping the pin would gain nothing. */
+ * their cause. But one short wait proves nothing: the kernel occasionally runs its own work on
+ * every CPU, and in a virtual machine the move to an idle CPU can itself take milliseconds. Such a
+ * wait only puts the pin under watch. */
 static bool waits_needlessly(const struct starvation *starvation, struct sample sample) {
-    bool stray = starvation->undisturbed_for >= SETTLED_AFTER && sample.wait <= LONGEST_STRAY_WAIT;
+    bool stray = !starvation->watch_left && sample.wait <= LONGEST_STRAY_WAIT;
     return sample.other_cpu_idle && sample_is_busy(sample) && waits_noticeably(sample) && !stray;
 }
 
@@ -35,8 +37,9 @@ void starvation_observe(struct starvation *starvation, struct sample sample, boo
                         uint64_t seed) {
     bool long_wait = waits_long(sample);
     bool needless_wait = pinned && waits_needlessly(starvation, sample);
-    starvation->undisturbed_for =
-        pinned && !waits_noticeably(sample) ? starvation->undisturbed_for + sample.span : 0;
+    starvation->watch_left = pinned && waits_noticeably(sample)
+                                 ? WATCH_AFTER_WAIT
+                                 : MAX(starvation->watch_left - sample.span, 0);
     starvation->pinned_for = pinned ? starvation->pinned_for + sample.span : 0;
     starvation->well_for = long_wait ? 0 : starvation->well_for + sample.span;
     starvation->bad_samples = long_wait && pinned ? starvation->bad_samples + 1 : 0;
@@ -45,7 +48,8 @@ void starvation_observe(struct starvation *starvation, struct sample sample, boo
         (starvation->bad_samples >= 2 && starvation->waiting_for >= WAIT_BEFORE_DROP))
         *starvation = (struct starvation){.dropped = true, .drops = starvation->drops + 1};
     else if (starvation->dropped && starvation->well_for >= pause_needed(starvation, seed))
-        *starvation = (struct starvation){.drops = starvation->drops};
+        *starvation =
+            (struct starvation){.drops = starvation->drops, .watch_left = WATCH_AFTER_WAIT};
     else if (!starvation->dropped && starvation->well_for >= FORGET_DROPS_AFTER)
         starvation->drops = 0;
 }

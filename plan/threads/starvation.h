@@ -8,7 +8,7 @@ struct starvation {
     int drops;
     int bad_samples; /* in a row */
     int64_t pinned_for, waiting_for, well_for;
-    int64_t undisturbed_for; /* the time pinned since the last noticeable wait */
+    int64_t watch_left; /* until this time has passed, even one short wait drops the pin */
 };
 
 /* `pinned`: our pin held throughout the sample. `seed` differs between engines, so that two which

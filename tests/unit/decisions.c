@@ -240,7 +240,7 @@ START_TEST(pin_is_kept_through_one_short_wait_but_not_another_soon_after) {
     struct actor *host = begin("", 90, true);
     for (int i = 0; i < 3; i++) {
         host->wait = 0;
-        sweep(15);
+        sweep(i ? 15 : 2); /* the first wait comes while the pin is new */
         host->wait = 10;
         sweep(1);
         EXPECT(host, "host 0");

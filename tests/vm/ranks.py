@@ -25,9 +25,16 @@ def masks():
     return [os.sched_getaffinity(rank) for rank in ranks]
 
 
+def are_apart(found):
+    return all(len(mask) == 1 for mask in found) and len(set.union(*found)) == len(found)
+
+
 ranks = [os.fork() or launch(address) for address in ADDRESSES]
 deadline = time.monotonic() + 100
-while not (all(len(mask) == 1 for mask in masks()) and len(set.union(*masks())) == len(ranks)):
+# As the emulated machine starts, its kernel can make a rank wait, and libplace then drops that pin
+# for a second. So the ranks have settled only when they have been apart for 20 looks in a row.
+looks = 0
+while (looks := looks + 1 if are_apart(masks()) else 0) < 20:
     if time.monotonic() > deadline:
         sys.exit(f"the ranks' masks are {masks()}")
     time.sleep(0.1)

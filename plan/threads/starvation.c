@@ -14,8 +14,9 @@ static bool waits_noticeably(struct sample sample) {
 
 /* Small waits are enough to spoil the slowest requests, and while another CPU is idle the pin is
  * their cause. But one short wait proves nothing: the kernel occasionally runs its own work on
- * every CPU, and in a virtual machine the move to an idle CPU can itself take milliseconds. Such a
- * wait only puts the pin under watch. */
+ * every CPU, and in a virtual machine the move to an idle CPU can itself take milliseconds. So
+ * such a wait counts only if it comes soon after another, or soon after a dropped pin was set
+ * again. */
 static bool waits_needlessly(const struct starvation *starvation, struct sample sample) {
     bool stray = !starvation->watch_left && sample.wait <= LONGEST_STRAY_WAIT;
     return sample.other_cpu_idle && sample_is_busy(sample) && waits_noticeably(sample) && !stray;

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import unittest
+from functools import partial
 from pathlib import Path
 
 from support import (
@@ -186,6 +187,12 @@ class TuneTest(InFolder):
         self.assertIn("cannot write", result.stderr)
 
 
+def status_in_groups(groups, field):
+    """One field of `placectl status` for each process in these process groups, group by group."""
+    listed = ctl_json("status")["processes"]
+    return [p[field] for group in groups for p in listed if group_of(p["pid"]) == group]
+
+
 class SetTest(InFolder):
     def setUp(self):
         super().setUp()
@@ -198,12 +205,7 @@ class SetTest(InFolder):
             live_stub(program=("sh", "-c", script, self.program)) as master,
             live_stub(program=[self.program]) as other,
         ):
-
-            def ask(field):
-                listed = ctl_json("status")["processes"]
-                groups = (master.pid, other.pid)
-                return [p[field] for group in groups for p in listed if group_of(p["pid"]) == group]
-
+            ask = partial(status_in_groups, (master.pid, other.pid))
             eventually(lambda: ask("engine") == [True] * 3)
             ctl("off", master.pid)
             self.assertEqual(ask("enabled"), [False, False, True])
@@ -218,12 +220,8 @@ class SetTest(InFolder):
         for workers in 1, 3:
             command = ["sh", "-c", '"$0" -c "$1" & ' * workers + "wait", sys.executable, idle]
             with started([PLACECTL, "run", *command], {"PLACE_AUX_CPUS": "auto"}) as master:
-
-                def ask(field):
-                    listed = ctl_json("status")["processes"]
-                    return [p[field] for p in listed if group_of(p["pid"]) == master.pid]
-
-                eventually(lambda workers=workers: ask("engine") == [False] * workers)
+                ask = partial(status_in_groups, [master.pid])
+                eventually(lambda ask=ask, workers=workers: ask("engine") == [False] * workers)
                 ctl("off", master.pid)
                 self.assertEqual(ask("enabled"), [False] * workers)
 

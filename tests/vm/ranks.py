@@ -32,9 +32,10 @@ def are_apart(found):
 ranks = [os.fork() or launch(address) for address in ADDRESSES]
 deadline = time.monotonic() + 100
 # As the emulated machine starts, its kernel can make a rank wait, and libplace then drops that pin
-# for a second. So the ranks have settled only when they have been apart for 20 looks in a row.
-looks = 0
-while (looks := looks + 1 if are_apart(masks()) else 0) < 20:
+# for a second. So the ranks count as settled once 20 checks in a row have found them apart.
+checks_passed = 0
+while checks_passed < 20:
+    checks_passed = checks_passed + 1 if are_apart(masks()) else 0
     if time.monotonic() > deadline:
         sys.exit(f"the ranks' masks are {masks()}")
     time.sleep(0.1)

@@ -162,7 +162,8 @@ pid_t *target_find_service(const char *word, bool whole) {
         engine_free(&engine);
     }
     free(all.entries);
-    /* A worker that has had no request yet is no engine, but it is meant all the same. */
+    /* A worker becomes an engine only when it has had work, so idle workers count too. A lone one
+     * is chosen here only if it is all that answers, since target_find leads only to engines. */
     bool is_service = is_master && (workers > 1 || (workers == count && !engines));
     if (!count || !(whole || is_service)) {
         pids[0] = target_find(word, TARGET_PLACED);

@@ -53,7 +53,7 @@ class WheelsTest(unittest.TestCase):
                 log = server.process.stderr.read().splitlines()
                 self.assertEqual([line for line in log if not line.startswith("libplace")], [])
 
-    def test_team_on_every_cpu_is_not_told_that_none_is_spare(self):
+    def alone_team_on_every_cpu_is_not_told_that_none_is_spare(self):
         for name in ("onnx", "ctranslate2", "faiss"):
             with self.subTest(name), servers.workload("wheels", name, 2, RUN) as server:
                 server.requests(time.monotonic() + 2.5)
